@@ -1,0 +1,44 @@
+"""The ``.geoseg`` accessor of xarray Datasets and DataArrays."""
+
+from typing import Any
+
+import xarray as xr
+
+import geoseg
+
+
+@xr.register_dataset_accessor("geoseg")
+@xr.register_dataarray_accessor("geoseg")
+class Accessor:
+    """Each method calls the geoseg function of the same name on this object."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def segment(self, **options: Any) -> xr.Dataset:
+        """See :func:`geoseg.segment`."""
+        return geoseg.segment(self._data, **options)
+
+    def classify(self, *arguments: Any, **options: Any) -> xr.Dataset:
+        """See :func:`geoseg.classify`."""
+        return geoseg.classify(self._data, *arguments, **options)
+
+    def fronts(self, **options: Any) -> Any:
+        """See :func:`geoseg.fronts`."""
+        return geoseg.fronts(self._data, **options)
+
+    def gulf_stream(self, **options: Any) -> Any:
+        """See :func:`geoseg.gulf_stream`."""
+        return geoseg.gulf_stream(self._data, **options)
+
+    def validate(self, **options: Any) -> Any:
+        """See :func:`geoseg.validate`."""
+        return geoseg.validate(self._data, **options)
+
+    def plot(self, *arguments: Any, **options: Any) -> Any:
+        """See :func:`geoseg.plot`."""
+        return geoseg.plot(self._data, *arguments, **options)
+
+    def write(self, *arguments: Any, **options: Any) -> Any:
+        """See :func:`geoseg.write`."""
+        return geoseg.write(self._data, *arguments, **options)

@@ -1,0 +1,1 @@
+"""Estimators on NumPy arrays. They know nothing of xarray, dask or files."""
