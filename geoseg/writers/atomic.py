@@ -1,0 +1,103 @@
+"""Outputs appear whole or not at all."""
+
+import ctypes
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from geoseg.errors import GeosegError
+
+_ZARR_MARKS = (".zgroup", "zarr.json")
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+@contextmanager
+def replacing(
+    path: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]] = ()
+) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` when the block ends without an error.
+
+    The temporary path has the same name, in a hidden folder beside `path` that is removed afterwards with
+    whatever else was put in it. Missing folders are made. An `OSError` becomes a `GeosegError`.
+
+    Parameters
+    ----------
+    path
+        The output: a file or a Zarr store.
+    inputs
+        Files that must survive. The output may not be one of them, under any name.
+
+    Examples
+    --------
+    >>> with replacing("note.txt") as temporary:  # doctest: +SKIP
+    ...     temporary.write_text("whole")
+    """
+    try:
+        target = Path(os.path.realpath(Path(path).expanduser()))
+        _check(target, path, inputs)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=".geoseg-", suffix=".partial", dir=target.parent))
+        try:
+            # Workers of a cluster may run as other members of the group that shares the folder.
+            shutil.copymode(target.parent, folder)
+            temporary = folder / Path(path).name
+            yield temporary
+            _flush(temporary)
+            move_into_place(temporary, target)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else " ".join(str(error).split())
+        raise GeosegError(
+            f"cannot write {path}: {reason}. Check the folder's permissions and free space."
+        ) from error
+
+
+def move_into_place(finished: Path, target: Path) -> None:
+    """Rename a file or store over `target`. A store that was there is left beside `finished`."""
+    if target.is_dir():
+        if _exchange(finished, target):
+            return
+        target.rename(finished.with_name(finished.name + ".old"))
+    elif target.exists():
+        if finished.is_dir():
+            raise FileExistsError(f"{target.name} is a file, and a Zarr store is a folder")
+        shutil.copymode(target, finished)
+    finished.replace(target)
+
+
+def _check(target: Path, path: object, inputs: Iterable[str | os.PathLike[str]]) -> None:
+    exists = target.exists()
+    for source in map(Path, inputs):
+        if os.path.exists(source) and (  # noqa: PTH110  (a long URL is too long a name for pathlib)
+            (exists and source.samefile(target))
+            or target in source.resolve().parents
+            or any((source / mark).exists() and source.resolve() in target.parents for mark in _ZARR_MARKS)
+        ):
+            raise GeosegError(f"writing {path} would overwrite the input {source}. Choose another output.")
+    if not exists or target.is_file():
+        return
+    if not target.is_dir():
+        raise GeosegError(f"{path} is not a regular file. Choose another output.")
+    if not any((target / mark).exists() for mark in _ZARR_MARKS) and (
+        target.suffix != ".zarr" or any(target.iterdir())
+    ):
+        raise GeosegError(f"{path} is a folder. Name the output file, such as {Path(str(path), 'out.nc')}.")
+
+
+def _flush(written: Path) -> None:
+    """Reach the disk before the rename does, or a power cut could leave an empty output."""
+    for file in written.rglob("*") if written.is_dir() else [written]:
+        if not file.is_dir():
+            with file.open("rb+") as stream:
+                os.fsync(stream.fileno())
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can: a plain rename cannot replace a folder."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return swap is not None and swap(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0
