@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from geoseg.errors import GeosegError
@@ -49,6 +49,9 @@ def replacing(
             _flush(temporary)
             move_into_place(temporary, target)
         finally:
+            # After a failure other threads may still be writing. Under a new name they cannot add files.
+            with suppress(OSError):
+                folder = folder.rename(folder.with_suffix(".spent"))
             shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else " ".join(str(error).split())

@@ -1,0 +1,106 @@
+"""`write`, and the table of output formats."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from geoseg.errors import GeosegError
+from geoseg.writers.atomic import replacing
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Each format has a module of its name. Its first suffix is the usual one.
+SUFFIXES = {
+    "netcdf": (".nc", ".nc4", ".cdf", ".netcdf"),
+    "zarr": (".zarr",),
+    "geotiff": (".tif", ".tiff"),
+    "ghrsst": (".nc",),
+    "images": (".nii", ".nii.gz", ".png"),
+}
+_ALIASES = {"nc": "netcdf", "netcdf4": "netcdf", "cog": "geotiff", "tif": "geotiff", "tiff": "geotiff"}
+
+
+def write(
+    result: xr.Dataset | xr.DataArray,
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    attributes: Mapping[str, Any] | None = None,
+    compact: bool = False,
+    progress: bool = False,
+) -> Path:
+    """Write a result to a file, which appears whole or not at all.
+
+    A lazy result is computed block by block, each block once, on dask's current scheduler. The workers of
+    a cluster compress and write their own pieces, so they must see the output's folder.
+
+    Parameters
+    ----------
+    result : Dataset or DataArray
+        From `segment`, `fronts` or `classify`, or any other labelled data.
+    path : str or Path
+        The output. An earlier one is replaced, unless it is one of the result's inputs.
+    format : {"netcdf", "zarr", "geotiff", "ghrsst"}, optional
+        By default the suffix decides: .nc, .zarr or .tif, and .nii or .png for images.
+    attributes : dict, optional
+        Global attributes to add or replace, such as ``institution`` and ``license``.
+    compact : bool
+        Round temperatures to within 0.001 K and the other fields to within 0.1%, for a smaller file.
+        By default every bit is kept.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Path
+        The output.
+
+    Examples
+    --------
+    >>> geoseg.write(geoseg.segment(scene), "out.nc", attributes={"license": "CC-BY-4.0"})  # doctest: +SKIP
+    """
+    import xarray as xr
+
+    from geoseg.writers.conventions import conventional
+    from geoseg.writers.pieces import Pieces
+
+    chosen = output_format(path, format)
+    if not isinstance(result, xr.Dataset | xr.DataArray):
+        raise GeosegError(f"write takes a Dataset or a DataArray, not a {type(result).__name__}.")
+    parts = [result, *result.data_vars.values()] if isinstance(result, xr.Dataset) else [result]
+    inputs = {part.encoding["source"] for part in parts if "source" in part.encoding}
+    inputs.update(result.encoding.get("sources", ()))
+    dataset = result if isinstance(result, xr.Dataset) else result.to_dataset(name=result.name or "values")
+    if empty := [dim for dim, size in dataset.sizes.items() if size == 0]:
+        raise GeosegError(f"there is nothing to write to {path}: {empty[0]} is empty. Check the selection.")
+    writer = import_module(f"geoseg.writers.{chosen}")
+    with replacing(path, inputs=inputs) as temporary:
+        if chosen == "images":
+            writer.write_image(result, temporary)
+        else:
+            # Until it is whole, the output has no suffix that a reader's search could match.
+            partial = temporary.with_name(".unfinished")
+            pieces = Pieces(temporary.with_name(".pieces"), compact, progress)
+            writer.save(conventional(dataset, attributes or {}), partial, pieces)
+            partial.rename(temporary)
+    return Path(path).expanduser()
+
+
+def output_format(path: str | os.PathLike[str], format: str | None = None) -> str:
+    """The name of the format to write, checked before any work is done."""
+    if "://" in str(path):
+        raise GeosegError("the output is a URL. Write to a local or mounted folder, and copy it from there.")
+    if format is None:
+        for name, suffixes in SUFFIXES.items():
+            if Path(path).name.lower().endswith(suffixes):
+                return name
+        raise GeosegError(f"{path} has no known suffix. End it in .nc, .zarr or .tif, or give a format.")
+    name = _ALIASES.get(format.lower(), format.lower())
+    if name not in SUFFIXES or name == "images":
+        raise GeosegError(f"{format!r} is not a format. Choose from netcdf, zarr, geotiff and ghrsst.")
+    return name

@@ -1,0 +1,196 @@
+"""Compute each block once, and have whoever computed it compress and save its chunks.
+
+A worker writes each chunk to a file of its own, so it needs no lock, and a task that is run again after a
+worker's death does no harm. The formats then only gather finished bytes.
+"""
+
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+import xarray as xr
+from dask.system import CPU_COUNT
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError
+
+CHUNK = 512
+
+Codec = Callable[[NDArray[Any]], Any]
+Index = tuple[int, ...]
+
+
+def deflate(chunk: NDArray[Any]) -> bytes:
+    """What HDF5's shuffle and deflate filters would store, made with a faster library."""
+    words = chunk.view(f"<u{chunk.itemsize}").ravel()
+    planes = np.empty((chunk.itemsize, chunk.size), np.uint8)
+    for byte, plane in enumerate(planes):
+        np.right_shift(words, 8 * byte, out=plane, casting="unsafe")
+    return isal_zlib.compress(planes.data.cast("B"), 1)
+
+
+def inflate(packed: bytes, dtype: np.dtype, shape: Index) -> NDArray[Any]:
+    """The inverse of `deflate`."""
+    planes = np.frombuffer(isal_zlib.decompress(packed), np.uint8).reshape(dtype.itemsize, -1)
+    return np.ascontiguousarray(planes.T).view(dtype).reshape(shape)
+
+
+def chunk_shape(shape: Index) -> Index:
+    """Chunks are tiles of one map."""
+    return (1,) * (len(shape) - 2) + tuple(min(size, CHUNK) for size in shape[-2:])
+
+
+def is_chunked(variable: xr.Variable) -> bool:
+    """Whether a variable is saved in pieces. The others are small, and are held in memory."""
+    return variable.ndim >= 2 and variable.dtype.kind in "fiu"
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A scratch folder of compressed chunks, laid out as in Zarr: ``variable/0.1.2``."""
+
+    folder: Path
+    compact: bool = False
+    progress: bool = False
+
+    def compute(self, variables: Mapping[str, xr.Variable], codec: Codec) -> dict[str, xr.Variable]:
+        """Save the chunks of the large variables, and return all, with the small ones loaded."""
+        variables = dict(variables)
+        groups: dict[tuple, list[tuple[_Sink, xr.Variable]]] = {}
+        bands: list[tuple[_Sink, xr.Variable, Index]] = []
+        for name, variable in variables.items():
+            if is_chunked(variable):
+                (self.folder / name).mkdir(parents=True)
+                bits = _mantissa_bits(name, variable) if self.compact else None
+                sink = _Sink(self.folder / name, chunk_shape(variable.shape), codec, bits)
+                if variable.chunks:
+                    groups.setdefault(variable.dims, []).append((sink, variable))
+                else:
+                    starts = product(*map(range, variable.shape[:-2]), range(0, variable.shape[-2], CHUNK))
+                    bands += [(sink, variable, start) for start in starts]
+        small = [name for name, variable in variables.items() if variable.chunks and not is_chunked(variable)]
+        if small or groups:
+            arrays = [variables[name].data for name in small] + [_saving(group) for group in groups.values()]
+            for name, values in zip(small, self._run(arrays), strict=False):
+                variables[name] = variables[name].copy(data=np.asarray(values))
+        with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+            list(pool.map(lambda band: _save_band(*band), bands))
+        return {name: v if is_chunked(v) else v.compute() for name, v in variables.items()}
+
+    def take(self, name: str, shape: Index) -> Iterator[tuple[Index, bytes]]:
+        """Yield each chunk's first pixel and bytes, freeing its space on the disk."""
+        chunk = chunk_shape(shape)
+        for origin in product(*(range(0, size, step) for size, step in zip(shape, chunk, strict=True))):
+            file = self.folder / name / _key(origin, chunk)
+            yield origin, file.read_bytes()
+            file.unlink()
+
+    def _run(self, arrays: list[Any]) -> Any:
+        from dask.diagnostics import ProgressBar
+
+        client = getattr(dask.base.get_scheduler(collections=arrays), "__self__", None)
+        if self.progress and hasattr(client, "gather"):
+            from distributed import progress
+
+            arrays = list(dask.persist(*arrays))
+            progress(arrays)
+        with ProgressBar(out=sys.stderr) if self.progress else nullcontext():
+            return dask.compute(*arrays)
+
+
+@dataclass(frozen=True)
+class _Sink:
+    """Where and how one variable's chunks are saved."""
+
+    folder: Path
+    chunk: Index
+    codec: Codec
+    bits: int | None
+
+    def save(self, block: NDArray[Any], corner: Index) -> None:
+        for start in product(
+            *(range(0, size, step) for size, step in zip(block.shape, self.chunk, strict=True))
+        ):
+            part = block[tuple(slice(at, at + step) for at, step in zip(start, self.chunk, strict=True))]
+            chunk = np.zeros(self.chunk, block.dtype.newbyteorder("<"))
+            chunk[tuple(map(slice, part.shape))] = part
+            if self.bits is not None:
+                _round(chunk, self.bits)
+            origin = tuple(map(sum, zip(corner, start, strict=True)))
+            try:
+                (self.folder / _key(origin, self.chunk)).write_bytes(self.codec(chunk))
+            except FileNotFoundError:
+                raise GeosegError(
+                    f"a worker cannot see {self.folder.parents[2]}. Write to a folder that the cluster shares."
+                ) from None
+
+
+def _key(origin: Index, chunk: Index) -> str:
+    return ".".join(str(at // step) for at, step in zip(origin, chunk, strict=True))
+
+
+def _save_band(sink: _Sink, variable: xr.Variable, start: Index) -> None:
+    band = tuple(slice(at, at + step) for at, step in zip(start, sink.chunk, strict=False))
+    sink.save(variable[band].values, (*start, 0))
+
+
+def _saving(group: list[tuple[_Sink, xr.Variable]]) -> Any:
+    """One task a block for all the variables, so that none of them waits in memory for the others."""
+    import dask.array as da
+
+    sinks = [sink for sink, _ in group]
+    first = max((variable.data for _, variable in group), key=lambda array: array.npartitions)
+    # Move each boundary between blocks back to one between chunks.
+    edges = [
+        np.unique([0, *(np.cumsum(sizes)[:-1] // step * step), sum(sizes)])
+        for sizes, step in zip(first.chunks, sinks[0].chunk, strict=True)
+    ]
+    blocks = tuple(tuple(np.diff(edge).tolist()) for edge in edges)
+    corners = da.from_array(np.arange(np.prod([len(b) for b in blocks])).reshape([len(b) for b in blocks]), 1)
+    axes = tuple(range(first.ndim))
+    return da.blockwise(
+        _Saver(sinks, edges),
+        axes,
+        *(item for _, variable in group for item in (variable.data.rechunk(blocks), axes)),
+        *(corners, axes),
+        align_arrays=False,
+        adjust_chunks=dict.fromkeys(axes, 1),
+        meta=np.empty((0,) * first.ndim, np.int64),
+        name=f"write-{uuid.uuid4().hex}",
+    )
+
+
+@dataclass(frozen=True)
+class _Saver:
+    sinks: list[_Sink]
+    edges: list[NDArray[np.int64]]
+
+    def __call__(self, *blocks: NDArray[Any]) -> NDArray[Any]:
+        """Save one block of each variable. The last argument holds the block's number."""
+        index = np.unravel_index(blocks[-1].item(), [edge.size - 1 for edge in self.edges])
+        corner = tuple(int(edge[at]) for edge, at in zip(self.edges, index, strict=True))
+        for sink, block in zip(self.sinks, blocks, strict=False):
+            sink.save(np.asarray(block), corner)
+        return blocks[-1]
+
+
+def _mantissa_bits(name: str, variable: xr.Variable) -> int | None:
+    """Nine bits are good to 0.1%. Values on a scale, such as 300 K, need seventeen to be good to 0.001."""
+    relative = name.endswith(("uncertainty", "error", "edge", "age", "probability"))
+    if variable.dtype != np.float32 or variable.attrs.get("standard_name") in ("latitude", "longitude"):
+        return None
+    return 9 if relative else 17
+
+
+def _round(chunk: NDArray[np.float32], bits: int) -> None:
+    finite, words, dropped = np.isfinite(chunk), chunk.view(np.uint32), 23 - bits
+    np.copyto(words, (words + (1 << dropped - 1)) >> dropped << dropped, where=finite)
