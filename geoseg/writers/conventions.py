@@ -16,8 +16,8 @@ from geoseg.grid import Grid, time_dim
 
 FORMAT_VERSION = 1
 REFERENCES = (
-    "Schneider, Fieguth, Karl and Willsky (2000), Multiscale methods for the segmentation and "
-    "reconstruction of signals and images, IEEE Transactions on Image Processing 9(3)"
+    "Schneider, Fieguth, Karl and Willsky (1997), Multiscale statistical methods for the segmentation "
+    "of signals and images, MIT report LIDS-P-2378"
 )
 _WGS84 = {
     "grid_mapping_name": "latitude_longitude",
@@ -174,9 +174,9 @@ def _discovery(dataset: xr.Dataset, grid: Grid | None) -> dict[str, Any]:
     if "estimate" in dataset and "edge" in dataset:
         attrs |= {
             "title": f"Gap-free {subject} with its edges and their uncertainty",
-            "summary": f"A piecewise smooth estimate of {subject} from noisy observations with gaps, the edges "
-            "between its pieces, and one standard deviation of each. The status variable says which pixels "
-            "were observed. The geoseg_ attributes hold the settings.",
+            "summary": f"A piecewise smooth estimate of {subject} from noisy observations with gaps, the "
+            "edges between its pieces, and one standard deviation of each. The status variable says which "
+            "pixels were observed. The geoseg_ attributes hold the settings.",
             "keywords": f"{subject}, gap filling, ocean fronts, segmentation, uncertainty",
             "processing_level": "L4",
             "references": REFERENCES,

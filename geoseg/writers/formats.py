@@ -12,7 +12,7 @@ from geoseg.errors import GeosegError
 from geoseg.writers.atomic import replacing
 
 if TYPE_CHECKING:
-    import xarray as xr
+    pass
 
 # Each format has a module of its name. Its first suffix is the usual one.
 SUFFIXES = {
@@ -20,13 +20,14 @@ SUFFIXES = {
     "zarr": (".zarr",),
     "geotiff": (".tif", ".tiff"),
     "ghrsst": (".nc",),
+    "geojson": (".geojson", ".json"),
     "images": (".nii", ".nii.gz", ".png"),
 }
 _ALIASES = {"nc": "netcdf", "netcdf4": "netcdf", "cog": "geotiff", "tif": "geotiff", "tiff": "geotiff"}
 
 
 def write(
-    result: xr.Dataset | xr.DataArray,
+    result: Any,
     path: str | os.PathLike[str],
     *,
     format: str | None = None,
@@ -42,7 +43,7 @@ def write(
     Parameters
     ----------
     result : Dataset or DataArray
-        From `segment`, `fronts` or `classify`, or any other labelled data.
+        From `segment`, `fronts` or `classify`, or any other labelled data. Walls and fronts go to .geojson.
     path : str or Path
         The output. An earlier one is replaced, unless it is one of the result's inputs.
     format : {"netcdf", "zarr", "geotiff", "ghrsst"}, optional
@@ -70,8 +71,15 @@ def write(
     from geoseg.writers.pieces import Pieces
 
     chosen = output_format(path, format)
+    if chosen == "geojson" and hasattr(result, "__geo_interface__"):
+        import_module("geoseg.writers.geojson").write_geojson(result, path)
+        return Path(path).expanduser()
     if not isinstance(result, xr.Dataset | xr.DataArray):
-        raise GeosegError(f"write takes a Dataset or a DataArray, not a {type(result).__name__}.")
+        result = getattr(result, "maps", result)
+    if chosen == "geojson" or not isinstance(result, xr.Dataset | xr.DataArray):
+        raise GeosegError(
+            f"{path} cannot hold a {type(result).__name__}. Maps go in .nc, .zarr or .tif, and lines in .geojson."
+        )
     parts = [result, *result.data_vars.values()] if isinstance(result, xr.Dataset) else [result]
     inputs = {part.encoding["source"] for part in parts if "source" in part.encoding}
     inputs.update(result.encoding.get("sources", ()))

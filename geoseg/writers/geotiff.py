@@ -120,7 +120,8 @@ def _georeference(dataset: xr.Dataset, grid: Grid) -> dict[str, Any]:
         steps.append(np.ptp(spaced) / max(spaced.size - 1, 1) or 1.0)
         if np.abs(axis - np.linspace(axis[0], axis[-1], axis.size)).max() > 0.25 * steps[-1]:
             raise GeosegError(
-                f"{name} is unevenly spaced, which a GeoTIFF cannot hold. Regrid with --resolution, or write NetCDF."
+                f"{name} is unevenly spaced, which a GeoTIFF cannot hold. "
+                "Regrid with --resolution, or write NetCDF."
             )
     dy, dx = steps
     west = grid.xs.min() - dx / 2

@@ -83,7 +83,7 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
     kind = np.int32 if np.abs(seconds).max() < 2**31 else np.float64
     clock = {"long_name": "reference time of sst field", "units": "seconds since 1981-01-01 00:00:00"}
     time = {**product["time"].attrs, **clock, "calendar": "standard"}
-    netcdf.save(product.assign_coords(time=("time", seconds.astype(kind), time)), path, pieces)
+    netcdf.save(product.assign_coords(time=("time", seconds.astype(kind), time)), path, pieces, "time")
 
 
 def _on_l4_axes(dataset: xr.Dataset) -> xr.Dataset:

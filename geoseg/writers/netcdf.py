@@ -15,18 +15,19 @@ from geoseg.writers.encoding import encoded
 from geoseg.writers.pieces import Pieces, chunk_shape, deflate, is_chunked
 
 
-def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
+def save(dataset: xr.Dataset, path: Path, pieces: Pieces, unlimited: str | None = None) -> None:
     """Write a Dataset that already follows the conventions."""
     variables = pieces.compute(encoded(dataset), deflate)
     # Neither C library may be entered by two threads, and xarray's readers wait on this lock. Nothing is
     # computed while it is held, so it cannot deadlock.
     with NETCDF4_PYTHON_LOCK:
         try:
-            _lay_out(dataset, variables, path)
+            _lay_out(dataset, variables, path, unlimited)
             with h5py.File(path, "r+", locking=False) as file:
                 for name, variable in variables.items():
                     if is_chunked(variable):
                         stored = file[name if name not in dataset.dims else f"_nc4_non_coord_{name}"].id
+                        stored.set_extent(variable.shape)
                         for origin, packed in pieces.take(name, variable.shape):
                             stored.write_direct_chunk(origin, packed)
         except RuntimeError as error:
@@ -35,11 +36,13 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
             raise OSError(errno.EIO, os.strerror(errno.EIO)) from error
 
 
-def _lay_out(dataset: xr.Dataset, variables: dict[str, xr.Variable], path: Path) -> None:
+def _lay_out(
+    dataset: xr.Dataset, variables: dict[str, xr.Variable], path: Path, unlimited: str | None
+) -> None:
     with netCDF4.Dataset(path, "w") as file:
         file.setncatts(_as_characters(dataset.attrs))
         for dim, size in dataset.sizes.items():
-            file.createDimension(str(dim), size)
+            file.createDimension(str(dim), None if dim == unlimited else size)
         for name, variable in variables.items():
             attrs, text, chunked = dict(variable.attrs), variable.dtype.kind in "OUST", is_chunked(variable)
             stored = file.createVariable(
@@ -55,9 +58,11 @@ def _lay_out(dataset: xr.Dataset, variables: dict[str, xr.Variable], path: Path)
             stored.set_auto_maskandscale(False)
             stored.setncatts(_as_characters(attrs))
             if not chunked:
-                stored[...] = np.asarray(variable.values, str).astype(object) if text else variable.values
+                stored[tuple(map(slice, variable.shape)) or ...] = (
+                    np.asarray(variable.values, str).astype(object) if text else variable.values
+                )
 
 
 def _as_characters(attrs: dict) -> dict:
-    """Bytes are stored as characters, which older tools read. Text with accents would be stored as strings."""
+    """Bytes are stored as characters, which older tools read. Accented text would become a string."""
     return {key: value.encode() if isinstance(value, str) else value for key, value in attrs.items()}

@@ -130,7 +130,7 @@ class _Sink:
                 (self.folder / _key(origin, self.chunk)).write_bytes(self.codec(chunk))
             except FileNotFoundError:
                 raise GeosegError(
-                    f"a worker cannot see {self.folder.parents[2]}. Write to a folder that the cluster shares."
+                    f"a worker cannot see {self.folder.parents[2]}. Write to a folder that all share."
                 ) from None
 
 

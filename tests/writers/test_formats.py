@@ -1,0 +1,158 @@
+"""What each format holds, judged by other people's readers."""
+
+import dask.array as da
+import netCDF4
+import numpy as np
+import pyproj
+import pytest
+import rasterio
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import geoseg
+from geoseg import GeosegError
+
+pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+
+
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+@pytest.mark.parametrize("chunks", [None, {"time": 1, "lat": 300, "lon": 700}])
+def test_every_bit_comes_back(make_result, tmp_path, name, chunks):
+    result = make_result((600, 1030))
+    geoseg.write(result.chunk(chunks) if chunks else result, tmp_path / name)
+    back = xr.load_dataset(tmp_path / name, decode_coords="all")
+    xr.testing.assert_equal(back.drop_vars("crs"), result)
+    assert back.status.dtype == np.int8
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@given(
+    st.lists(st.integers(1, 600), min_size=1, max_size=3),
+    st.lists(st.integers(1, 600), min_size=1, max_size=3),
+)
+def test_any_blocks_are_written_in_their_places(tmp_path_factory, rows, cols):
+    values = np.arange(sum(rows) * sum(cols), dtype="i4").reshape(sum(rows), sum(cols))
+    lazy = xr.DataArray(da.from_array(values, (tuple(rows), tuple(cols))), dims=("a", "b"), name="count")
+    path = geoseg.write(lazy, tmp_path_factory.mktemp("blocks") / "out.nc")
+    np.testing.assert_array_equal(xr.load_dataarray(path), values)
+
+
+def test_netcdf_meets_cf_and_acdd_and_records_its_making(make_result, tmp_path, cf_faults):
+    result = make_result()
+    result.lat.attrs = {"units": "degree_North", "valid_min": "0", "bounds": "gone"}
+    path = geoseg.write(result, tmp_path / "out.nc", attributes={"institution": "Météo"})
+    assert cf_faults(path) == []
+    assert not {"title", "summary", "keywords", "Conventions"} & {
+        text.split()[0] for text in cf_faults(path, "acdd:1.3")
+    }
+    with netCDF4.Dataset(path) as file:
+        assert file["estimate"].filters()["zlib"]
+        assert (file.source, file.institution, file.geoseg_past_only) == ("pässe.nc", "Météo", "false")
+        assert (file.geoseg_format_version, file.time_coverage_end) == (1, "2024-05-02T12:00:01Z")
+
+
+def projected(result, crs, x, y, step, units="m"):
+    axes = {
+        "y": ("y", y + step * np.arange(result.sizes["lat"]), {"units": units}),
+        "x": ("x", x + step * np.arange(result.sizes["lon"]), {"units": units}),
+    }
+    return result.rename(lat="y", lon="x").assign_coords(**axes, spatial_ref=((), 0, pyproj.CRS(crs).to_cf()))
+
+
+GEOSTATIONARY = "+proj=geos +h=35786023 +lon_0=-75 +sweep=x +ellps=GRS80"
+# Each grid, and the place of the pixel in row 3 and column 7 of the original.
+GRIDS = {
+    "south up": (lambda r: r, 4326, -69.86, 30.06),
+    "north up": (lambda r: r.isel(lat=slice(None, None, -1)), 4326, -69.86, 30.06),
+    "lon first": (lambda r: r.transpose("lon", "lat", "time"), 4326, -69.86, 30.06),
+    "0 to 360": (lambda r: r.assign_coords(lon=r.lon + 360), 4326, -69.86, 30.06),
+    "date line": (lambda r: r.assign_coords(lon=(r.lon + 249.9 + 180) % 360 - 180), 4326, 180.04, 30.06),
+    "named apart": (lambda r: r.swap_dims(lat="j", lon="i"), 4326, -69.86, 30.06),
+    "utm": (lambda r: projected(r, 32618, 4e5, 39e5, 1e3), 32618, 407e3, 3903e3),
+    "polar km": (lambda r: projected(r, 3413, 100, -900, 4, "km"), 3413, 128e3, -888e3),
+    "feet": (lambda r: projected(r, 2263, 1e6, 2e5, 1e3, "US_survey_foot"), 2263, 1007e3, 203e3),
+    "scan angles": (
+        lambda r: projected(r, GEOSTATIONARY, 0.01, 0.08, 1e-4, "rad"),
+        GEOSTATIONARY,
+        0.0107 * 35786023,
+        0.0803 * 35786023,
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", GRIDS)
+@pytest.mark.parametrize("name", ["out.nc", "out.tif"])
+def test_gdal_finds_each_pixel_in_its_place(make_result, tmp_path, cf_faults, kind, name):
+    change, crs, x, y = GRIDS[kind]
+    result = make_result()
+    result.estimate[0, 3, 7] = 40
+    path = geoseg.write(change(result), tmp_path / name)
+    with rasterio.open(f"netcdf:{path}:estimate" if name == "out.nc" else path) as file:
+        (row,), (col,) = np.nonzero(file.read(1) == 40)
+        found = pyproj.Transformer.from_crs(file.crs, crs, always_xy=True).transform(*file.xy(row, col))
+    assert found == pytest.approx((x, y), rel=1e-6)
+    if name == "out.nc":
+        assert cf_faults(path, weight=2) == []
+
+
+def test_geotiff_is_cloud_optimised_with_named_bands(make_result, tmp_path):
+    result = make_result((530, 1040))
+    with rasterio.open(geoseg.write(result.chunk(lat=200), tmp_path / "out.tif")) as file:
+        assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+        assert file.overviews(1)
+        assert file.descriptions[3] == "uncertainty 2024-05-02T12:00:01Z"
+        assert file.units[0] == "degree_Celsius"
+        np.testing.assert_array_equal(file.read(4), result.uncertainty[1, ::-1])
+        np.testing.assert_array_equal(file.read(7), result.status[0, ::-1])
+
+
+def test_geotiff_refuses_uneven_latitudes_rather_than_misplace_them(make_result, tmp_path):
+    with pytest.raises(GeosegError, match=r"lat is unevenly spaced.*--resolution"):
+        geoseg.write(make_result().assign_coords(lat=np.geomspace(10, 60, 20)), tmp_path / "out.tif")
+
+
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+def test_other_datasets_keep_their_kinds_of_value(tmp_path, name):
+    times = np.datetime64("2020-01-01", "ns") + np.arange(6).reshape(2, 3) * np.timedelta64(1, "s")
+    times[0, 0] = np.datetime64("NaT")
+    data = xr.Dataset(
+        {
+            "label": (("y", "x"), np.arange(6, dtype="u1").reshape(2, 3) + 250),
+            "sea": (("y", "x"), np.eye(2, 3, dtype=bool)),
+            "pixel_time": (("y", "x"), times),
+            "probability": (("class", "y", "x"), np.linspace(0, 1, 12).reshape(2, 2, 3)),
+            "transect": ("x", [1.0, np.nan, 3.0]),
+            "rounds": 4,
+        },
+        {"class": ["cold", "tiède"]},
+    )
+    xr.testing.assert_equal(xr.load_dataset(geoseg.write(data.chunk(x=2), tmp_path / name)), data)
+
+
+def test_packing_of_the_input_does_not_reach_the_output(make_result, tmp_path):
+    result = make_result()
+    result.estimate[1] += 500
+    result.estimate.encoding = {"dtype": "int16", "scale_factor": 0.001, "add_offset": 15.0}
+    result.estimate.attrs |= {"valid_min": -300, "valid_max": 45}
+    with netCDF4.Dataset(geoseg.write(result, tmp_path / "out.nc")) as file:
+        np.testing.assert_array_equal(file["estimate"][:].filled(np.nan), result.estimate)
+
+
+def test_compact_files_are_smaller_and_good_to_a_thousandth(make_result, tmp_path):
+    result = make_result((200, 300))
+    result["estimate"] += 273.15
+    whole, small = (geoseg.write(result, tmp_path / f"{c}.nc", compact=c) for c in (False, True))
+    back = xr.load_dataset(small)
+    np.testing.assert_allclose(back.estimate, result.estimate, atol=1e-3, rtol=0)
+    np.testing.assert_allclose(back.uncertainty, result.uncertainty, rtol=1e-3)
+    assert small.stat().st_size < 0.85 * whole.stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "told"),
+    [("out.xyz", None, "no known suffix"), ("out.nc", "grib", "'grib' is not a format")],
+)
+def test_unknown_formats_are_refused(make_result, tmp_path, name, format, told):
+    with pytest.raises(GeosegError, match=told):
+        geoseg.write(make_result(), tmp_path / name, format=format)
