@@ -8,7 +8,7 @@ from geoseg.errors import GeosegError
 
 
 def fractal(shape: tuple[int, ...], rng: np.random.Generator, slope: float, largest: float) -> NDArray:
-    """A periodic field of unit variance, whose amplitude falls as wavenumber**-slope below `largest` pixels."""
+    """A periodic field of unit variance, with amplitude wavenumber**-slope below `largest` pixels."""
     wavenumber = np.hypot(fft.fftfreq(shape[0])[:, None], fft.rfftfreq(shape[1]))
     amplitude = (np.maximum(wavenumber, 1 / largest) ** -slope).astype("float32")
     amplitude[0, 0] = 0

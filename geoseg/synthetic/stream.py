@@ -67,7 +67,7 @@ class Ocean:
         return path + wave[:, None] * left_of(unit_tangents(path))
 
     def rings(self, day: float) -> tuple[NDArray, NDArray]:
-        """Centres and identities. Rings drift west at 3 km a day; a new one replaces each that reaches 70.5°W."""
+        """Centres and identities. Rings drift west at 3 km a day, and are replaced at 70.5°W."""
         laps, fraction = np.divmod(self.ring_start + 3 * day / (11 * KM[0]), 1)
         lon = -59.5 - 11 * fraction
         lat = np.where(self.ring_contrast > 0, 39.15, 34.3) + 0.06 * np.sin(lon * 2)
@@ -105,7 +105,7 @@ def step(distance: NDArray, half_width: float) -> NDArray:
 
 
 def wall_points(distance: NDArray, level: float, lon: NDArray, lat: NDArray) -> NDArray:
-    """Evenly spaced points from west to east on a contour of the distance; pieces cut by the box are joined."""
+    """Evenly spaced points from west to east on a contour, joining pieces cut by the box."""
     pieces = [np.asarray(piece) for piece in contour_generator(lon, lat, distance).lines(level)]
     pieces = [
         piece[:: 1 if piece[0, 0] < piece[-1, 0] else -1] for piece in pieces if np.any(piece[0] != piece[-1])

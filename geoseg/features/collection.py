@@ -1,0 +1,78 @@
+"""What walls, rings and front lines share as GeoJSON (RFC 7946)."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from shapely.affinity import translate
+
+from geoseg.errors import GeosegError
+
+DECIMALS = 5  # of a degree: about a metre
+
+
+class Collection(ABC):
+    """Features in longitude and latitude."""
+
+    @property
+    @abstractmethod
+    def __geo_interface__(self) -> dict[str, Any]:
+        """A GeoJSON FeatureCollection."""
+
+    def to_geopandas(self) -> Any:
+        """One row for each feature, as a `geopandas.GeoDataFrame` in EPSG:4326."""
+        try:
+            import geopandas
+        except ImportError:
+            raise GeosegError("to_geopandas needs geopandas. Install 'geoseg[geopandas]'.") from None
+        features = self.__geo_interface__["features"]
+        table = pd.DataFrame([feature["properties"] for feature in features])
+        if features:
+            table["time"] = pd.to_datetime(table["time"], utc=True).dt.tz_localize(None)
+        shapes = [feature["geometry"] and shapely.geometry.shape(feature["geometry"]) for feature in features]
+        return geopandas.GeoDataFrame(table, geometry=shapes, crs="EPSG:4326")
+
+
+def feature(geometry: dict | None, kind: str, time: np.datetime64 | None, **properties: Any) -> dict:
+    stamp = None if time is None else pd.Timestamp(time).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return {
+        "type": "Feature",
+        "geometry": geometry,
+        "properties": {"kind": kind, "time": stamp, **properties},
+    }
+
+
+def wrapped(lon: Any) -> Any:
+    """Longitudes from -180 up to 180."""
+    return (lon + 180) % 360 - 180
+
+
+def line_geometry(points: NDArray) -> tuple[dict, NDArray]:
+    """A line, cut where it crosses the date line, and for each of its vertices the point that it came from."""
+    points = np.column_stack([wrapped(points[:, 0]), points[:, 1]]).round(DECIMALS)
+    cuts = np.flatnonzero(abs(np.diff(points[:, 0])) > 180) + 1
+    sources = np.arange(len(points))
+    if not cuts.size:
+        return {"type": "LineString", "coordinates": points.tolist()}, sources
+    parts = [part.tolist() for part in np.split(points, cuts)]
+    for k, cut in enumerate(cuts):
+        side, lat = float(np.copysign(180, points[cut - 1, 0])), float(points[cut - 1 : cut + 1, 1].mean())
+        parts[k].append([side, lat])
+        parts[k + 1].insert(0, [-side, lat])
+    return {"type": "MultiLineString", "coordinates": parts}, np.sort(np.r_[sources, cuts - 1, cuts])
+
+
+def polygon_geometry(points: NDArray) -> dict:
+    """An outline that runs anticlockwise, cut in two if it lies on the date line."""
+    shape = shapely.Polygon(points.round(DECIMALS))
+    if abs(points[:, 0]).max() > 180:
+        copies = [translate(shape, turn) & shapely.box(-180, -90, 180, 90) for turn in (-360, 0, 360)]
+        shape = shapely.union_all([copy for copy in copies if copy.area])
+    parts = [shapely.geometry.polygon.orient(part) for part in shapely.get_parts(shape)]
+    rings = [[shapely.get_coordinates(part).tolist()] for part in parts]
+    if len(rings) == 1:
+        return {"type": "Polygon", "coordinates": rings[0]}
+    return {"type": "MultiPolygon", "coordinates": rings}

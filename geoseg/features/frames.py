@@ -1,0 +1,63 @@
+"""A result as a series of plain arrays, one time after another."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import dask
+import numpy as np
+import xarray as xr
+from dask.system import CPU_COUNT
+
+from geoseg.errors import GeosegError
+from geoseg.grid import Grid, time_dim
+from geoseg.status import Status
+
+PIXELS_AT_ONCE = 2**24
+T = TypeVar("T")
+
+
+def result_fields(result: xr.Dataset) -> xr.Dataset:
+    """The estimate, uncertainty and status of a result of `geoseg.segment`, without needless axes."""
+    if not isinstance(result, xr.Dataset) or not {"estimate", "uncertainty"} <= set(result.data_vars):
+        raise GeosegError(
+            "this is not a result: it has no estimate and uncertainty. Call geoseg.segment first."
+        )
+    grid = Grid.of(result)
+    maps = [name for name in result.data_vars if result[name].ndim and name not in _NEEDED]
+    fields = result.drop_vars(maps)
+    if "status" not in fields:
+        fields["status"] = xr.where(fields.estimate.isnull(), Status.NO_DATA, Status.OBSERVED).astype("int8")
+    others = [dim for dim in fields.estimate.dims if dim not in (grid.y, grid.x, time_dim(result))]
+    return fields.squeeze([dim for dim in others if fields.sizes[dim] == 1])
+
+
+_NEEDED = ("estimate", "uncertainty", "status")
+
+
+def times_of(fields: xr.Dataset, grid: Grid) -> list[np.datetime64 | None]:
+    """The time of each map, or None for a lone map without a date. Any other axis is refused."""
+    time = time_dim(fields)
+    for dim in next(field for field in fields.values() if field.ndim).dims:
+        if dim not in (grid.y, grid.x, time):
+            raise GeosegError(
+                f"the result has {fields.sizes[dim]} values of {dim!r}, which is not a time. "
+                f"Choose one with .isel({dim}=0)."
+            )
+    if time:
+        return list(fields[time].values)
+    dates = [value for value in fields.coords.values() if not value.ndim and value.dtype.kind == "M"]
+    dates.sort(key=lambda value: value.name != "time")
+    return [dates[0].values[()] if dates and dates[0].notnull() else None]
+
+
+def map_frames(work: Callable[..., T], fields: xr.Dataset, names: list[str], grid: Grid) -> Iterator[T]:
+    """Call `work` with the named (y, x) arrays of each time. Memory holds a few times at once."""
+    time = time_dim(fields)
+    stack = [fields[name].variable.set_dims([time or "time", grid.y, grid.x]) for name in names]
+    count = max(PIXELS_AT_ONCE // max(stack[0][0].size, 1), 1) if len(stack[0]) else 1
+    with ThreadPoolExecutor(CPU_COUNT) as pool:
+        for start in range(0, len(stack[0]), count):
+            arrays = dask.compute(*(field[start : start + count].data for field in stack))
+            # Small frames are mostly Python, for which threads would only queue.
+            yield from (pool.map if arrays[0][0].size > 2**18 else map)(work, *arrays)

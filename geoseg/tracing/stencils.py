@@ -1,0 +1,111 @@
+"""Averaging, interpolation and differences that pass over missing pixels."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Field = NDArray[np.float32]
+Points = NDArray[np.float64]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def block_mean(field: Field, height: int, width: int) -> Field:
+    """The mean of the known pixels in each block; NaN where there is none."""
+    ny, nx = field.shape
+    means = np.empty((-(-ny // height), -(-nx // width)), np.float32)
+    total, count = np.empty(nx, np.float32), np.empty(nx, np.float32)
+    for block in range(means.shape[0]):
+        total[:], count[:] = 0, 0
+        for i in range(block * height, min(block * height + height, ny)):
+            for j in range(nx):
+                known = field[i, j] == field[i, j]
+                total[j] += field[i, j] if known else np.float32(0)
+                count[j] += np.float32(known)
+        for k in range(means.shape[1]):
+            above = below = np.float32(0)
+            for j in range(k * width, min(k * width + width, nx)):
+                above += total[j]
+                below += count[j]
+            means[block, k] = above / below
+    return means
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _bilinear(field: Field, points: Points) -> Field:
+    ny, nx = field.shape
+    values = np.full(len(points), np.nan, np.float32)
+    for k in range(len(points)):
+        row, col = points[k, 0], points[k, 1]
+        if not (-0.5 <= row <= ny - 0.5 and -0.5 <= col <= nx - 0.5):
+            continue
+        i, j = int(row + 1) - 1, int(col + 1) - 1
+        total = weights = 0.0
+        for di in range(2):
+            for dj in range(2):
+                value = field[min(max(i + di, 0), ny - 1), min(max(j + dj, 0), nx - 1)]
+                if value == value:
+                    weight = (row - i if di else i + 1 - row) * (col - j if dj else j + 1 - col)
+                    total += weight * value
+                    weights += weight
+        if weights > 0.25:
+            values[k] = total / weights
+    return values
+
+
+def sample(field: Field, points: NDArray) -> Field:
+    """Interpolate at `points`, whose last axis is (row, column); NaN off the field and well inside gaps."""
+    flat = np.ascontiguousarray(points, np.float64).reshape(-1, 2)
+    return _bilinear(np.require(field, np.float32, "CW"), flat).reshape(points.shape[:-1])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _along_rows(field: Field, difference: bool) -> Field:
+    out = np.empty_like(field)
+    ny, nx = field.shape
+    for i in range(ny):
+        row, target = field[i], out[i]
+        _three_point(row[:-2], row[1:-1], row[2:], target[1:-1], difference)
+        for j in (0, nx - 1):
+            before, after = row[j - 1] if j else np.nan, row[j + 1] if j < nx - 1 else np.nan
+            target[j] = _stencil(np.float32(before), row[j], np.float32(after), difference)
+    return out
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _along_columns(field: Field, difference: bool) -> Field:
+    out = np.empty_like(field)
+    ny, nx = field.shape
+    beyond = np.full(nx, np.nan, np.float32)
+    for i in range(ny):
+        before, after = field[i - 1] if i else beyond, field[i + 1] if i < ny - 1 else beyond
+        _three_point(before, field[i], after, out[i], difference)
+    return out
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _three_point(before: Field, here: Field, after: Field, out: Field, difference: bool) -> None:
+    for j in range(len(out)):
+        out[j] = _stencil(before[j], here[j], after[j], difference)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _stencil(before: np.float32, here: np.float32, after: np.float32, difference: bool) -> np.float32:
+    """A missing neighbour is extrapolated from the other, so a slope keeps its size up to a coast."""
+    rise, next_rise = here - before, after - here
+    rise = rise if rise == rise else next_rise
+    next_rise = next_rise if next_rise == next_rise else rise
+    if rise != rise:
+        rise = next_rise = here - here
+    return (
+        np.float32(0.5) * (rise + next_rise) if difference else here + np.float32(0.25) * (next_rise - rise)
+    )
+
+
+def smooth(field: Field) -> Field:
+    """Blur with the weights [1, 2, 1] / 4 along both axes."""
+    return _along_rows(_along_columns(field, False), False)
+
+
+def slopes(field: Field) -> tuple[Field, Field]:
+    """Sobel's gradient: the change from one row to the next, and from one column to the next."""
+    return _along_rows(_along_columns(field, True), False), _along_columns(_along_rows(field, True), False)

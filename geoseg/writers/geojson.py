@@ -1,0 +1,50 @@
+"""Walls, rings and front lines as GeoJSON files."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from geoseg.errors import GeosegError
+from geoseg.writers.atomic import replacing
+
+
+def write_geojson(
+    features: Any, path: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]] = ()
+) -> None:
+    """Write a FeatureCollection, whole or not at all.
+
+    Parameters
+    ----------
+    features
+        What `geoseg.gulf_stream` or `geoseg.fronts` returns, or a GeoJSON dictionary.
+    path
+        The output.
+    inputs
+        Files that the output may not replace.
+
+    Examples
+    --------
+    >>> write_geojson(geoseg.gulf_stream(result), "walls.geojson")  # doctest: +SKIP
+    """
+    with replacing(path, inputs=inputs) as temporary:
+        collection = getattr(features, "__geo_interface__", features)
+        temporary.write_text(json.dumps(collection, allow_nan=False, separators=(",", ":")), "utf-8")
+
+
+def read_geojson(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read a FeatureCollection, such as the `previous` of `geoseg.gulf_stream`.
+
+    Examples
+    --------
+    >>> geoseg.gulf_stream(today, previous=read_geojson("yesterday.geojson"))  # doctest: +SKIP
+    """
+    try:
+        collection = json.loads(Path(path).expanduser().read_bytes())
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise GeosegError(f"cannot read {path}: {reason}. Give a file written by `geoseg walls`.") from None
+    if not (isinstance(collection, dict) and isinstance(collection.get("features"), list)):
+        raise GeosegError(f"{path} is not a FeatureCollection. Give a file written by `geoseg walls`.")
+    return collection
