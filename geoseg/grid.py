@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from geoseg.axes import horizontal_axes, time_dim
+from geoseg.axes import Floats, even, horizontal_axes, indices_at, positions_at, time_dim, unwrapped
 from geoseg.errors import GeosegError
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ KM_PER_DEGREE = 111.195
 MOST_PIXELS = 2**35  # fifty global grids at 0.01°
 
 Box = tuple[float, float, float, float]
-Floats = NDArray[np.float64]
 
 _METRES = {"km": 1e3, "kilometer": 1e3, "kilometers": 1e3, "kilometre": 1e3, "kilometres": 1e3}
 
@@ -85,7 +84,7 @@ class Grid:
         )
         y, x = (str(dim) for dim, _ in axes)
         if lonlat or (located and _is_lonlat(mapping)):
-            return cls(y, x, _evened(ys), _evened(_unwrapped(xs)), geographic=True)
+            return cls(y, x, even(ys), even(unwrapped(xs)), geographic=True)
         if not (located and mapping):
             return cls(y, x, ys, xs)
         units = str(variables[axes[1][1]].attrs.get("units", "")).lower()
@@ -93,7 +92,7 @@ class Grid:
         if units.startswith("rad"):  # a geostationary imager's scan angles
             scale = float(mapping.get("perspective_point_height", 1.0))
         text = json.dumps(mapping, sort_keys=True, default=lambda value: value.tolist())
-        return cls(y, x, _evened(ys), _evened(xs), mapping=text, scale=scale)
+        return cls(y, x, even(ys), even(xs), mapping=text, scale=scale)
 
     @classmethod
     def regular(cls, bbox: Box, resolution: float | tuple[float, float]) -> Grid:
@@ -141,6 +140,14 @@ class Grid:
         step = abs(self.xs[-1] - self.xs[0]) / (self.xs.size - 1)
         return bool(abs(step * self.xs.size - 360) < step / 2)
 
+    @cached_property
+    def pixel_km(self) -> float:
+        """The side of a square as large as the central pixel."""
+        dy, dx = self.window(
+            *(slice(max(size // 2 - 1, 0), size // 2 + 1) for size in self.shape)
+        ).spacing_km()
+        return float(np.sqrt(dy.mean() * dx.mean()))
+
     def window(self, rows: slice, cols: slice) -> Grid:
         """The grid of a block of pixels."""
         return replace(self, ys=self.ys[rows], xs=self.xs[cols])
@@ -154,8 +161,8 @@ class Grid:
             north = {"standard_name": "latitude", "units": "degrees_north"}
             east = {"standard_name": "longitude", "units": "degrees_east"}
         elif self.mapping:
-            north = {"standard_name": "projection_y_coordinate", "units": "m"}
-            east = {"standard_name": "projection_x_coordinate", "units": "m"}
+            axes = {axis["axis"]: axis for axis in _crs(self.mapping).cs_to_cf()}
+            north, east = axes["Y"], axes["X"]
             coords["crs"] = xr.Variable((), np.int32(0), json.loads(self.mapping))
         coords[self.y] = xr.Variable(self.y, self.ys * self.scale, north)
         coords[self.x] = xr.Variable(self.x, self.xs * self.scale, east)
@@ -183,7 +190,7 @@ class Grid:
 
     def lonlat(self, rows: ArrayLike, cols: ArrayLike) -> tuple[Floats, Floats]:
         """Longitude and latitude of fractional indices, NaN off the Earth; x and y if not georeferenced."""
-        y, x = np.broadcast_arrays(_positions(self.ys, rows), _positions(self.xs, cols))
+        y, x = np.broadcast_arrays(positions_at(self.ys, rows), positions_at(self.xs, cols))
         if not self.mapping:
             return x, y
         return _finite(*_transformer(self.mapping).transform(x * self.scale, y * self.scale))
@@ -196,7 +203,7 @@ class Grid:
             x, y = x / self.scale, y / self.scale
         elif self.geographic:
             x = x - 360 * np.rint((x - (self.xs[0] + self.xs[-1]) / 2) / 360)
-        return _indices(self.ys, y), _indices(self.xs, x)
+        return indices_at(self.ys, y), indices_at(self.xs, x)
 
 
 def checked_box(bbox: Any) -> Box:
@@ -252,44 +259,9 @@ def _finite(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     return np.where(known, x, np.nan), np.where(known, y, np.nan)
 
 
-def _unwrapped(lon: Floats) -> Floats:
-    return np.unwrap(lon, period=360) if lon.size > 1 and np.abs(np.diff(lon)).max() > 180 else lon
-
-
-def _evened(axis: Floats) -> Floats:
-    """Remove the jitter of float32 or of rounded decimals, which would draw stripes in a gradient."""
-    if axis.size < 3:
-        return axis
-    even = np.linspace(axis[0], axis[-1], axis.size)
-    slack = 0.02 * abs(even[1] - even[0]) + 2e-7 * np.abs(axis).max()
-    return even if 1e-9 < np.abs(axis - even).max() <= slack else axis
-
-
 def _steps(axis: Floats, other: Floats) -> Floats:
     """The step at each pixel, or just one where all are equal. A lone row's pixels are square."""
     if axis.size < 2:
         return _steps(other, axis)[:1] if other.size > 1 else np.ones(1)
     steps = np.abs(np.gradient(axis))
     return steps.mean(keepdims=True) if np.ptp(steps) <= 1e-6 * steps[0] else steps
-
-
-def _extended(at: ArrayLike, known: Floats, values: Floats) -> Floats:
-    """Linear interpolation that carries on past both ends."""
-    at = np.asarray(at, float)
-    if known.size < 2:
-        return values[0] + at - known[0]
-    low, high = ((values[a] - values[b]) / (known[a] - known[b]) for a, b in ((1, 0), (-1, -2)))
-    return (
-        np.interp(at, known, values)
-        + low * np.minimum(at - known[0], 0)
-        + high * np.maximum(at - known[-1], 0)
-    )
-
-
-def _positions(axis: Floats, indices: ArrayLike) -> Floats:
-    return _extended(indices, np.arange(axis.size, dtype=float), axis)
-
-
-def _indices(axis: Floats, positions: ArrayLike) -> Floats:
-    order = slice(None, None, 1 if axis[-1] >= axis[0] else -1)
-    return _extended(positions, axis[order], np.arange(axis.size, dtype=float)[order])

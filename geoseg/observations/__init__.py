@@ -1,0 +1,6 @@
+"""Usable observations from labelled data: screening, units, land and gridding."""
+
+from geoseg.observations.screening import screen
+from geoseg.observations.units import convert, is_temperature, kelvin_per_unit
+
+__all__ = ["convert", "is_temperature", "kelvin_per_unit", "screen"]

@@ -1,0 +1,215 @@
+"""From any labelled data to observations that the estimators can trust."""
+
+from collections.abc import Hashable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from geoseg.axes import pixel_positions
+from geoseg.errors import GeosegError
+from geoseg.grid import Grid
+from geoseg.observations import overrides
+from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
+from geoseg.observations.packing import PACKING_ATTRS, Packing
+from geoseg.observations.rules import Rules
+from geoseg.observations.swaths import finish_swath
+
+
+def screen(
+    data: xr.Dataset | xr.DataArray,
+    *,
+    variable: Hashable | None = None,
+    sea: Any = None,
+    observation_error: Any = None,
+    min_quality: int | None = None,
+) -> xr.Dataset:
+    """Keep the usable pixels, remove their known bias, and find the land.
+
+    Screening twice changes nothing. The result is lazy if the input is backed by dask.
+
+    Parameters
+    ----------
+    data : Dataset or DataArray
+        A product as xarray opens it, packed or not, or any field.
+    variable : str, optional
+        The field to take from a Dataset. By default, its one sea temperature.
+    sea : array of bool, optional
+        True on water. It replaces the file's own mask and the coastline.
+    observation_error : float or array, optional
+        One standard deviation, in the field's units unless it is a DataArray with its own.
+    min_quality : int, default 4
+        The lowest quality to keep, on GHRSST's scale from 0 to 5.
+
+    Returns
+    -------
+    Dataset
+        ``sst``, NaN where unusable, and ``sea``; also ``ice``, ``observation_error`` (NaN where unknown)
+        and ``pixel_time`` where the data give them.
+
+    Examples
+    --------
+    >>> screen(xr.DataArray([[290.0, 0.0]], attrs={"units": "kelvin"})).sst.values
+    array([[290.,  nan]])
+    """
+    if isinstance(data, xr.DataArray):
+        variable = "sst" if data.name is None or data.name in data.coords else data.name
+        source = data.encoding.get("source")
+        data = data.to_dataset(name=variable)
+    elif isinstance(data, xr.Dataset):
+        source = data.encoding.get("source")
+    else:
+        raise GeosegError(
+            f"expected an xarray Dataset or DataArray, not {type(data).__name__}. Wrap it in one."
+        )
+    paths = data.encoding.get("sources") or ([str(source).partition("?")[0]] if source else [])
+    label = Path(paths[0]).name if len(paths) == 1 else "the data"
+    screened = "sea" in data.variables and "origin" in data.variables["sea"].attrs
+    # A mask that is to be replaced, or that only came from the coastline, must not drop observations.
+    masks = overrides.plain_masks(data) if sea is not None else ["sea"] * screened
+    rules = Rules.of(data.drop_vars(masks) if masks else data, label, variable, min_quality)
+    field = data.variables[rules.names["value"]]
+    if not field.size:
+        raise GeosegError(f"{label} has no pixels: its sizes are {dict(field.sizes)}. Check the selection.")
+    coords = _coordinates(data, field)
+    try:
+        frame = xr.Dataset({"sst": field}, coords)
+        grid = Grid.of(frame) if sum(data[dim].dtype.kind != "M" for dim in field.dims) > 1 else None
+        if screened and field.chunks and field.encoding.get("screened") == field.data.name:
+            found = {name: data.variables[name] for name in rules.outputs}
+        else:
+            found = _applied(data, rules, grid)
+        if "pixel_time" in data.variables:
+            found["pixel_time"] = data.variables["pixel_time"]
+        elif "delay" in rules.names and "time" in coords and coords["time"].dtype.kind == "M":
+            delay, time = (_spread(data.variables[key], field) for key in (rules.names["delay"], "time"))
+            found["pixel_time"] = xr.Variable(field.dims, _mapped(rules.pixel_time, "M8[ns]", delay, time))
+        if sea is not None:
+            found["sea"] = overrides.user_sea(sea, frame.sst, grid)
+        elif screened:
+            found["sea"] = data.variables["sea"]
+        elif "sea" not in found:
+            found["sea"] = _coastline(frame, grid)
+        if observation_error is not None:
+            found["observation_error"] = overrides.user_error(observation_error, frame.sst, grid, rules.dtype)
+        scene = described(xr.Dataset(found, coords), rules.attrs, paths)
+        if not paths and screened:
+            scene.attrs = dict(data.attrs)
+        if not screened and not (grid and grid.georeferenced) and pixel_positions(scene):
+            scene = finish_swath(scene, rules, data.attrs)
+    except (OSError, RuntimeError) as error:
+        raise unreadable(label, error) from None
+    return scene
+
+
+def described(scene: xr.Dataset, attrs: dict[str, Any], paths: list[str]) -> xr.Dataset:
+    """Give a new scene's variables their attributes, and record its sources."""
+    sst = scene.variables["sst"]
+    sst.attrs = attrs
+    sst.encoding = {"screened": sst.data.name} if sst.chunks else {}
+    if "observation_error" in scene:
+        units = {"units": attrs["units"]} if "units" in attrs else {}
+        scene.variables["observation_error"].attrs = {"long_name": "standard deviation of the noise", **units}
+    for name, coordinate in scene.coords.variables.items():
+        if {"grid_mapping_name", "crs_wkt"} & coordinate.attrs.keys():
+            sst.encoding["grid_mapping"] = name
+    if paths:
+        scene.attrs["source"] = ", ".join(Path(path).name for path in paths)
+        scene.encoding["sources"] = list(paths)
+    return scene
+
+
+def unreadable(label: str, error: BaseException) -> GeosegError:
+    """The error for a file that the format's library gives up on."""
+    reason = " ".join(str(getattr(error, "strerror", None) or error).split())
+    return GeosegError(f"cannot read {label} ({reason}). It may be damaged or cut short: fetch it again.")
+
+
+def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
+    """The coordinates that apply to the field, with any grid mapping or positions kept as data variables."""
+    promoted = [*(pixel_positions(data) or ()), field.attrs.get("grid_mapping")]
+    if names := [name for name in promoted if name in data.data_vars]:
+        data = data.set_coords(names)
+    alien = [name for name, v in data.coords.variables.items() if not set(v.dims) <= set(field.dims)]
+    coords = (data.drop_vars(alien) if alien else data).coords.to_dataset().copy()
+    for name in pixel_positions(coords) or ():
+        position = coords.variables[name]
+        if {"_FillValue", "scale_factor"} & position.attrs.keys():
+            attrs = {key: value for key, value in position.attrs.items() if key not in PACKING_ATTRS}
+            values = _mapped(Packing.of(position).unpack, np.float32, position.data)
+            coords.coords[name] = xr.Variable(position.dims, values, attrs)
+    return coords.coords
+
+
+def _spread(variable: xr.Variable, field: xr.Variable) -> Any:
+    """A companion's values with the field's axes, some of length one, and lazy if the field is."""
+    if field.chunks and variable.chunksizes != field.chunksizes:
+        variable = variable.to_base_variable().chunk({dim: field.chunksizes[dim] for dim in variable.dims})
+    if variable.dims != field.dims:
+        variable = variable.set_dims(field.dims)
+    return variable.data if field.chunks else variable.values
+
+
+def _mapped(function: Any, dtype: Any, *arrays: Any) -> Any:
+    """Call a function of broadcastable arrays at once, or block by block if they are lazy."""
+    if not isinstance(arrays[0], da.Array):
+        return function(*arrays)
+    return da.map_blocks(function, *arrays, meta=np.empty((0,) * arrays[0].ndim, dtype))
+
+
+def _block(rules: Rules, parts: list[str], *arrays: NDArray) -> dict[str, NDArray]:
+    raw = dict(zip(parts, arrays, strict=True))
+    coast = raw.pop("coast", None)
+    return rules.apply(raw, None if coast is None else lambda: ~coast)
+
+
+def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.Variable]:
+    field = data.variables[rules.names["value"]]
+    raw = {part: _spread(data.variables[key], field) for part, key in rules.names.items() if part != "delay"}
+    if rules.flags and rules.flags.land and grid and grid.georeferenced:
+        raw["coast"] = _spread(_sea_variable(grid, field, generous=True), field)
+    blocks = _mapped(partial(_block, rules, list(raw)), object, *raw.values())
+    found = {
+        name: xr.Variable(field.dims, _mapped(partial(_pick, name), dtype, blocks))
+        for name, dtype in rules.outputs.items()
+    }
+    if rules.flags:
+        flags = data.variables[rules.names["flags"]]
+        if flags.ndim < field.ndim:  # one mask for all times
+            found["sea"] = found["sea"].isel({dim: 0 for dim in field.dims if dim not in flags.dims})
+        found["sea"].attrs["origin"] = "file"
+    return found
+
+
+def _pick(name: str, block: dict[str, NDArray]) -> NDArray:
+    return block[name]
+
+
+def _sea_variable(grid: Grid, field: xr.Variable, generous: bool = False) -> xr.Variable:
+    dims = (grid.y, grid.x)
+    if field.chunks:
+        return xr.Variable(dims, lazy_sea_mask(grid, tuple(field.chunksizes[dim] for dim in dims), generous))
+    return xr.Variable(dims, sea_mask(grid, generous=generous))
+
+
+def _coastline(frame: xr.Dataset, grid: Grid | None) -> xr.Variable:
+    field = frame.variables["sst"]
+    if grid and grid.georeferenced:
+        sea, origin = _sea_variable(grid, field), "coastline"
+    elif positions := pixel_positions(frame):
+        lon, lat = (frame.variables[name] for name in positions)
+        places = (
+            _spread(position, field.isel(dict.fromkeys(set(field.dims) - set(lon.dims), 0)))
+            for position in (lon, lat)
+        )
+        dims = [dim for dim in field.dims if dim in lon.dims]
+        sea, origin = xr.Variable(dims, ~_mapped(land_at, bool, *places)), "coastline"
+    else:
+        dims = [grid.y, grid.x] if grid else [dim for dim in field.dims if frame[dim].dtype.kind != "M"]
+        sea, origin = overrides.constant(True, field, dims or list(field.dims)), "none"
+    sea.attrs["origin"] = origin
+    return sea.transpose(*(dim for dim in field.dims if dim in sea.dims))
