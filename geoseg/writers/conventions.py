@@ -117,7 +117,7 @@ def _located(dataset: xr.Dataset, grid: Grid) -> xr.Dataset:
     old = [name for name, v in dataset.variables.items() if v.size == 1 and _MAPPINGS & v.attrs.keys()]
     mapping = dataset[old[0]].attrs if old else _WGS84
     if old and grid.mapping:
-        mapping = {**mapping, **grid.crs.to_cf()}  # type: ignore[union-attr]
+        mapping = _projection(mapping, grid.crs)
     elif old:
         mapping = {"grid_mapping_name": "latitude_longitude", **mapping}
     found = dict(sorted(horizontal_axes(dataset).values(), key=lambda axis: axis[0] != axis[1]))
@@ -142,6 +142,17 @@ def _located(dataset: xr.Dataset, grid: Grid) -> xr.Dataset:
         if {grid.y, grid.x} <= set(dataset.variables[name].dims):
             dataset.variables[name].attrs["grid_mapping"] = "crs"
     return dataset
+
+
+def _projection(given: dict[str, Any], crs: Any) -> dict[str, Any]:
+    """A grid mapping with both its well-known text and the parameters that CF requires."""
+    mapping = {**given, **crs.to_cf()}
+    if mapping.get("grid_mapping_name") == "polar_stereographic" and "standard_parallel" in mapping:
+        mapping.setdefault("latitude_of_projection_origin", np.copysign(90.0, mapping["standard_parallel"]))
+    if "grid_mapping_name" not in mapping and "Pseudo Mercator" in mapping["crs_wkt"]:
+        origin = ("longitude_of_projection_origin", "standard_parallel", "false_easting", "false_northing")
+        mapping |= {"grid_mapping_name": "mercator", "earth_radius": 6378137.0, **dict.fromkeys(origin, 0.0)}
+    return mapping
 
 
 def _in_order(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:

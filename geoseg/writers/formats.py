@@ -34,6 +34,7 @@ def write(
     attributes: Mapping[str, Any] | None = None,
     compact: bool = False,
     progress: bool = False,
+    scheduler: Any = None,
 ) -> Path:
     """Write a result to a file, which appears whole or not at all.
 
@@ -55,6 +56,8 @@ def write(
         By default every bit is kept.
     progress : bool
         Show a progress bar.
+    scheduler : optional
+        As for `dask.compute`.
 
     Returns
     -------
@@ -78,7 +81,7 @@ def write(
         result = getattr(result, "maps", result)
     if chosen == "geojson" or not isinstance(result, xr.Dataset | xr.DataArray):
         raise GeosegError(
-            f"{path} cannot hold a {type(result).__name__}. Maps go in .nc, .zarr or .tif, and lines in .geojson."
+            f"{path} cannot hold a {type(result).__name__}. Maps go in .nc, .zarr or .tif; lines in .geojson."
         )
     parts = [result, *result.data_vars.values()] if isinstance(result, xr.Dataset) else [result]
     inputs = {part.encoding["source"] for part in parts if "source" in part.encoding}
@@ -93,7 +96,7 @@ def write(
         else:
             # Until it is whole, the output has no suffix that a reader's search could match.
             partial = temporary.with_name(".unfinished")
-            pieces = Pieces(temporary.with_name(".pieces"), compact, progress)
+            pieces = Pieces(temporary.with_name(".pieces"), compact, progress, scheduler)
             writer.save(conventional(dataset, attributes or {}), partial, pieces)
             partial.rename(temporary)
     return Path(path).expanduser()

@@ -61,6 +61,7 @@ class Pieces:
     folder: Path
     compact: bool = False
     progress: bool = False
+    scheduler: Any = None
 
     def compute(self, variables: Mapping[str, xr.Variable], codec: Codec) -> dict[str, xr.Variable]:
         """Save the chunks of the large variables, and return all, with the small ones loaded."""
@@ -97,14 +98,16 @@ class Pieces:
     def _run(self, arrays: list[Any]) -> Any:
         from dask.diagnostics import ProgressBar
 
-        client = getattr(dask.base.get_scheduler(collections=arrays), "__self__", None)
+        client = getattr(
+            dask.base.get_scheduler(scheduler=self.scheduler, collections=arrays), "__self__", None
+        )
         if self.progress and hasattr(client, "gather"):
             from distributed import progress
 
-            arrays = list(dask.persist(*arrays))
+            arrays = list(dask.persist(*arrays, scheduler=self.scheduler))
             progress(arrays)
         with ProgressBar(out=sys.stderr) if self.progress else nullcontext():
-            return dask.compute(*arrays)
+            return dask.compute(*arrays, scheduler=self.scheduler)
 
 
 @dataclass(frozen=True)
