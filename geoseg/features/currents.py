@@ -19,9 +19,10 @@ from geoseg.grid import Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
 from geoseg.status import Status
 from geoseg.tracing.chart import Chart, View
-from geoseg.tracing.paths import lengths_along
+from geoseg.tracing.lines import lengths_along
 from geoseg.tracing.rings import Outline, find_rings
-from geoseg.tracing.walls import Sides, Trace, north_wall, south_wall
+from geoseg.tracing.settling import Trace
+from geoseg.tracing.walls import Sides, north_wall, south_wall
 
 SOUTH_WALL_SHARE = 0.25  # of the least contrast
 

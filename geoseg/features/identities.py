@@ -1,5 +1,6 @@
 """Gives each ring the number that it had when it was last seen."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -89,6 +90,6 @@ def _separation(ring: Sighting, seen: Sighting) -> float:
     """The distance between two sightings, over the most that one ring could have moved."""
     if ring.kind != seen.kind:
         return 1.0
-    east = wrapped(ring.centre_lon - seen.centre_lon) * np.cos(np.radians(ring.centre_lat))
-    distance = KM_PER_DEGREE * np.hypot(east, ring.centre_lat - seen.centre_lat)
+    east = wrapped(ring.centre_lon - seen.centre_lon) * math.cos(math.radians(ring.centre_lat))
+    distance = KM_PER_DEGREE * math.hypot(east, ring.centre_lat - seen.centre_lat)
     return distance / (max(ring.radius_km, seen.radius_km) + FASTEST_DRIFT * abs(ring.day - seen.day))

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from geoseg.features.corridor import Corridor
 from geoseg.grid import KM_PER_DEGREE, Grid
 from geoseg.tracing.chart import Chart
-from geoseg.tracing.paths import evenly_spaced, lengths_along, nearest_on_line, right_normals, smoothed
+from geoseg.tracing.lines import evenly_spaced, nearest_on_line, right_normals, smoothed
 
 EARTH_DIAMETER = 2 * np.degrees(KM_PER_DEGREE)
-CELL = 10.0  # km
+CELL = 12.0  # km
 SURVEY_CELL = 25.0
-RING_MARGIN = 150.0  # rings are looked for this far beyond the corridor
+RING_MARGIN = 300.0  # rings are looked for this far beyond the corridor
 COARSEST_PIXEL = 60.0
 
 
@@ -64,7 +64,7 @@ def plane_of(grid: Grid, corridor: Corridor) -> Plane | str:
     lon = np.unwrap(lon, period=360)
     middle = ((lon.min() + lon.max()) / 2 + 180) % 360 - 180, (lat.min() + lat.max()) / 2
     projection = Projection(*middle, 1 if corridor.warm_side == "right" else -1)
-    axis = evenly_spaced(smoothed(evenly_spaced(projection.forward(lon, lat), 100), 8), CELL / 2)
+    axis = evenly_spaced(smoothed(evenly_spaced(projection.forward(lon, lat), 100), 8), CELL)
     reach = corridor.width_km / 2 + RING_MARGIN
 
     def lattice(low: NDArray, high: NDArray, cell: float) -> tuple[NDArray, NDArray, NDArray, NDArray]:
@@ -72,14 +72,12 @@ def plane_of(grid: Grid, corridor: Corridor) -> Plane | str:
         shape = np.ceil((high - low) / cell).astype(int) + 1
         points = low + cell * np.moveaxis(np.indices(tuple(shape)), 0, -1)
         line = (axis - low) / cell
-        nearest, across, *_ = nearest_on_line(line, right_normals(line), *map(int, shape))
-        along = lengths_along(axis)
-        along[[0, -1]] = np.nan
+        along, across, *_ = nearest_on_line(line, right_normals(line), *map(int, shape))
         rows, cols = grid.index(*projection.inverse(points))
         if grid.periodic:
             centre, count = grid.index(*middle)[1], grid.shape[1]
             cols = cols - count * np.rint((cols - centre) / count)
-        return points, np.stack([rows, cols], -1), along[nearest], abs(across) * cell
+        return points, np.stack([rows, cols], -1), along * cell, abs(across) * cell
 
     points, pixels, downstream, off_axis = lattice(axis.min(0) - reach, axis.max(0) + reach, SURVEY_CELL)
     within = (pixels > -0.5) & (pixels < np.subtract(grid.shape, 0.5))
@@ -95,7 +93,7 @@ def plane_of(grid: Grid, corridor: Corridor) -> Plane | str:
     pixel = float(np.prod(per_km) ** -0.5)
     if not pixel <= COARSEST_PIXEL:
         return f"the pixels are {pixel:.0f} km wide, and a wall needs {COARSEST_PIXEL:g} km or finer"
-    cell = max(CELL, round(0.8 * pixel))
+    cell = max(CELL, float(round(pixel)))
     origin = points[covered].min(0) - SURVEY_CELL - cell
     _, pixels, downstream, off_axis = lattice(origin, points[covered].max(0) + SURVEY_CELL + cell, cell)
     downstream[off_axis > corridor.width_km / 2] = np.nan

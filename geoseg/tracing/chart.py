@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.tracing.stencils import Field, block_mean, sample
+from geoseg.tracing.stencils import Field, Points, block_mean, sample
+
+SECTION = 25.0  # km
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,25 @@ class Chart:
     downstream: Field
 
     @cached_property
-    def blocks(self) -> NDArray:
+    def blocks(self) -> Points:
         """Where each cell lies among the scene's blocks."""
         return (np.stack([self.rows, self.cols], -1) + 0.5) / self.block - 0.5
 
-    def pixels(self, points: NDArray) -> NDArray:
+    @cached_property
+    def sections(self) -> NDArray:
+        """The number of the slice across the corridor in which each cell lies, or -1."""
+        return np.nan_to_num(self.downstream / SECTION, nan=-1).astype(np.int32)
+
+    def pixels(self, points: Points) -> Points:
         """The scene's (row, column) at points of the chart."""
-        return np.stack([sample(self.rows, points), sample(self.cols, points)], -1)
+        pixels = np.empty(points.shape)
+        pixels[..., 0], pixels[..., 1] = sample(self.rows, points), sample(self.cols, points)
+        return pixels
 
 
 @dataclass(frozen=True)
 class View:
-    """One time. `estimate` and `uncertainty` are in kelvin, and `clear` is true where a pixel was observed."""
+    """One time. The `estimate` and its `uncertainty` are in kelvin, and `clear` marks observed pixels."""
 
     chart: Chart
     estimate: Field
@@ -54,11 +63,14 @@ class View:
     @cached_property
     def coarse(self) -> Field:
         """The estimate on the chart's cells."""
-        return sample(block_mean(self.estimate, *self.chart.block), self.chart.blocks)
+        block = self.chart.block
+        return sample(
+            self.estimate if block == (1, 1) else block_mean(self.estimate, *block), self.chart.blocks
+        )
 
-    def quality(self, points: NDArray) -> tuple[Field, NDArray[np.bool_]]:
+    def quality(self, points: Points) -> tuple[Field, NDArray[np.bool_]]:
         """The uncertainty at points of the chart, and whether each was observed."""
         pixels = self.chart.pixels(points)
         uncertainty = sample(self.uncertainty, pixels)
-        nearest = np.clip(np.rint(np.nan_to_num(pixels)).astype(int), 0, np.subtract(self.clear.shape, 1))
+        nearest = np.fmin(np.fmax(pixels + 0.5, 0), np.subtract(self.clear.shape, 1)).astype(int)
         return uncertainty, self.clear[nearest[..., 0], nearest[..., 1]] & np.isfinite(uncertainty)

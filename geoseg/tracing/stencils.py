@@ -31,31 +31,39 @@ def block_mean(field: Field, height: int, width: int) -> Field:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _bilinear(field: Field, points: Points) -> Field:
+def interpolate(field: Field, row: float, col: float) -> float:
+    """Bilinear interpolation among the known pixels; NaN off the field and well inside its gaps."""
     ny, nx = field.shape
-    values = np.full(len(points), np.nan, np.float32)
+    if not (-0.5 <= row <= ny - 0.5 and -0.5 <= col <= nx - 0.5):
+        return np.nan
+    i, j = int(row + 1) - 1, int(col + 1) - 1
+    top, bottom = np.uint32(max(i, 0)), np.uint32(min(i + 1, ny - 1))
+    left, right = np.uint32(max(j, 0)), np.uint32(min(j + 1, nx - 1))
+    down, across = row - i, col - j
+    total = weights = 0.0
+    for value, weight in (
+        (field[top, left], (1 - down) * (1 - across)),
+        (field[top, right], (1 - down) * across),
+        (field[bottom, left], down * (1 - across)),
+        (field[bottom, right], down * across),
+    ):
+        if value == value:
+            total += weight * value
+            weights += weight
+    return total / weights if weights > 0.25 else np.nan
+
+
+@njit(cache=True, nogil=True)
+def _interpolate_all(field: Field, points: Points) -> Field:
+    values = np.empty(len(points), np.float32)
     for k in range(len(points)):
-        row, col = points[k, 0], points[k, 1]
-        if not (-0.5 <= row <= ny - 0.5 and -0.5 <= col <= nx - 0.5):
-            continue
-        i, j = int(row + 1) - 1, int(col + 1) - 1
-        total = weights = 0.0
-        for di in range(2):
-            for dj in range(2):
-                value = field[min(max(i + di, 0), ny - 1), min(max(j + dj, 0), nx - 1)]
-                if value == value:
-                    weight = (row - i if di else i + 1 - row) * (col - j if dj else j + 1 - col)
-                    total += weight * value
-                    weights += weight
-        if weights > 0.25:
-            values[k] = total / weights
+        values[k] = interpolate(field, points[k, 0], points[k, 1])
     return values
 
 
-def sample(field: Field, points: NDArray) -> Field:
-    """Interpolate at `points`, whose last axis is (row, column); NaN off the field and well inside gaps."""
-    flat = np.ascontiguousarray(points, np.float64).reshape(-1, 2)
-    return _bilinear(np.require(field, np.float32, "CW"), flat).reshape(points.shape[:-1])
+def sample(field: Field, points: Points) -> Field:
+    """`interpolate` at points whose last axis is (row, column)."""
+    return _interpolate_all(field, np.ascontiguousarray(points).reshape(-1, 2)).reshape(points.shape[:-1])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

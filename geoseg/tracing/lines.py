@@ -1,0 +1,104 @@
+"""The geometry of lines of (row, column) on a map whose rows count northward."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from geoseg.tracing.stencils import Field, Points
+
+
+@njit(cache=True, nogil=True)
+def lengths_along(line: Points) -> NDArray:
+    """The distance of each point from the first, along the line."""
+    along = np.zeros(len(line))
+    for k in range(1, len(line)):
+        along[k] = along[k - 1] + np.sqrt(
+            (line[k, 0] - line[k - 1, 0]) ** 2 + (line[k, 1] - line[k - 1, 1]) ** 2
+        )
+    return along
+
+
+def evenly_spaced(line: Points, step: float) -> Points:
+    """The same line with points about `step` apart."""
+    along = lengths_along(line)
+    count = max(int(along[-1] / step), 2)
+    at = np.arange(count + 1) * (along[-1] / count)
+    return np.interp(at, along, line.view(complex)[:, 0]).view(float).reshape(-1, 2)
+
+
+@njit(cache=True, nogil=True)
+def smoothed(values: Points, passes: int) -> Points:
+    """Blur each column with [1, 2, 1] / 4, keeping the ends in place."""
+    out = values.copy()
+    for _ in range(passes):
+        for column in range(out.shape[1]):
+            before = out[0, column]
+            for k in range(1, len(out) - 1):
+                here = out[k, column]
+                out[k, column] = 0.25 * (before + out[k + 1, column]) + 0.5 * here
+                before = here
+    return out
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def right_normals(line: Points) -> Points:
+    """Unit vectors to the right of the line."""
+    normals = np.empty_like(line)
+    for k in range(len(line)):
+        before, after = max(k - 1, 0), min(k + 1, len(line) - 1)
+        dy, dx = line[after, 0] - line[before, 0], line[after, 1] - line[before, 1]
+        length = np.sqrt(dy * dy + dx * dx) + 1e-12
+        normals[k, 0], normals[k, 1] = -dx / length, dy / length
+    return normals
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def nearest_on_line(line: Points, normals: Points, ny: int, nx: int) -> tuple[Field, Field, Field, Field]:
+    """For each cell: how far along the line and to its right it lies, and the slopes of the latter.
+
+    The distance along is NaN beyond the line's ends. Points must be about a cell apart or closer.
+    """
+    nearest = np.empty((ny, nx), np.int32)
+    # Along one row, the squared distances to the points are parabolas, of which only the lowest matter
+    # (Felzenszwalb and Huttenlocher). The points are taken in the order of their columns.
+    order = np.empty(len(line), np.int64)
+    for k in range(len(line)):
+        slot = k
+        while slot and line[order[slot - 1], 1] > line[k, 1]:
+            order[slot] = order[slot - 1]
+            slot -= 1
+        order[slot] = k
+    lowest, start, height = np.empty_like(order), np.empty(len(line)), np.empty(len(line))
+    for i in range(ny):
+        top = -1
+        for k in order:
+            height[k] = (i - line[k, 0]) ** 2 + line[k, 1] ** 2
+            crossing = -np.inf
+            while top >= 0:
+                other = lowest[top]
+                crossing = (height[k] - height[other]) / (2 * (line[k, 1] - line[other, 1]) + 1e-12)
+                if top == 0 or crossing > start[top]:
+                    break
+                top -= 1
+            top += 1
+            lowest[top], start[top] = k, crossing
+        for j in range(nx - 1, -1, -1):
+            while start[top] > j:
+                top -= 1
+            nearest[i, j] = lowest[top]
+    lengths = lengths_along(line)
+    lengths[0] = lengths[-1] = np.nan
+    along = np.empty((ny, nx), np.float32)
+    across, away_y, away_x = np.empty_like(along), np.empty_like(along), np.empty_like(along)
+    for i in range(ny):
+        for j in range(nx):
+            k = nearest[i, j]
+            dy, dx = i - line[k, 0], j - line[k, 1]
+            signed = np.copysign(np.sqrt(dy * dy + dx * dx) + 1e-6, dy * normals[k, 0] + dx * normals[k, 1])
+            along[i, j], across[i, j], away_y[i, j], away_x[i, j] = (
+                lengths[k],
+                signed,
+                dy / signed,
+                dx / signed,
+            )
+    return along, across, away_y, away_x
