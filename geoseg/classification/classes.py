@@ -138,7 +138,10 @@ def _field(data: Any, variable: Hashable | None, mask: Any) -> tuple[xr.DataArra
     if "ice" in scene:
         field = field.where(~scene.ice)
     if mask is not None:
-        field = field.where(screen(field, sea=mask).sea)
+        try:
+            field = field.where(screen(scene.sst, sea=mask).sea)
+        except GeosegError as error:
+            raise GeosegError(str(error).replace("sea", "mask", 1)) from None
     attrs = dict(scene.sst.attrs)
     if attrs.get("scale") == "log":
         field, attrs = xr.apply_ufunc(np.log10, field.where(field > 0), dask="allowed"), {"scale": "log"}
@@ -160,8 +163,8 @@ def _image_axes(field: xr.DataArray, dims: Sequence[Hashable] | None) -> list[Ha
     for y, x in (("latitude", "longitude"), *[("y", "x")] * mapped):
         if y in found and x in found and found[y][0] != found[x][0]:
             return [found[y][0], found[x][0]]
-    spatial = [dim for dim in field.dims if dim not in (time_dim(field), "time")] or list(field.dims)
-    return ([dim for dim in spatial if field.sizes[dim] > 1] or spatial)[-3:]
+    spatial = [dim for dim in field.dims if dim not in (time_dim(field), "time", "band")]
+    return ([dim for dim in spatial if field.sizes[dim] > 1] or list(field.dims))[-3:]
 
 
 def _count(image: xr.Variable, others: int) -> int:

@@ -1,0 +1,85 @@
+"""``geoseg classify``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable
+from geoseg.errors import GeosegError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def command(
+    inputs: Inputs,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="Everything as .nc, .zarr or .tif; the labels as .nii or .png."),
+    ],
+    classes: Annotated[
+        str, typer.Option("--classes", "-k", metavar="N|bic", help="How many classes, or bic to choose.")
+    ] = "bic",
+    method: Annotated[str, typer.Option(metavar="mem|nem|gmm", help="Which mixture to fit.")] = "mem",
+    mask: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Classify only where this file is not zero.")
+    ] = None,
+    probability: Annotated[
+        Path | None, typer.Option(help="Also write the class probabilities to a file of their own.")
+    ] = None,
+    neighbour_weight: Annotated[float | None, typer.Option(help="The pull of each neighbour, α.")] = None,
+    parent_weight: Annotated[float | None, typer.Option(help="The pull of each parent, β.")] = None,
+    grandparent_weight: Annotated[float | None, typer.Option(help="The pull of each grandparent, γ.")] = None,
+    bbox: Bbox = None,
+    time: Time = None,
+    variable: Variable = None,
+    resolution: Resolution = None,
+    min_quality: MinQuality = None,
+) -> None:
+    """Sort the pixels of scenes, results, images or volumes into classes, such as water masses."""
+    import geoseg
+    from geoseg.writers.formats import output_format
+
+    for path in filter(None, (output, probability)):
+        output_format(path)
+    if probability and probability.resolve() == output.resolve():
+        raise GeosegError(f"{output} is named for both the labels and the probabilities. Rename one.")
+    scene = geoseg.open_scene(
+        inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
+    )
+    weights = {
+        "neighbour_weight": neighbour_weight,
+        "parent_weight": parent_weight,
+        "grandparent_weight": grandparent_weight,
+    }
+    wanted = geoseg.open_scene(mask, bbox=bbox, grid=resolution) if mask else None
+    result = geoseg.classify(
+        scene,
+        int(classes) if classes.isdecimal() else classes,
+        method=method,
+        mask=None if wanted is None else wanted.sst,
+        **{name: weight for name, weight in weights.items() if weight is not None},
+    )
+    if wanted is not None:
+        result.encoding["sources"] += wanted.encoding["sources"]
+    single = result.class_mean.size == result.sizes["class"]
+    if single:
+        result.load()
+        if not result.class_weight.any():
+            raise GeosegError(
+                "the input has no pixel to classify. Check the mask, the box and the cloud cover."
+            )
+    geoseg.write(result, output)
+    if probability:
+        geoseg.write(result[["probability"]], probability)
+    if single:
+        _print_mixture(result)
+    typer.echo(f"Wrote {result.sizes['class']} classes to {output}")
+
+
+def _print_mixture(result: "xr.Dataset") -> None:
+    typer.echo(f"class   share        mean   deviation  {result.class_mean.attrs.get('units', '')}".rstrip())
+    columns = (result[f"class_{name}"].values.ravel() for name in ("weight", "mean", "deviation"))
+    for label, (weight, mean, deviation) in enumerate(zip(*columns, strict=True)):
+        typer.echo(f"{label:5} {weight:7.1%} {mean:11.5g} {deviation:11.3g}")
