@@ -27,6 +27,7 @@ class Product:
     error: str = ""
     ice: str = "sea_ice_fraction"
     delay: str = ""
+    scan_clock: tuple[str, ...] = ()
 
 
 _GDS_MARKS = (
@@ -64,6 +65,7 @@ PRODUCTS = (
         ("qual_sst", "qual_sst4", "qual_sst_triple", "l2_flags"),
         bias="bias_{}",
         error="stdv_{}",
+        scan_clock=("year", "day", "msec"),
     ),
     Product("GOES ABI", ("SST",), ("DQF", "goes_imager_projection")),
     Product("NOAA OISST", ("sst",), ("err", "anom", "zlev"), error="err", ice="ice"),
@@ -103,7 +105,7 @@ def identify(data: xr.Dataset, variable: Hashable | None, label: str) -> tuple[P
     """Recognise the product and choose the field. `label` names the data in errors."""
     present = {*data.variables, *data.attrs}
     if variable is not None and variable not in data.data_vars:
-        raise GeosegError(f"{label} has no variable {variable!r}. Choose among {_listed(_fields(data))}.")
+        raise GeosegError(f"{label} has no variable {variable!r}. Choose among {_listed(fields_of(data))}.")
     for product in PRODUCTS:
         for field in product.fields:
             if field in data.data_vars and variable in (None, field) and present.intersection(product.marks):
@@ -115,7 +117,8 @@ def identify(data: xr.Dataset, variable: Hashable | None, label: str) -> tuple[P
     return (PLAIN_SST if is_sst else OTHER_FIELD), variable
 
 
-def _fields(data: xr.Dataset) -> list[Hashable]:
+def fields_of(data: xr.Dataset) -> list[Hashable]:
+    """The variables that could be mapped."""
     numeric = {name: data.variables[name] for name in data.data_vars}
     numeric = {name: v for name, v in numeric.items() if v.dtype.kind in "fiu" and not role(name, v.attrs)}
     least = min(2, max((v.ndim for v in numeric.values()), default=0))
@@ -123,7 +126,7 @@ def _fields(data: xr.Dataset) -> list[Hashable]:
 
 
 def _temperature(data: xr.Dataset, label: str) -> Hashable:
-    fields = {name: data.variables[name].attrs for name in _fields(data)}
+    fields = {name: data.variables[name].attrs for name in fields_of(data)}
     if "sst" in fields and "sea" in data.variables:  # screened already, and perhaps not a temperature
         return "sst"
     temperatures = [name for name, attrs in fields.items() if holds_sst(name, attrs)]

@@ -19,6 +19,7 @@ from geoseg.observations.products import MASKS, QUALITY_SCALES, identify
 
 MIN_QUALITY = 4
 ICE_FRACTION = 0.15
+_SCAN_CLOCK = ("year", "day", "millisecond")
 _HUGE = 1e30  # netCDF's default fill is 9.97e36
 
 
@@ -71,6 +72,8 @@ class Rules:
             "ice": first(product.ice, "ice" if "ice" in data and data["ice"].dtype == bool else ""),
             "delay": first(product.delay),
         }
+        if all(map(first, product.scan_clock)):
+            parts |= dict(zip(_SCAN_CLOCK, product.scan_clock, strict=False))
         is_sst, flags, levels = u.holds_sst(name, field.attrs), None, (0, 0)
         if key := parts["flags"]:
             flags = Flags.of(str(key), data.variables[key], key in product.flags, ocean_colour=not is_sst)
@@ -90,6 +93,16 @@ class Rules:
         )
 
     @property
+    def inputs(self) -> dict[str, Hashable]:
+        """The variables that `apply` needs, by part."""
+        return {part: name for part, name in self.names.items() if part not in ("delay", *_SCAN_CLOCK)}
+
+    @property
+    def clocks(self) -> list[Hashable]:
+        """The variables that `pixel_time` needs, if the file has them."""
+        return [self.names[part] for part in ("delay", *_SCAN_CLOCK) if part in self.names]
+
+    @property
     def outputs(self) -> dict[str, np.dtype]:
         """The arrays that `apply` returns, and their types."""
         wanted = {
@@ -105,7 +118,7 @@ class Rules:
         """The range of believable values."""
         low, high = self.packings["value"].limits
         if self.is_sst:
-            coldest, warmest = _sea_range(self.attrs["units"])
+            coldest, warmest = u.sea_range(self.attrs["units"])
             if min(high, warmest) <= max(low, coldest):  # the file's limits are in some other unit
                 return coldest, warmest
             return max(low, coldest), min(high, warmest)
@@ -169,14 +182,21 @@ class Rules:
             tally["kept"] += np.count_nonzero(keep)
         return out
 
-    def pixel_time(self, delay: NDArray, time: NDArray) -> NDArray:
-        """Each pixel's time, to the millisecond: the file's own where the delay is missing."""
-        if delay.dtype.kind == "m":
-            ms = delay / np.timedelta64(1, "ms")
+    def pixel_time(self, time: NDArray, *clocks: NDArray) -> NDArray:
+        """Each pixel's time to the millisecond, from the variables in `clocks`; else the file's own."""
+        time = time.astype("M8[ns]")
+        if "delay" not in self.names:
+            year, day, ms = (np.nan_to_num(clock, nan=-1).astype(np.int64) for clock in clocks)
+            known = (year > 1970) & (year < 2200) & (day > 0) & (ms >= 0)
+            start = np.where(known, year - 1970, 0).astype("M8[Y]").astype("M8[ms]")
+            return np.where(known, start + ((day - 1) * 86_400_000 + ms).astype("m8[ms]"), time)
+        if clocks[0].dtype.kind == "m":
+            ms = clocks[0] / np.timedelta64(1, "ms")
         else:
-            ms = self.packings["delay"].unpack(delay, np.float64) * (1e3 * self.slopes["delay"])
-        ns = np.rint(np.where(np.isnan(ms), 0, ms)).astype(np.int64) * 1_000_000
-        return (ns + time.astype("M8[ns]").view(np.int64)).view("M8[ns]")
+            ms = self.packings["delay"].unpack(clocks[0], np.float64)
+            ms *= 1e3 * self.slopes["delay"]
+        ms[np.isnan(ms)] = 0
+        return (np.rint(ms, out=ms).astype(np.int64) * 1_000_000 + time.view(np.int64)).view("M8[ns]")
 
     def _part(self, part: str, raw: Mapping[str, NDArray]) -> NDArray:
         values = self.packings[part].unpack(raw[part], self.dtype)
@@ -185,7 +205,7 @@ class Rules:
     def _check_units(self, values: NDArray) -> None:
         values = values[values != 0]  # land, in many kelvin files
         for units in u.SCALES:
-            low, high = _sea_range(units)
+            low, high = u.sea_range(units)
             fitting = values[(values >= low) & (values <= high)]
             # One value repeated is an undeclared fill, such as 99, unless it looks like kelvin.
             if (
@@ -214,11 +234,6 @@ def _within(values: NDArray, low: float, high: float, packing: Packing) -> bool:
     if not values.size or any(low <= fill * packing.scale + packing.offset <= high for fill in packing.fills):
         return False
     return not (np.fmin.reduce(values, None) < low or np.fmax.reduce(values, None) > high)
-
-
-def _sea_range(units: str) -> tuple[float, float]:
-    slope, intercept = u.conversion("K", units)
-    return slope * u.SEA_KELVIN[0] + intercept, slope * u.SEA_KELVIN[1] + intercept
 
 
 def _standard_name(data: xr.Dataset, name: str) -> str:

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from geoseg.axes import pixel_positions
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.observations import overrides
+from geoseg.observations.blocks import mapped, picked, spread
 from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
 from geoseg.observations.packing import PACKING_ATTRS, Packing
 from geoseg.observations.rules import Rules
@@ -85,9 +85,10 @@ def screen(
             found = _applied(data, rules, grid)
         if "pixel_time" in data.variables:
             found["pixel_time"] = data.variables["pixel_time"]
-        elif "delay" in rules.names and "time" in coords and coords["time"].dtype.kind == "M":
-            delay, time = (_spread(data.variables[key], field) for key in (rules.names["delay"], "time"))
-            found["pixel_time"] = xr.Variable(field.dims, _mapped(rules.pixel_time, "M8[ns]", delay, time))
+        elif rules.clocks and "time" in coords and coords["time"].dtype.kind == "M":
+            clocks = (spread(data.variables[key], field) for key in ("time", *rules.clocks))
+            times = mapped(rules.pixel_time, "M8[ns]", *clocks)
+            found["pixel_time"] = xr.Variable(field.dims, np.broadcast_to(times, field.shape))
         if sea is not None:
             found["sea"] = overrides.user_sea(sea, frame.sst, grid)
         elif screened:
@@ -140,25 +141,9 @@ def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
         position = coords.variables[name]
         if {"_FillValue", "scale_factor"} & position.attrs.keys():
             attrs = {key: value for key, value in position.attrs.items() if key not in PACKING_ATTRS}
-            values = _mapped(Packing.of(position).unpack, np.float32, position.data)
+            values = mapped(Packing.of(position).unpack, np.float32, position.data)
             coords.coords[name] = xr.Variable(position.dims, values, attrs)
     return coords.coords
-
-
-def _spread(variable: xr.Variable, field: xr.Variable) -> Any:
-    """A companion's values with the field's axes, some of length one, and lazy if the field is."""
-    if field.chunks and variable.chunksizes != field.chunksizes:
-        variable = variable.to_base_variable().chunk({dim: field.chunksizes[dim] for dim in variable.dims})
-    if variable.dims != field.dims:
-        variable = variable.set_dims(field.dims)
-    return variable.data if field.chunks else variable.values
-
-
-def _mapped(function: Any, dtype: Any, *arrays: Any) -> Any:
-    """Call a function of broadcastable arrays at once, or block by block if they are lazy."""
-    if not isinstance(arrays[0], da.Array):
-        return function(*arrays)
-    return da.map_blocks(function, *arrays, meta=np.empty((0,) * arrays[0].ndim, dtype))
 
 
 def _block(rules: Rules, parts: list[str], *arrays: NDArray) -> dict[str, NDArray]:
@@ -169,13 +154,12 @@ def _block(rules: Rules, parts: list[str], *arrays: NDArray) -> dict[str, NDArra
 
 def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.Variable]:
     field = data.variables[rules.names["value"]]
-    raw = {part: _spread(data.variables[key], field) for part, key in rules.names.items() if part != "delay"}
+    raw = {part: spread(data.variables[key], field) for part, key in rules.inputs.items()}
     if rules.flags and rules.flags.land and grid and grid.georeferenced:
-        raw["coast"] = _spread(_sea_variable(grid, field, generous=True), field)
-    blocks = _mapped(partial(_block, rules, list(raw)), object, *raw.values())
+        raw["coast"] = spread(_sea_variable(grid, field, generous=True), field)
+    blocks = mapped(partial(_block, rules, list(raw)), object, *raw.values())
     found = {
-        name: xr.Variable(field.dims, _mapped(partial(_pick, name), dtype, blocks))
-        for name, dtype in rules.outputs.items()
+        name: xr.Variable(field.dims, picked(blocks, name, dtype)) for name, dtype in rules.outputs.items()
     }
     if rules.flags:
         flags = data.variables[rules.names["flags"]]
@@ -183,10 +167,6 @@ def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.
             found["sea"] = found["sea"].isel({dim: 0 for dim in field.dims if dim not in flags.dims})
         found["sea"].attrs["origin"] = "file"
     return found
-
-
-def _pick(name: str, block: dict[str, NDArray]) -> NDArray:
-    return block[name]
 
 
 def _sea_variable(grid: Grid, field: xr.Variable, generous: bool = False) -> xr.Variable:
@@ -203,11 +183,11 @@ def _coastline(frame: xr.Dataset, grid: Grid | None) -> xr.Variable:
     elif positions := pixel_positions(frame):
         lon, lat = (frame.variables[name] for name in positions)
         places = (
-            _spread(position, field.isel(dict.fromkeys(set(field.dims) - set(lon.dims), 0)))
+            spread(position, field.isel(dict.fromkeys(set(field.dims) - set(lon.dims), 0)))
             for position in (lon, lat)
         )
         dims = [dim for dim in field.dims if dim in lon.dims]
-        sea, origin = xr.Variable(dims, ~_mapped(land_at, bool, *places)), "coastline"
+        sea, origin = xr.Variable(dims, ~mapped(land_at, bool, *places)), "coastline"
     else:
         dims = [grid.y, grid.x] if grid else [dim for dim in field.dims if frame[dim].dtype.kind != "M"]
         sea, origin = overrides.constant(True, field, dims or list(field.dims)), "none"

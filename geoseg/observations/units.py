@@ -4,13 +4,15 @@ import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 
 # kelvin = slope * value + intercept
 SCALES = {"K": (1.0, 0.0), "degree_Celsius": (1.0, 273.15), "degree_Fahrenheit": (5 / 9, 459.67 * 5 / 9)}
-SEA_KELVIN = (270.15, 318.15)
+_SEA_KELVIN = (270.15, 318.15)
 
 _SPELLINGS = {
     "K": re.compile(r"(deg(ree)?s?|°)?(k|kelvins?)"),
@@ -65,6 +67,22 @@ def is_lognormal(name: Hashable, attrs: Mapping) -> bool:
     if re.search(r"\b(log|ln|lg)", f"{words} {attrs.get('units', '')}".lower()) or is_difference(name, attrs):
         return False
     return str(attrs.get("display_scale")) == "log" or bool(_LOGNORMAL.search(words))
+
+
+def guessed_units(values: NDArray, named: bool) -> str | None:
+    """The units of unlabelled values. Only kelvin is plain enough to tell unless the field is `named` as SST."""
+    values = values[np.isfinite(values) & (values != 0)]
+    for units in list(SCALES)[: 2 if named else 1]:
+        low, high = sea_range(units)
+        if np.count_nonzero((values >= low) & (values <= high)) > values.size * (0.5 if named else 0.99):
+            return units
+    return None
+
+
+def sea_range(units: str) -> tuple[float, float]:
+    """The coldest and the warmest that the sea's surface can be."""
+    slope, intercept = conversion("K", units)
+    return slope * _SEA_KELVIN[0] + intercept, slope * _SEA_KELVIN[1] + intercept
 
 
 def is_temperature(field: xr.DataArray) -> bool:

@@ -1,0 +1,254 @@
+"""Swaths and grids onto another grid, one block of the target at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from geoseg.axes import pixel_positions, time_dim
+from geoseg.errors import GeosegError
+from geoseg.grid import KM_PER_DEGREE, Grid
+from geoseg.observations.blocks import CHUNK, mapped, picked
+from geoseg.observations.coastline import lazy_sea_mask, sea_mask
+from geoseg.observations.extents import extent_of
+from geoseg.observations.screening import described, screen
+from geoseg.observations.splatting import COVER, DELAY, PRECISION, VALUE, splat
+
+_LEAST_COVER = 0.499  # a cell needs half a pixel's worth of observations, so clear areas do not grow
+_SECOND = np.timedelta64(1_000_000_000, "ns")
+
+
+def regrid(scene: xr.Dataset | xr.DataArray, grid: Grid) -> xr.Dataset:
+    """Put a scene or a swath on a grid, lazily if it is lazy.
+
+    Pixels smaller than the cells are averaged by area and precision. Larger ones are interpolated, and
+    their size is kept as ``footprint_km``. ``observation_error`` stays that of one pixel, because the
+    errors of neighbours are mostly shared. Gaps stay gaps.
+
+    Examples
+    --------
+    >>> field = xr.DataArray([[1.0, 3.0], [1.0, 3.0]], {"lat": [0.5, 1.5], "lon": [0.5, 1.5]})
+    >>> regrid(field, Grid.regular((0, 0, 2, 2), 2)).sst.values
+    array([[2.]])
+    """
+    if not (isinstance(scene, xr.Dataset) and "origin" in getattr(scene.get("sea"), "attrs", {})):
+        scene = screen(scene)
+    source = Grid.of(scene)
+    if source == grid:
+        return scene
+    if not grid.georeferenced:
+        raise GeosegError("the target grid has no place on the Earth. Give it longitudes and latitudes.")
+    pixel_km, places = extent_of(scene).pixel_km, None if source.georeferenced else pixel_positions(scene)
+    plane = scene[places[0]].dims[-2:] if places else (source.y, source.x)
+    # A block's share of a gridded source stays near 2048 pixels square, however coarse the target.
+    size = (
+        CHUNK
+        if places
+        else int(np.clip(2 ** np.floor(np.log2(2 * CHUNK * pixel_km / grid.pixel_km)), 8, CHUNK))
+    )
+    mover = _Mover(
+        source, grid, plane, [scene.variables[name] for name in places or ()], size, bool(scene.sst.chunks)
+    )
+    fields = {
+        name: scene.variables[name] for name in ("sst", "observation_error", "pixel_time") if name in scene
+    }
+    types = {name: field.dtype for name, field in fields.items()}
+    if "pixel_time" in fields:
+        fields["time"] = scene.variables[time_dim(scene) or "time"].to_base_variable()
+    found = mover.moved(_averaged, fields, types)
+    origin = scene.sea.attrs["origin"]
+    if origin == "user" or (origin == "file" and not places):
+        found |= mover.moved(_majority, {"sea": scene.variables["sea"]}, {"sea": np.dtype(bool)})
+    else:
+        chunks = found["sst"].chunks
+        found["sea"] = xr.Variable(
+            (grid.y, grid.x), lazy_sea_mask(grid, chunks[-2:]) if chunks else sea_mask(grid)
+        )
+        origin = "coastline"
+    found["sea"].attrs["origin"] = origin
+    if "ice" in scene:
+        found |= mover.moved(_majority, {"ice": scene.variables["ice"]}, {"ice": np.dtype(bool)})
+    attrs = dict(scene.sst.attrs)
+    if (footprint := max(attrs.pop("footprint_km", 0), pixel_km)) > 1.5 * grid.pixel_km:
+        attrs["footprint_km"] = round(footprint, 3)
+    kept = {name: v for name, v in scene.coords.variables.items() if v.dtype.kind == "M" or v.dims}
+    coords = {name: v for name, v in kept.items() if not set(plane) & set(v.dims)}
+    return described(
+        xr.Dataset(found, coords | grid.coords(), scene.attrs), attrs, scene.encoding.get("sources", [])
+    )
+
+
+@dataclass(frozen=True)
+class _Mover:
+    source: Grid
+    target: Grid
+    plane: tuple
+    places: list[xr.Variable]
+    size: int
+    lazy: bool
+
+    def moved(self, method: Callable, fields: dict[str, xr.Variable], types: dict) -> dict[str, xr.Variable]:
+        """Apply `method` to each block of the target. The first field decides the leading axes."""
+        first = next(iter(fields.values()))
+        lead = [dim for dim in first.dims if dim not in self.plane]
+        inputs = {**fields, **dict(zip(("lon", "lat"), self.places, strict=False))}
+        arrays = [v.set_dims([*lead, *self.plane]).data for v in inputs.values()]
+        if self.lazy:
+            chunks = [first.chunksizes.get(dim, -1) for dim in lead]
+            arrays = [
+                da.asarray(a).rechunk({i: c for i, c in enumerate(chunks) if a.shape[i] > 1}) for a in arrays
+            ]
+        size = self.size if self.lazy or not self.places else 4 * CHUNK
+        cuts = [[slice(start, start + size) for start in range(0, n, size)] for n in self.target.shape]
+        blocks = [
+            [self._block(method, list(inputs), arrays, rows, cols) for cols in cuts[1]] for rows in cuts[0]
+        ]
+        found = {}
+        for name, dtype in types.items():
+            whole = (da if self.lazy else np).block(
+                [[picked(block, name, dtype) for block in row] for row in blocks]
+            )
+            whole = whole.rechunk({-2: CHUNK, -1: CHUNK}) if self.lazy else whole
+            found[name] = xr.Variable((*lead, self.target.y, self.target.x), whole)
+        return found
+
+    def _block(self, method: Callable, names: list[str], arrays: list, rows: slice, cols: slice) -> Any:
+        cells, source = self.target.window(rows, cols), None
+        if not self.places:
+            down, across = _window(self.source, cells)
+            source = self.source.window(down, across)
+            arrays = [
+                a[..., down, :][..., across] if a.shape[-2:] == self.source.shape else a for a in arrays
+            ]
+        function = partial(method, _Block(source, self.target, rows, cols), names)
+        if not self.lazy:
+            return function(*map(np.asarray, arrays))
+        arrays = [array.rechunk({-2: -1, -1: -1}) for array in arrays]
+        return mapped(function, object, *arrays, chunks=(*arrays[0].chunks[:-2], *cells.shape))
+
+
+def _window(source: Grid, cells: Grid) -> tuple[slice, Any]:
+    """The source's rows and columns that can reach some cells. If none can, one pixel that does not."""
+    sample = [np.linspace(-1, size, 65) for size in cells.shape]
+    at = list(source.index(*cells.lonlat(sample[0][:, None], sample[1])))
+    known, width = np.isfinite(at[0] + at[1]), source.shape[1]
+    if not known.any():
+        return slice(0, 1), slice(0, 1)
+    if source.periodic:
+        at[1] = np.unwrap(np.unwrap(np.nan_to_num(at[1]), period=width), axis=0, period=width)
+    spans = []
+    for index, size in zip(at, source.shape, strict=True):
+        pad = 3 + (0 if source.geographic and cells.geographic else np.ptp(index[known]) / 32)
+        pad += 0 if known.all() else size / 8
+        spans.append((int(np.floor(index[known].min() - pad)), int(index[known].max() + pad) + 1))
+    rows, cols = (
+        slice(min(max(a, 0), n - 1), max(b, 1)) for (a, b), n in zip(spans, source.shape, strict=True)
+    )
+    if source.periodic and (spans[1][0] < 0 or spans[1][1] > width):
+        wide = spans[1][1] - spans[1][0] >= width
+        return rows, slice(None) if wide else np.arange(*spans[1]) % width
+    return rows, cols
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Some cells of the target, and the part of a gridded source that lies under them."""
+
+    source: Grid | None
+    target: Grid
+    rows: slice
+    cols: slice
+
+    @property
+    def cells(self) -> Grid:
+        return self.target.window(self.rows, self.cols)
+
+    def sums(self, given: dict[str, NDArray], *layers: NDArray) -> Iterator[tuple[tuple, NDArray]]:
+        """Splat (value, precision, delay), and yield the sums at each index of the leading axes."""
+        cells, shape = self.cells, layers[0].shape
+        if self.source:
+            x, y = np.broadcast_arrays(self.source.xs, self.source.ys[:, None])
+            lon, lat = (
+                (x, y) if self.source.geographic else self.source.lonlat(*np.indices(shape[-2:], sparse=True))
+            )
+        else:
+            lon, lat = (given[name].reshape(-1, *shape[-2:])[0] for name in ("lon", "lat"))
+        lines, period = slice(None), np.inf
+        if self.target.geographic:
+            period = (
+                360
+                * self.target.shape[1]
+                / np.ptp(self.target.lonlat(0, [-0.5, self.target.shape[1] - 0.5])[0])
+            )
+            lines = _lines_near(lat, cells, 3 * self.target.pixel_km / KM_PER_DEGREE)
+        rows, cols = self.target.index(lon[lines], lat[lines])
+        rows -= self.rows.start
+        cols -= self.cols.start
+        if self.target.periodic and not cells.periodic:
+            cols -= period * np.rint((cols - cells.shape[1] / 2) / period)
+        for index in np.ndindex(shape[:-2]):
+            value, precision, delay = (np.broadcast_to(layer, shape)[index][lines] for layer in layers)
+            sums = np.zeros((*cells.shape, 4))
+            splat(
+                rows,
+                cols,
+                period,
+                *(np.array(v, np.float64, order="C") for v in (value, precision, delay)),
+                sums,
+            )
+            yield index, sums
+
+
+def _lines_near(lat: NDArray, cells: Grid, margin: float) -> slice:
+    """The scan lines that come near some cells' latitudes, and their neighbours."""
+    low, high = np.fmin.reduce(lat, 1), np.fmax.reduce(lat, 1)
+    margin += 2 * np.fmax.reduce(np.abs(np.diff(low)), initial=0.0)
+    near = np.flatnonzero((high >= cells.ys.min() - margin) & (low <= cells.ys.max() + margin))
+    return slice(max(near[0] - 2, 0), near[-1] + 3) if near.size else slice(0, 0)
+
+
+def _averaged(block: _Block, names: list[str], *arrays: NDArray) -> dict[str, NDArray]:
+    given = dict(zip(names, arrays, strict=True))
+    sst, precision, delay = given["sst"], np.ones(()), np.zeros(())
+    error = given.get("observation_error", np.array(np.nan))
+    if has_error := bool(np.isfinite(error).any()):
+        precision = np.maximum(error.astype(float) ** -2, 1e-30)
+        precision = np.where(np.isnan(precision), np.nanmean(precision), precision)
+    if "pixel_time" in given:
+        delay = np.nan_to_num((given["pixel_time"] - given["time"]) / _SECOND)
+    shape = (*sst.shape[:-2], *block.cells.shape)
+    out = {
+        name: np.full(shape, np.nan, given[name].dtype)
+        for name in ("sst", "observation_error")
+        if name in given
+    }
+    seconds = np.zeros(shape)
+    for index, sums in block.sums(given, sst, precision, delay):
+        seen = sums[..., COVER] >= _LEAST_COVER
+        cover, weight = sums[..., COVER], sums[..., PRECISION]
+        np.divide(sums[..., VALUE], weight, out=out["sst"][index], where=seen, casting="same_kind")
+        if has_error:
+            out["observation_error"][index][seen] = np.sqrt(cover[seen] / weight[seen])
+        if "pixel_time" in given:
+            np.divide(sums[..., DELAY], weight, out=seconds[index], where=seen)
+    if "pixel_time" in given:
+        out["pixel_time"] = given["time"] + np.rint(seconds * 1e3).astype(np.int64) * (_SECOND // 1000)
+    return out
+
+
+def _majority(block: _Block, names: list[str], *arrays: NDArray) -> dict[str, NDArray]:
+    """Where most of a mask is true. Beyond the source there is no ice, and the coastline tells the sea."""
+    name, mask = names[0], arrays[0]
+    out = np.zeros((*mask.shape[:-2], *block.cells.shape), bool)
+    if name == "sea" or mask.any():
+        for index, sums in block.sums(dict(zip(names, arrays, strict=True)), mask, np.ones(()), np.zeros(())):
+            covered = sums[..., COVER] >= _LEAST_COVER / 2
+            out[index] = covered & (2 * sums[..., VALUE] >= sums[..., PRECISION])
+            if name == "sea" and not covered.all():
+                out[index] |= ~covered & sea_mask(block.target, block.rows, block.cols)
+    return {name: out}

@@ -1,0 +1,148 @@
+"""GeoTIFF in any coordinate system. Bands are variables, or times of one variable."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyproj
+import rasterio
+import xarray as xr
+from numpy.typing import NDArray
+from rasterio.enums import MaskFlags
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.windows import Window
+
+from geoseg.errors import GeosegError
+from geoseg.readers.containers import Container, Request, as_header, placeholder
+from geoseg.readers.limits import check_size
+from geoseg.readers.times import DATE_ATTRIBUTES, as_time, decoded_times, time_in_name
+
+_DATED = re.compile(r"[ _]?\d{4}-?\d\d-?\d\d([T _]?\d\d(:?\d\d){0,2}Z?)?")
+_POSITIONS = ("longitude", "latitude")
+
+
+class GeoTIFF(Container):
+    """A rotated or sheared raster is given positions for each pixel, and is gridded as a swath is."""
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with self.reading() as path, rasterio.open(path, driver="GTiff") as file:
+            yield file
+
+    def is_located(self) -> bool:
+        """Whether this is a map rather than a plain picture."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            with self._opened() as file:
+                check_size(self.label, file.shape, file.block_shapes[0], np.dtype(file.dtypes[0]).itemsize)
+                if not file.crs and not file.transform.is_identity:
+                    raise GeosegError(
+                        f"{self.label} has a position but no coordinate system. "
+                        "Give it one, as with: rio edit-info --crs EPSG:4326"
+                    )
+                return bool(file.crs)
+
+    def header(self) -> xr.Dataset:
+        with self._opened() as file:
+            attrs = {key.removeprefix("NC_GLOBAL#"): value for key, value in file.tags().items()}
+            axes, others, dims = _axes(file)
+            bands = _bands(file)
+            for name, (numbers, times) in bands.items():
+                first = numbers[0] - 1
+                if len({(file.scales[n - 1], file.offsets[n - 1]) for n in numbers}) > 1:
+                    raise GeosegError(
+                        f"the bands of {self.label} are scaled differently. Save one file for each."
+                    )
+                own = {**attrs, **file.tags(numbers[0])}
+                kept = (
+                    "standard_name",
+                    "long_name",
+                    "units",
+                    "units_metadata",
+                    "flag_meanings",
+                    "flag_masks",
+                )
+                kept += ("flag_values", "scale_factor", "add_offset", "ancillary_variables")
+                own = {key.lower(): value for key, value in own.items() if key.lower() in kept}
+                if (file.scales[first], file.offsets[first]) != (1, 0):
+                    own |= {"scale_factor": file.scales[first], "add_offset": file.offsets[first]}
+                elif (
+                    np.dtype(file.dtypes[first]).kind == "f"
+                ):  # unpacked, with the packing's tags left behind
+                    own |= {"scale_factor": 1, "add_offset": 0}
+                own |= {"units": file.units[first]} if file.units[first] else {}
+                own |= {"_FillValue": file.nodata} if file.nodata is not None else {}
+                if times and ("time" not in axes or axes["time"].size == len(times)):
+                    axes["time"] = xr.Variable("time", np.array(times, "M8[ns]"))
+                elif len(numbers) > 1:
+                    continue
+                lead = int("time" in axes and axes["time"].size == len(numbers) and bool(times))
+                shape, chunk = (len(numbers),) * lead + file.shape, (1,) * lead + file.block_shapes[first]
+                dtype = np.result_type(file.dtypes[first], *[np.float32] * _has_mask(file))
+                others[name] = placeholder(("time",) * lead + dims, shape, dtype, own, chunk)
+        return as_header(axes, others, attrs)
+
+    def read(self, requests: Sequence[Request]) -> list[NDArray]:
+        with self._opened() as file:
+            bands, found = _bands(file), []
+            for name, (*lead, rows, cols) in requests:
+                if name not in bands:
+                    x, y = file.transform * tuple(np.mgrid[rows, cols][::-1] + 0.5)
+                    places = pyproj.Transformer.from_crs(file.crs, 4326, always_xy=True).transform(x, y)
+                    found.append(places[_POSITIONS.index(str(name))])
+                    continue
+                numbers = bands[str(name)][0]
+                wanted, window = numbers[lead[0]] if lead else numbers[0], Window.from_slices(rows, cols)
+                values = file.read(wanted, window=window)
+                if _has_mask(file):
+                    values = np.where(file.read_masks(wanted, window=window) > 0, values, np.float32(np.nan))
+                found.append(values)
+            return found
+
+
+def _has_mask(file: Any) -> bool:
+    return MaskFlags.per_dataset in file.mask_flag_enums[0]
+
+
+def _axes(file: Any) -> tuple[dict, dict, tuple[str, str]]:
+    t, crs = file.transform, pyproj.CRS.from_wkt(file.crs.to_wkt())
+    if t.b or t.d:
+        return (
+            {},
+            {name: placeholder(("y", "x"), file.shape, float, {}, ()) for name in _POSITIONS},
+            ("y", "x"),
+        )
+    ys, xs = t.f + t.e * (np.arange(file.height) + 0.5), t.c + t.a * (np.arange(file.width) + 0.5)
+    y, x = ("lat", "lon") if crs.is_geographic else ("y", "x")
+    described = {axis["axis"]: axis for axis in crs.cs_to_cf()}
+    axes = {y: xr.Variable(y, ys.round(10), described["Y"]), x: xr.Variable(x, xs.round(10), described["X"])}
+    return axes, {} if crs.is_geographic else {"crs": xr.Variable((), np.int32(0), crs.to_cf())}, (y, x)
+
+
+def _bands(file: Any) -> dict[str, tuple[list[int], list[np.datetime64]]]:
+    """Each variable's band numbers, and their times if they have any."""
+    bands: dict[str, tuple[list[int], list[np.datetime64]]] = {}
+    clock = file.tags().get("time#units")
+    for number, description in enumerate(file.descriptions, 1):
+        tags = file.tags(number)
+        if clock and "NETCDF_DIM_time" in tags:  # as gdal_translate leaves a NetCDF file's times
+            time = decoded_times(
+                xr.Variable((), float(tags["NETCDF_DIM_time"]), {"units": clock}), file.name
+            )[0]
+        else:
+            dates = [as_time(value) for key, value in tags.items() if key.lower() in DATE_ATTRIBUTES]
+            time = next(
+                (date for date in [*dates, time_in_name(description or "")] if date is not None), None
+            )
+        name = tags.get("NETCDF_VARNAME") or _DATED.sub("", description or "").strip(" _")
+        name = name or ("band" if file.count == 1 or time is not None else f"band{number}")
+        if name in bands and time is None:
+            name = f"band{number}"
+        if file.colorinterp[number - 1].name != "alpha":
+            numbers, times = bands.setdefault(name, ([], []))
+            numbers.append(number)
+            times.extend([] if time is None else [time])
+    return bands

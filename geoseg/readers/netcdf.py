@@ -1,0 +1,100 @@
+"""NetCDF 3 and 4, with any groups flattened."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+
+from geoseg.errors import GeosegError
+from geoseg.readers.containers import Container, Request, as_header, is_axis, placeholder
+from geoseg.readers.limits import check_size
+
+# OBPG gives its positions an axis of their own, which in every SST and ocean colour file is as long as the scan.
+_SAME_AXES = {"pixel_control_points": "pixels_per_line"}
+
+
+class NetCDF(Container):
+    """The library is not thread-safe. It is entered under the lock that xarray and the writers take, which
+    is never pickled and never held while waiting for anything else."""
+
+    @contextmanager
+    def _opened(self) -> Iterator[netCDF4.Dataset]:
+        with self.reading() as path, NETCDF4_PYTHON_LOCK, netCDF4.Dataset(path) as file:
+            yield file
+
+    def header(self) -> xr.Dataset:
+        axes, others, sizes = {}, {}, {}
+        with self._opened() as file:
+            if file.data_model.startswith("NETCDF3"):  # the library would read the missing end as zeros
+                size, needed = Path(file.filepath()).stat().st_size, classic_size(file)
+                if size < needed:
+                    raise GeosegError(
+                        f"{self.label} is cut short, at {size:,} of {needed:,} bytes. Fetch it again."
+                    )
+            for name, variable in _variables(file).items():
+                dims, shape = variable.dimensions, variable.shape
+                if not isinstance(variable.dtype, np.dtype) or len(set(dims)) < len(dims):
+                    continue
+                dims = tuple(_same_axis(file, dim, size) for dim, size in zip(dims, shape, strict=True))
+                if any(sizes.setdefault(dim, size) != size for dim, size in zip(dims, shape, strict=True)):
+                    continue
+                attrs, chunk = variable.__dict__, variable.chunking()
+                chunk = chunk if isinstance(chunk, list) else ()
+                check_size(self.label, shape, chunk, variable.dtype.itemsize)
+                if is_axis(name, dims, attrs):
+                    axes[name] = xr.Variable(dims, _values(variable, ...), attrs)
+                    continue
+                if variable.dtype.kind == "i" and variable.dtype.itemsize > 1 and "flag_masks" not in attrs:
+                    attrs.setdefault("_FillValue", netCDF4.default_fillvals[variable.dtype.str[1:]])
+                others[name] = placeholder(dims, shape, variable.dtype.newbyteorder("="), attrs, chunk)
+            return as_header(axes, others, file.__dict__)
+
+    def read(self, requests: Sequence[Request]) -> list[NDArray]:
+        with self._opened() as file:
+            variables = _variables(file)
+            return [_values(variables[str(name)], box) for name, box in requests]
+
+
+def classic_size(file: netCDF4.Dataset) -> int:
+    """The fewest bytes that a classic file with this header can have."""
+
+    def padded(size: int) -> int:
+        return -(-size // 4) * 4
+
+    def attributes(owner: Any) -> int:
+        sizes = (
+            (key, len(v) if isinstance(v, str | bytes) else v.nbytes) for key, v in owner.__dict__.items()
+        )
+        return 8 + sum(12 + padded(len(key)) + padded(size) for key, size in sizes)
+
+    size = 24 + attributes(file) + sum(8 + padded(len(name)) for name in file.dimensions)
+    for name, variable in file.variables.items():
+        size += 20 + padded(len(name)) + 4 * variable.ndim + attributes(variable)
+        size += prod(variable.shape) * variable.dtype.itemsize
+    return size
+
+
+def _variables(group: netCDF4.Dataset) -> dict[str, netCDF4.Variable]:
+    found = dict(group.variables)
+    for child in group.groups.values():
+        for name, variable in _variables(child).items():
+            found[f"{child.name}/{name}" if name in found else name] = variable
+    return found
+
+
+def _same_axis(file: netCDF4.Dataset, dim: str, size: int) -> str:
+    other = file.dimensions.get(_SAME_AXES.get(dim, ""))
+    return other.name if other is not None and other.size == size else dim
+
+
+def _values(variable: netCDF4.Variable, box: Any) -> NDArray:
+    variable.set_auto_maskandscale(False)
+    values = np.asarray(variable[box])
+    return values.astype(values.dtype.newbyteorder("="), copy=False)

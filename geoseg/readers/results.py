@@ -1,0 +1,90 @@
+"""The files that `geoseg segment` wrote, opened again."""
+
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.base import tokenize
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError
+from geoseg.grid import Grid, checked_box, time_dim
+from geoseg.readers.containers import Container
+from geoseg.readers.sources import Paths, container_of, expand
+from geoseg.readers.times import period
+from geoseg.readers.windows import window
+
+
+def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Dataset | None:
+    """Open results on one grid as one lazy Dataset, or return None if the first file is not a result."""
+    results = []
+    for source in expand(paths):
+        container = container_of(source)
+        header = container.header() if container else xr.Dataset()
+        if container and {"estimate", "uncertainty"} <= set(header.data_vars):
+            results.append((container, _lazy(container, header)))
+        elif results:
+            raise GeosegError(f"{source} is not a result, but {results[0][0].label} is. Give one kind only.")
+        else:
+            return None
+    first, result = results[0]
+    if len(results) > 1:
+        for container, other in results:
+            if "time" not in other.coords or Grid.of(other) != Grid.of(result):
+                raise GeosegError(
+                    f"{container.label} has no time, or not the grid of {first.label}. Give it alone."
+                )
+        shared = [name for name in result.data_vars if all(name in other for _, other in results)]
+        parts = [other[shared] for _, other in results]
+        result = xr.concat(parts, "time", "all", "minimal", "override", join="override")
+        result = result.drop_duplicates("time").sortby("time")
+    if bbox is not None:
+        grid = Grid.of(result)
+        if not grid.georeferenced or (cut := window(grid, checked_box(bbox))) is None:
+            raise GeosegError(f"the box {bbox} misses {first.label}. Choose a box within it.")
+        result = result.isel({grid.y: cut.rows, grid.x: cut.cols})
+    if time is not None:
+        result = during(result, time)
+    result.encoding["sources"] = [container.path for container, _ in results]
+    return result
+
+
+def during(result: xr.Dataset, time: Any) -> xr.Dataset:
+    """The times of a result that fall in a period."""
+    dim = time_dim(result)
+    clock = result.coords.get(dim or "time")
+    if clock is None or clock.dtype.kind != "M" or not clock.size:
+        raise GeosegError(f"the result has no times to find {time} in. Leave the time out.")
+    start, end = period(time)
+    chosen = (clock.values >= start) & (clock.values <= end)
+    if not chosen.any():
+        first, last = np.datetime_as_string(np.array([clock.values.min(), clock.values.max()]), "m")
+        raise GeosegError(
+            f"nothing falls in {time}: the result runs from {first} to {last}. Choose a time in that."
+        )
+    return result.isel({dim: chosen}) if dim else result
+
+
+def _lazy(container: Container, header: xr.Dataset) -> xr.Dataset:
+    maps = {}
+    for name, variable in header.variables.items():
+        if name in header.data_vars and variable.ndim >= header.estimate.ndim:
+            chunks = da.core.normalize_chunks(
+                (1,) * (variable.ndim - 2) + (2048,) * min(variable.ndim, 2), variable.shape
+            )
+            label = f"read-{tokenize(container.path, container.stamp, name)}"
+            meta = np.empty((0,) * variable.ndim, variable.dtype)
+            values = da.map_blocks(partial(_block, container, name), chunks=chunks, name=label, meta=meta)
+            maps[name] = variable.copy(data=values)
+    coords = {
+        name: v
+        for name, v in header.variables.items()
+        if name in header.coords or "grid_mapping_name" in v.attrs or "crs_wkt" in v.attrs
+    }
+    return xr.decode_cf(xr.Dataset(maps, coords, header.attrs), decode_timedelta=False)
+
+
+def _block(container: Container, name: Any, block_info: Any = None) -> NDArray:
+    return container.read([(name, tuple(slice(*ends) for ends in block_info[None]["array-location"]))])[0]
