@@ -1,5 +1,6 @@
 """The habits of each family of products, and which of a dataset's variables to read."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ import xarray as xr
 from geoseg.axes import role
 from geoseg.errors import GeosegError
 from geoseg.observations.units import holds_sst, is_difference, named_as_sst, temperature_units
+
+_BOUNDS = re.compile("bnds|bounds|palette")
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ def fields_of(data: xr.Dataset) -> list[Hashable]:
     numeric = {name: data.variables[name] for name in data.data_vars}
     numeric = {name: v for name, v in numeric.items() if v.dtype.kind in "fiu" and not role(name, v.attrs)}
     least = min(2, max((v.ndim for v in numeric.values()), default=0))
-    return [name for name, v in numeric.items() if v.ndim >= max(least, 1) and "bnds" not in str(name)]
+    return [name for name, v in numeric.items() if v.ndim >= max(least, 1) and not _BOUNDS.search(str(name))]
 
 
 def _temperature(data: xr.Dataset, label: str) -> Hashable:
