@@ -36,9 +36,8 @@ def replacing(
     >>> with replacing("note.txt") as temporary:  # doctest: +SKIP
     ...     temporary.write_text("whole")
     """
+    target = check_output(path, inputs)
     try:
-        target = Path(os.path.realpath(Path(path).expanduser()))
-        _check(target, path, inputs)
         target.parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix=".geoseg-", suffix=".partial", dir=target.parent))
         try:
@@ -73,23 +72,26 @@ def move_into_place(finished: Path, target: Path) -> None:
     finished.replace(target)
 
 
-def _check(target: Path, path: object, inputs: Iterable[str | os.PathLike[str]]) -> None:
-    exists = target.exists()
+def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()) -> Path:
+    """Refuse an output that would destroy anything but an earlier one, and return where it really lies."""
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    exists = os.path.exists(target)  # noqa: PTH110  (unlike pathlib, it never raises)
     for source in map(Path, inputs):
-        if os.path.exists(source) and (  # noqa: PTH110  (a long URL is too long a name for pathlib)
+        if os.path.exists(source) and (  # noqa: PTH110
             (exists and source.samefile(target))
             or target in source.resolve().parents
             or any((source / mark).exists() and source.resolve() in target.parents for mark in _ZARR_MARKS)
         ):
             raise GeosegError(f"writing {path} would overwrite the input {source}. Choose another output.")
     if not exists or target.is_file():
-        return
+        return target
     if not target.is_dir():
         raise GeosegError(f"{path} is not a regular file. Choose another output.")
     if not any((target / mark).exists() for mark in _ZARR_MARKS) and (
         target.suffix != ".zarr" or any(target.iterdir())
     ):
-        raise GeosegError(f"{path} is a folder. Name the output file, such as {Path(str(path), 'out.nc')}.")
+        raise GeosegError(f"{path} is a folder. Name the output file, such as {Path(path, 'out.nc')}.")
+    return target
 
 
 def _flush(written: Path) -> None:

@@ -1,0 +1,123 @@
+"""`geoseg segment`: files to a gap-free product."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable
+from geoseg.cli.scheduling import Scheduler, WorkerCount, tidy_when_terminated
+from geoseg.errors import GeosegError
+
+
+def command(
+    inputs: Inputs,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="OUT", help="The file to write: .nc, .zarr or .tif.")
+    ],
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="netcdf, zarr, geotiff or ghrsst. By default the suffix decides."),
+    ] = None,
+    bbox: Bbox = None,
+    time: Time = None,
+    variable: Variable = None,
+    min_quality: MinQuality = None,
+    resolution: Resolution = None,
+    grid: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Put the input on this file's grid.")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="multiscale, quadtree or exact.")
+    ] = "multiscale",
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Published parameters, for quadtree and exact.")
+    ] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter of the method. May be repeated."),
+    ] = None,
+    time_window: Annotated[
+        float | None,
+        typer.Option(metavar="DAYS", help="Use scenes this near in time to each map. 0 solves each alone."),
+    ] = None,
+    past_only: Annotated[bool, typer.Option("--past-only", help="Use no scene later than the map.")] = False,
+    times: Annotated[
+        str | None,
+        typer.Option(metavar="STEP|T1,T2", help="Times of the maps: a step such as 1D or 6h, or a list."),
+    ] = None,
+    attributes: Annotated[
+        list[str] | None,
+        typer.Option("--attribute", metavar="NAME=TEXT", help="Add a global attribute. May be repeated."),
+    ] = None,
+    compact: Annotated[
+        bool, typer.Option("--compact", help="Round to 0.001 K and 0.1% for a smaller file.")
+    ] = False,
+    scheduler: Scheduler = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Turn cloudy scenes into gap-free maps with fronts and error bars.
+
+    Files from several sensors, on different grids, are merged onto one.
+    """
+    import geoseg
+    from geoseg.readers import expand
+    from geoseg.readers.sensors import open_sensors
+    from geoseg.runs.cluster import scheduled
+    from geoseg.writers.atomic import check_output
+    from geoseg.writers.formats import output_format
+
+    settings = {name.replace("-", "_"): _value(text) for name, text in _pairs("--set", parameters).items()}
+    described = _pairs("--attribute", attributes)
+    if grid and resolution is not None:
+        raise GeosegError("--grid and --resolution both choose the grid. Give one of them.")
+    chosen = {"method": method, "preset": preset, "past_only": past_only, "time_window": time_window}
+    if taken := settings.keys() & {*chosen, "data", "grid", "times", "variable"}:
+        raise GeosegError(f"{min(taken)} is not a parameter of the method. See `geoseg segment --help`.")
+    if times is not None:
+        chosen["times"] = [at.strip() for at in times.split(",")] if times[:4].isdigit() else times
+    output_format(output, format)
+    sources = expand(inputs)
+    check_output(output, [*sources, *([grid] if grid else [])])
+    with tidy_when_terminated(), scheduled(scheduler, workers):
+        target = geoseg.open_scene(grid, bbox=bbox) if grid else resolution
+        scenes = open_sensors(
+            sources, variable=variable, bbox=bbox, time=time, grid=target, min_quality=min_quality
+        )
+        if len(scenes) > 1:
+            from geoseg.grid import checked_box
+            from geoseg.observations.extents import covering
+
+            chosen["grid"] = (
+                None if target is None else covering(scenes, target, checked_box(bbox) if bbox else None)
+            )
+        options: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
+        result = geoseg.segment(scenes if len(scenes) > 1 else scenes[0], **options, **settings)
+        geoseg.write(
+            result, output, format=format, attributes=described, compact=compact, progress=sys.stderr.isatty()
+        )
+    sizes = ", ".join(f"{size} {dim}" for dim, size in result.estimate.sizes.items())
+    print(f"Wrote {output}: {sizes}")
+
+
+def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for item in items or ():
+        name, equals, text = item.partition("=")
+        if not (name.strip() and equals):
+            raise GeosegError(f"cannot read {option} {item!r}. Write it as NAME=VALUE.")
+        pairs[name.strip()] = text.strip()
+    return pairs
+
+
+def _value(text: str) -> Any:
+    """A number, a switch or a list of numbers; else the text, for the method to judge."""
+    try:
+        return json.loads(f"[{text}]" if "," in text and "[" not in text else text.lower())
+    except ValueError:
+        try:
+            return float(text)
+        except ValueError:
+            return text

@@ -1,0 +1,111 @@
+"""Where the work is done: in threads here, or on a dask.distributed cluster."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+import dask
+from dask.system import CPU_COUNT
+
+from geoseg.errors import GeosegError
+from geoseg.extras import require
+
+CONNECT_SECONDS = 15
+
+Job = TypeVar("Job")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Threads or a cluster, which run independent jobs."""
+
+    executor: Executor
+    threads: int
+    client: Any = None
+
+    @property
+    def slots(self) -> int:
+        """How many jobs can run at once. A cluster may grow while it works."""
+        return max(sum(self.client.nthreads().values()), 1) if self.client else self.threads
+
+    def each(self, function: Callable[[Job], Any], jobs: Iterable[Job]) -> Iterator[tuple[Job, Any]]:
+        """Yield each job with its result, or with its exception, as it ends. Few are submitted ahead."""
+        waiting = iter(jobs)
+        running: dict[Future, Job] = {}
+        try:
+            while True:
+                for job in islice(waiting, max(2 * self.slots - len(running), 0)):
+                    running[self.executor.submit(function, job)] = job
+                if not running:
+                    return
+                for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
+                    if future.cancelled():
+                        raise GeosegError("the cluster has gone. Start it again: finished work is kept.")
+                    yield running.pop(future), future.exception() or future.result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+@contextmanager
+def scheduled(scheduler: Any = None, workers: int | None = None) -> Iterator[Workers]:
+    """Make a scheduler dask's current one for the length of a block.
+
+    Parameters
+    ----------
+    scheduler : str or distributed.Client, optional
+        "threads"; "local", for a new cluster of processes on this machine; or the address or the
+        scheduler file (.json) of a running cluster. By default an active client, or else threads.
+    workers : int, optional
+        The number of threads, or of a local cluster's processes. By default one for each core.
+    """
+    if workers is not None and workers < 1:
+        raise GeosegError(f"{workers} workers cannot do the work. Ask for one or more.")
+    with ExitStack() as stack:
+        if scheduler is None and "distributed" in sys.modules:
+            with suppress(ValueError):
+                scheduler = sys.modules["distributed"].default_client()
+        if scheduler in (None, "threads"):
+            count = workers or dask.config.get("num_workers", None) or CPU_COUNT
+            stack.enter_context(dask.config.set(scheduler="threads", num_workers=count))
+            yield Workers(stack.enter_context(ThreadPoolExecutor(count)), count)
+        else:
+            client = _connect(scheduler, workers, stack) if isinstance(scheduler, str) else scheduler
+            stack.enter_context(dask.config.set(scheduler=client))
+            yield Workers(client.get_executor(pure=False), 0, client)
+
+
+def _connect(name: str, workers: int | None, stack: ExitStack) -> Any:
+    local = name in ("local", "processes", "distributed")
+    if not (local or ":" in name or name.endswith(".json")):
+        raise GeosegError(
+            f"{name!r} is not a scheduler. Give threads, local, tcp://HOST:PORT or a scheduler file (.json)."
+        )
+    distributed = require("distributed", "cluster")
+    if local:
+        cluster = distributed.LocalCluster(
+            n_workers=workers or CPU_COUNT,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=logging.CRITICAL,
+        )
+        return stack.enter_context(distributed.Client(stack.enter_context(cluster)))
+    place = {"scheduler_file" if name.endswith(".json") else "address": name}
+    try:
+        if "scheduler_file" in place:
+            open(name).close()  # noqa: PTH123  (the client would wait for it for ever)
+        return stack.enter_context(distributed.Client(**place, timeout=CONNECT_SECONDS))
+    except (OSError, ValueError) as error:
+        raise GeosegError(f"cannot reach the scheduler {name}: {error}. Check that it is running.") from error
+
+
+def batches(items: list[Job], slots: int, most: int = 32) -> list[list[Job]]:
+    """Consecutive items in batches that are long enough to be cheap, and many enough to fill every slot."""
+    size = max(min(len(items) // (2 * slots), most), 1)
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -1,0 +1,88 @@
+"""Outputs made from a finished map: other formats, walls, pictures and pages."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import xarray as xr
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+
+import geoseg
+from geoseg.runs.recipe import Recipe, Walls
+from geoseg.runs.state import Product
+from geoseg.runs.summary import reason
+from geoseg.writers.geojson import read_geojson, write_geojson
+
+_MATPLOTLIB = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """An output, the map that it is made from, and the walls to draw on it."""
+
+    product: Product
+    main: Product
+    walls: Product | None = None
+
+
+def derive_all(recipe: Recipe, folder: Path, staging: Path, jobs: list[Derivation]) -> list[str | None]:
+    """Write outputs into `staging`, and return the error of each, if any."""
+    errors: list[str | None] = []
+    for job in jobs:
+        try:
+            _derive(recipe, folder, staging / job.product.path, job)
+            errors.append(None)
+        except Exception as error:
+            errors.append(reason(error).replace(f"{staging}/", ""))
+    return errors
+
+
+def trace(walls: Walls, main: Product, previous: Product | None, folder: Path, path: Path) -> None:
+    """Write a map's walls and rings, with the rings numbered as in the `previous` ones."""
+    with _opened(folder / main.path) as result:
+        found = geoseg.gulf_stream(
+            result.compute(scheduler="synchronous"),
+            corridor=walls.corridor(),
+            previous=read_geojson(folder / previous.path) if previous else None,
+            min_contrast=walls.min_contrast,
+        )
+    write_geojson({**found.__geo_interface__, "input": main.notes["input"]}, path)
+
+
+def _derive(recipe: Recipe, folder: Path, path: Path, job: Derivation) -> None:
+    with _opened(folder / job.main.path) as result:
+        if job.product.kind in ("picture", "page"):
+            walls = read_geojson(folder / job.walls.path) if job.walls else None
+            loaded = result.compute(scheduler="synchronous")
+            with _MATPLOTLIB:
+                geoseg.plot(loaded, path, walls=walls, title=_title(recipe, job.main))
+        else:
+            geoseg.write(result, path, format=job.product.kind, scheduler="synchronous")
+
+
+def _title(recipe: Recipe, main: Product) -> str:
+    title, age = recipe.title or recipe.name, main.notes["age_days"]
+    if main.notes["input"] == "missing":
+        return f"{title}: NO CLEAR INPUT"
+    return (
+        f"{title}: STALE, nearest clear scene {age:.1f} days off" if main.notes["input"] == "stale" else title
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[xr.Dataset]:
+    if path.suffix == ".zarr":
+        yield xr.open_zarr(path, decode_coords="all", decode_timedelta=False)
+        return
+    # Left to itself, xarray reads a file's header without the lock, while other threads use the library.
+    with NETCDF4_PYTHON_LOCK:
+        stored = xr.open_dataset(
+            path, engine="netcdf4", lock=False, decode_coords="all", decode_timedelta=False
+        )
+    try:
+        yield stored.chunk(1024, lock=NETCDF4_PYTHON_LOCK)  # type: ignore[arg-type]
+    finally:
+        with NETCDF4_PYTHON_LOCK:
+            stored.close()

@@ -1,0 +1,92 @@
+"""A recipe's period, and the times of its maps. Times are whole seconds from 1970, in UTC."""
+
+import math
+import re
+from collections.abc import Collection
+from datetime import datetime, time
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from geoseg.errors import GeosegError
+from geoseg.runs.summary import DAY
+from geoseg.yamlfiles import Section
+
+MOST_MAPS = 1_000_000
+_SECONDS = {"w": 7 * DAY, "d": DAY, "h": 3600, "m": 60}
+
+
+class Period(Section):
+    """Which maps to make: by default, one for each time at which there is a scene."""
+
+    start: int | None = None
+    end: int | None = None
+    last_days: float | None = Field(None, gt=0, le=36500)
+    every: int | None = None
+    at: time | None = None
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _date(cls, value: Any, place: ValidationInfo) -> int | None:
+        """A date stands for the whole of its last unit, so a period that ends in 2020 includes that year."""
+        if value is None:
+            return None
+        text = str(value).strip()
+        if re.match(r"\d\d?[-/. ]+\d\d?[-/. ]", text):
+            raise ValueError(f"{text!r} could have the day or the month first. Write it as YYYY-MM-DD")
+        try:
+            instant = pd.Timestamp(text)
+            if not re.search(rf"(?<!\d){instant.year}", text) or not 1678 < instant.year < 2262:
+                raise ValueError(text)
+            if place.field_name == "end" and not isinstance(value, datetime) and ":" not in text:
+                instant = pd.Period(text).end_time
+        except (ValueError, OverflowError):
+            raise ValueError(f"{text!r} is not a date. Write it as YYYY-MM-DD") from None
+        return int(instant.floor("s").timestamp())
+
+    @field_validator("every", mode="before")
+    @classmethod
+    def _step(cls, value: Any) -> int | None:
+        if value is None:
+            return None
+        found = re.fullmatch(
+            r"(\d*\.?\d+)? *(w|weeks?|weekly|d|days?|daily|h|hours?|hourly|min|minutes?)", str(value).lower()
+        )
+        seconds = float(found[1] or 1) * _SECONDS[found[2][0]] if found else 0
+        if seconds < 60:
+            raise ValueError(f"{value!r} is not a step in time. Write it like '1 day' or '6 hours'")
+        return round(seconds)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.start is not None and self.last_days:
+            raise ValueError("give either start or last_days")
+        if self.start is not None and self.end is not None and self.start > self.end:
+            raise ValueError("the end is before the start. Swap them")
+        if self.at is not None and not self.every:
+            raise ValueError("'at' is the hour of regular maps. Add 'every: 1 day'")
+        return self
+
+    def bounds(self, now: float) -> tuple[float, float]:
+        """The first and last times allowed, which are infinite where the recipe gives none."""
+        end = (now if self.last_days else math.inf) if self.end is None else self.end
+        if self.last_days:
+            return end - self.last_days * DAY + 1, end
+        return -math.inf if self.start is None else self.start, end
+
+    def times(self, scenes: Collection[int], now: float) -> list[int]:
+        """The times of the maps. Regular ones do not move when the period does, and are never ahead of now."""
+        first, last = self.bounds(now)
+        if not self.every or not (scenes or math.isfinite(last - first)):
+            return sorted({time for time in scenes if first <= time <= last})
+        first = first if math.isfinite(first) else min(scenes) - self.every // 2
+        last = min(last, now) if math.isfinite(last) else max(scenes) + self.every // 2 - 1
+        at = self.at or time(12 if self.every % DAY == 0 else 0)
+        offset = int(pd.Timestamp(f"1970-01-01T{at.isoformat()}").timestamp())
+        times = range(
+            math.ceil((first - offset) / self.every) * self.every + offset, int(last) + 1, self.every
+        )
+        if len(times) > MOST_MAPS:
+            raise GeosegError(f"the period has {len(times):,} maps. Split it into runs of {MOST_MAPS:,}.")
+        return list(times)

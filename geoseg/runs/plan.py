@@ -1,0 +1,111 @@
+"""Which outputs a recipe calls for, what each depends on, and which are out of date."""
+
+import math
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from typing import Any
+
+import geoseg
+from geoseg.runs.inventory import Inventory, Scene, Span
+from geoseg.runs.recipe import Recipe
+from geoseg.runs.state import HIDDEN, Product, State, digest
+from geoseg.runs.summary import DAY, iso
+
+_PATHS = {
+    "netcdf": "maps/{name}_{time}.nc",
+    "zarr": "maps/{name}_{time}.zarr",
+    "geotiff": "maps/{name}_{time}.tif",
+    "ghrsst": "ghrsst/{digits}-GEOSEG-L4_GHRSST-SSTblend-{word}-REG-v02.1-fv01.0.nc",
+    "walls": "walls/{name}_{time}.geojson",
+    "picture": "pictures/{name}_{time}.png",
+    "page": "pages/{name}_{time}.html",
+}
+
+
+@dataclass(frozen=True)
+class Map:
+    """One output time. Without any `scenes`, the `nearest` one lends its grid to an empty map."""
+
+    product: Product
+    scenes: list[Scene]
+    nearest: Scene
+
+
+def path_of(recipe: Recipe, kind: str, time: int) -> str:
+    """Where an output goes, within the folder of outputs."""
+    text = iso(time, "%Y%m%dT%H%M%S")
+    fields = {"time": text, "digits": text.replace("T", ""), "word": recipe.name.replace("-", "_")}
+    path = _PATHS[kind].format(name=recipe.name, **fields)
+    return f"{HIDDEN}/{path}" if kind == "netcdf" and kind not in recipe.outputs.maps else path
+
+
+def main_format(recipe: Recipe) -> str:
+    """The format in which maps are computed. Every other output is made from that file."""
+    return "zarr" if "zarr" in recipe.outputs.maps and "netcdf" not in recipe.outputs.maps else "netcdf"
+
+
+def reach(recipe: Recipe) -> Span:
+    """The seconds before and after a map's time from which scenes are used."""
+    seconds = recipe.window * DAY
+    return seconds, 0 if recipe.method.past_only else seconds
+
+
+def needed_span(recipe: Recipe, now: float) -> Span:
+    """The times of all the scenes that any map may use."""
+    (first, last), (before, after) = recipe.period.bounds(now), reach(recipe)
+    return first - before, last + after
+
+
+def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
+    """Every map of the period, in order of time."""
+    scenes, (before, after), kind = inventory.scenes, reach(recipe), main_format(recipe)
+    times, maps = [scene.time for scene in scenes], []
+    settings = digest(
+        recipe.method.model_dump(exclude={"time_window"}),
+        recipe.window,
+        recipe.region,
+        recipe.grid and recipe.grid.resolution,
+        recipe.outputs.model_dump(include={"compact", "attributes"}),
+    )
+    for time in recipe.period.times(times, now) if scenes else ():
+        first = bisect_left(times, time - before)
+        used = scenes[first : bisect_right(times, time + after)]
+        ages = [abs(scene.time - time) / DAY for scene in used if scene.clear]
+        notes: dict[str, Any] = {
+            "settings": settings,
+            "scenes": " ".join(scene.id for scene in used),
+            "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
+            "age_days": round(min(ages), 3) if ages else None,
+        }
+        product = Product(path_of(recipe, kind, time), kind, time, digest(notes, geoseg.__version__), notes)
+        maps.append(Map(product, used, scenes[max(first - 1, 0)]))
+    return maps
+
+
+def outdated(maps: list[Map], inventory: Inventory, state: State) -> list[Map]:
+    """The maps to make.
+
+    A map is not made worse for the loss of a scene that has become unreadable, or that has been cleared
+    away with everything before it, as the oldest files of a daily job are.
+    """
+    oldest = {str(scene.input.source): scene.time for scene in reversed(inventory.scenes)}
+
+    def excused(scene: str) -> bool:
+        time, source, _ = scene.split("/")
+        return scene in inventory.unreadable or int(time) < oldest.get(source, math.inf)
+
+    def is_current(wanted: Product) -> bool:
+        made = state.products.get(wanted.path)
+        if made is None or made.notes.get("settings") != wanted.notes["settings"]:
+            return False
+        if made.notes["scenes"] == wanted.notes["scenes"]:
+            return made.notes["input"] == wanted.notes["input"]
+        then, now = (set(product.notes["scenes"].split()) for product in (made, wanted))
+        return now <= then and all(map(excused, then - now))
+
+    return [each for each in maps if not is_current(each.product)]
+
+
+def derived(recipe: Recipe, kind: str, main: Product, *more: Any) -> Product:
+    """An output that is made from the map `main` and from whatever `more` stands for."""
+    return Product(path_of(recipe, kind, main.time), kind, main.time, digest(main.key, *more), {})

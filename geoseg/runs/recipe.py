@@ -1,0 +1,217 @@
+"""The schema of a recipe."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from geoseg.grid import Grid, checked_box
+from geoseg.runs.period import Period
+from geoseg.shipped import shipped
+from geoseg.yamlfiles import Section, checked, load_yaml, suggestion
+
+RECIPE_VERSION = 1
+SIDES = ("west", "south", "east", "north")
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | Mapping | os.PathLike) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
+Format = Annotated[Literal["netcdf", "zarr", "geotiff", "ghrsst"], BeforeValidator(_lower)]
+
+
+class Synthetic(Section):
+    """Scenes of `geoseg.synthetic.meander`, which need no download."""
+
+    days: int = Field(7, ge=1, le=366)
+    cloud: float = Field(0.5, ge=0, le=1)
+    seed: int = Field(0, ge=0)
+
+
+class Source(Section):
+    """One sensor's files."""
+
+    path: Annotated[list[Text], BeforeValidator(_listed)] = []
+    catalog: Text | None = None
+    synthetic: Synthetic | None = None
+    variable: Text | None = None
+    min_quality: int | None = Field(None, ge=0, le=5)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str | os.PathLike) else value
+
+    @field_validator("path")
+    @classmethod
+    def _on_disk(cls, paths: list[str]) -> list[str]:
+        if any("://" in path for path in paths):
+            raise ValueError("a path is a file, a folder or a pattern. For a service, write a catalog entry")
+        return paths
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.path, self.catalog, self.synthetic))) != 1:
+            raise ValueError("give each source either a path or a catalog, and start each with '- '")
+        return self
+
+    @property
+    def label(self) -> str:
+        """What to call the source in messages."""
+        return self.catalog or ", ".join(self.path) or "synthetic scenes"
+
+
+class Spacing(Section):
+    """A regular grid over the region."""
+
+    resolution: float = Field(gt=0, le=90)
+
+
+class Method(Section):
+    """The arguments of `geoseg.segment`."""
+
+    name: Annotated[Literal["multiscale", "quadtree", "exact"], BeforeValidator(_lower)] = "multiscale"
+    preset: Text | None = None
+    time_window: float | None = Field(None, ge=0, le=366)
+    past_only: bool = False
+    parameters: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+class Walls(Section):
+    """The arguments of `geoseg.gulf_stream`: a named current, or a corridor of one's own."""
+
+    current: Text = "gulf_stream"
+    axis: list[tuple[float, float]] | None = None
+    width_km: float | None = None
+    warm_side: Literal["right", "left"] | None = None
+    min_contrast: float = Field(1.0, gt=0)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        self.corridor()
+        return self
+
+    def corridor(self) -> Any:
+        """The named current's corridor, with whatever the recipe changes."""
+        from dataclasses import replace
+
+        from geoseg.features import Corridor
+
+        changes = self.model_dump(include={"axis", "width_km", "warm_side"}, exclude_none=True)
+        return replace(Corridor.named(self.current), **changes)
+
+
+class Outputs(Section):
+    """What to make for each time, and where."""
+
+    folder: Text
+    maps: Annotated[list[Format], BeforeValidator(_listed)] = ["netcdf"]
+    compact: bool = False
+    attributes: dict[str, str] = {}
+    walls: Walls | None = None
+    pictures: bool = False
+    pages: bool = False
+    index: bool = False
+
+    @field_validator("maps", mode="before")
+    @classmethod
+    def _maps_switch(cls, value: Any) -> Any:
+        return {True: ["netcdf"], False: []}.get(_switch(value), value)  # type: ignore[arg-type]
+
+    @field_validator("walls", mode="before")
+    @classmethod
+    def _walls_switch(cls, value: Any) -> Any:
+        if (on := _switch(value)) is not None:
+            return {} if on else None
+        return {"current": value} if isinstance(value, str) else value
+
+
+def _switch(value: Any) -> bool | None:
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return words.get(str(value).lower()) if isinstance(value, str | bool) else None
+
+
+class Recipe(Section):
+    """A job that `geoseg.run` can do again and again."""
+
+    version: int
+    name: str = "map"
+    title: str | None = None
+    sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)]
+    region: tuple[float, float, float, float] | None = None
+    grid: Spacing | None = None
+    period: Period = Period()
+    stale_after_days: float = Field(2.0, gt=0)
+    method: Method = Method()
+    outputs: Outputs
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != RECIPE_VERSION:
+            raise ValueError(f"this geoseg reads version {RECIPE_VERSION}, not {version}. Upgrade geoseg")
+        return version
+
+    @field_validator("name")
+    @classmethod
+    def _fit_for_files(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[^\x00-\x1f/\\:*?\"<>|]{0,59}", name):
+            raise ValueError(f"{name!r} cannot start a file's name. Use up to 60 letters, digits and hyphens")
+        return name
+
+    @field_validator("region", mode="before")
+    @classmethod
+    def _box(cls, box: Any) -> Any:
+        if isinstance(box, Mapping):
+            for key in box.keys() - set(SIDES):
+                raise ValueError(f"unknown key {key!r}. {suggestion(key, SIDES)}")
+            box = [box.get(side) for side in SIDES]
+        return box if box is None else checked_box(box)
+
+    @field_validator("grid")
+    @classmethod
+    def _over_the_region(cls, grid: Spacing | None, known: ValidationInfo) -> Spacing | None:
+        if grid and "region" in known.data:
+            if known.data["region"] is None:
+                raise ValueError("a grid covers the region. Add 'region: [west, south, east, north]'")
+            Grid.regular(known.data["region"], grid.resolution)
+        return grid
+
+    @property
+    def window(self) -> float:
+        """The days on either side of a map's time from which inputs are used."""
+        from geoseg.segmentation import TIME_WINDOW
+
+        if self.method.time_window is not None:
+            return self.method.time_window
+        return TIME_WINDOW if self.method.name == "multiscale" else 0.0
+
+
+def load_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Recipe, Path]:
+    """Check a recipe, and return it with the folder that its relative paths start from."""
+    if isinstance(recipe, Mapping):
+        return checked({"version": RECIPE_VERSION, **recipe}, Recipe, "the recipe"), Path.cwd()
+    path, known = Path(recipe).expanduser(), shipped("recipes") / f"{recipe}.yaml"
+    if not path.is_file() and known.is_file():
+        path = known
+    # Outputs never go into geoseg's own folder.
+    ours = path.parent.resolve() == shipped("recipes").resolve()
+    return load_yaml(path, Recipe), Path.cwd() if ours else path.absolute().parent

@@ -1,0 +1,140 @@
+"""The stages of a run. Workers write into a staging folder, and only this process publishes."""
+
+import errno
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rich.progress import Progress
+
+from geoseg.errors import GeosegError
+from geoseg.runs.cluster import Workers, batches
+from geoseg.runs.derived import Derivation, derive_all, trace
+from geoseg.runs.maps import is_large, make_maps
+from geoseg.runs.plan import Map, derived
+from geoseg.runs.recipe import Recipe
+from geoseg.runs.state import Product, State
+from geoseg.runs.summary import Summary, log, reason
+
+_BATCH_PIXELS = 2**25  # about the most work that a crash can lose in one slot
+_NO_ROOM = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+
+
+@dataclass
+class Stages:
+    """Brings each kind of output up to date. In a dry run, it only notes what it would make."""
+
+    recipe: Recipe
+    state: State
+    workers: Workers
+    summary: Summary
+    progress: Progress
+
+    def maps(self, maps: list[Map]) -> None:
+        """Small maps are shared among the workers. A large one is itself split, unless there are enough
+        of them to give each of a cluster's slots its own."""
+        workers, make = self.workers, partial(make_maps, self.recipe, self.state.staging)
+        pixels = max((each.nearest.pixels for each in maps), default=1)
+        if any(map(is_large, maps)) and not (workers.client and len(maps) >= workers.slots):
+            self._collect("maps", maps, (([each], make(None, [each])) for each in maps))
+        else:
+            jobs = batches(maps, workers.slots, min(_BATCH_PIXELS // pixels, 32))
+            self._collect("maps", maps, workers.each(partial(make, "synchronous"), jobs))
+
+    def walls(self, mains: list[Product]) -> None:
+        """Trace in order of time. A change spreads forwards only for as long as it changes the files."""
+        settings, products = self.recipe.outputs.walls, self.state.products
+        if settings is None or not mains:
+            return
+        earlier = (p for p in products.values() if p.kind == "walls" and p.time < mains[0].time)
+        previous, options = (
+            max(earlier, key=lambda product: product.time, default=None),
+            settings.model_dump(),
+        )
+        for main in self.progress.track(mains, description="walls"):
+            product = derived(self.recipe, "walls", main, options, previous and previous.notes["content"])
+            old, staged = products.get(product.path), self.state.staging / product.path
+            if self._is_current(product):
+                pass
+            elif self.summary.dry_run:
+                same = old and old.notes["map"] == main.key and old.notes["options"] == str(options)
+                self._made(
+                    [] if same else [product._replace(notes={"content": old.notes["content"] if old else ""})]
+                )
+            elif error := _attempt(partial(trace, settings, main, previous, self.state.folder, staged)):
+                self._fail(product, error)
+            else:
+                content = hashlib.sha256(staged.read_bytes()).hexdigest()[:20]
+                product = product._replace(
+                    notes={"content": content, "map": main.key, "options": str(options)}
+                )
+                if old and old.notes["content"] == content:
+                    self.state.publish([product], moved=False)
+                    self.summary.up_to_date += 1
+                else:
+                    self._made([product])
+            previous = products.get(product.path, previous)
+
+    def others(self, mains: list[Product]) -> None:
+        """Further formats, pictures and pages."""
+        recipe, outputs, jobs = self.recipe, self.recipe.outputs, []
+        drawings = ["picture"] * outputs.pictures + ["page"] * outputs.pages
+        for main in mains:
+            for kind in dict.fromkeys(outputs.maps):
+                if kind != main.kind:
+                    jobs.append(Derivation(derived(recipe, kind, main), main))
+            walls = self.state.products.get(derived(recipe, "walls", main).path) if outputs.walls else None
+            for kind in drawings:
+                product = derived(recipe, kind, main, recipe.title, walls and walls.notes["content"])
+                jobs.append(Derivation(product, main, walls))
+        jobs = [job for job in jobs if not self._is_current(job.product)]
+        derive = partial(derive_all, recipe, self.state.folder, self.state.staging)
+        self._collect("others", jobs, self.workers.each(derive, batches(jobs, self.workers.slots, 8)))
+
+    def _is_current(self, product: Product) -> bool:
+        made = self.state.products.get(product.path)
+        current = made is not None and made.key == product.key
+        self.summary.up_to_date += current
+        return current
+
+    def _collect(
+        self, title: str, jobs: Sequence[Map | Derivation], ended: Iterable[tuple[Any, Any]]
+    ) -> None:
+        if self.summary.dry_run or not jobs:
+            self._made([job.product for job in jobs])
+            return
+        task = self.progress.add_task(title, total=len(jobs))
+        for batch, outcome in ended:
+            errors = [reason(outcome)] * len(batch) if isinstance(outcome, BaseException) else outcome
+            self._made([job.product for job, error in zip(batch, errors, strict=True) if not error])
+            for job, error in zip(batch, errors, strict=True):
+                if error:
+                    self._fail(job.product, error)
+            self.progress.advance(task, len(batch))
+
+    def _made(self, products: list[Product]) -> None:
+        if self.summary.dry_run:
+            self.state.products.update((product.path, product) for product in products)
+        elif products:
+            self.state.publish(products)
+        for product in products:
+            self.summary.made.append(product.path)
+            log.info("made %s", product.path)
+
+    def _fail(self, product: Product, error: str) -> None:
+        if any(words in error for words in _NO_ROOM):  # every later output would fail too
+            raise GeosegError(
+                f"{self.state.folder} is full. Free some space and run again: finished work is kept."
+            )
+        self.summary.fail(product.path, error)
+
+
+def _attempt(work: Callable[[], None]) -> str | None:
+    try:
+        work()
+    except Exception as error:
+        return reason(error)
+    return None

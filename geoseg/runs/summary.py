@@ -1,0 +1,101 @@
+"""What a run did, for the people and the programs that were not watching."""
+
+import json
+import logging
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from geoseg.errors import GeosegError
+
+SUMMARY_VERSION = 1
+SOME_FAILED = 3
+DAY = 86400
+
+log = logging.getLogger("geoseg.run")
+log.addHandler(logging.NullHandler())
+log.setLevel(logging.INFO)
+
+
+def iso(seconds: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+    """A run counts time in whole seconds from 1970, and shows it in UTC."""
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)).strftime(form)
+
+
+def reason(error: BaseException | str) -> str:
+    """One line about an error, which names its kind if geoseg did not foresee it."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, GeosegError | str) else f"{type(error).__name__}: {text}"
+
+
+@dataclass
+class Summary:
+    """The outcome of `geoseg.run`, which is also saved as ``summary.json``.
+
+    Attributes
+    ----------
+    made : list of str
+        The outputs that were written, relative to `folder`. In a dry run, those that would be.
+    up_to_date : int
+        How many outputs were left as they were.
+    failed : list of dict
+        The ``file`` and ``error`` of each input that could not be read and each output that could not
+        be made. The next run tries them again.
+    sources : list of dict
+        For each source, its numbers of ``files`` and of ``scenes`` in use, its ``newest`` clear scene, and
+        whether its ``input`` is ``fresh``, ``stale`` or ``missing`` at the end of the period.
+    stale, missing : list of str
+        The times of the maps whose nearest clear scene is too far away, or that have none.
+    latest : dict
+        The newest map's ``time`` and ``input``, and the path of each of its outputs.
+    """
+
+    name: str
+    folder: str
+    started: str
+    dry_run: bool = False
+    seconds: float = 0.0
+    made: list[str] = field(default_factory=list)
+    up_to_date: int = 0
+    failed: list[dict[str, str]] = field(default_factory=list)
+    sources: list[dict[str, Any]] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    latest: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def exit_status(self) -> int:
+        """0, or 3 if anything failed."""
+        return SOME_FAILED if self.failed else 0
+
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences about missing and stale input."""
+        told = [
+            f"{source['source']} has no clear scene in the period."
+            if source["input"] == "missing"
+            else f"{source['source']} is stale: its newest clear scene is from {source['newest']}."
+            for source in self.sources
+            if source["input"] != "fresh"
+        ]
+        for kind, times in (("stale", self.stale), ("missing", self.missing)):
+            if times:
+                told.append(f"Input is {kind} for {len(times)} of the maps, most recently {times[-1]}.")
+        return told
+
+    def fail(self, file: object, error: BaseException | str) -> None:
+        """Name a failure in the log and the summary."""
+        self.failed.append({"file": str(file), "error": reason(error)})
+        log.error("%s: %s", file, reason(error))
+
+    def to_json(self) -> str:
+        """The text of ``summary.json``."""
+        head = {"version": SUMMARY_VERSION, "exit_status": self.exit_status, "warnings": self.warnings}
+        return json.dumps(head | asdict(self), indent=1) + "\n"
+
+    def __str__(self) -> str:
+        kinds = Counter(path.split("/")[0] for path in self.made)
+        made = ", ".join(f"{count} in {kind}/" for kind, count in kinds.items()) or "nothing"
+        verb = "would make" if self.dry_run else "made"
+        return f"{self.folder}: {verb} {made}; {self.up_to_date} up to date; {len(self.failed)} failed"

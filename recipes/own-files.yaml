@@ -1,0 +1,41 @@
+# A start for your own files, with every choice explained.
+#
+# See the plan with `geoseg run THIS.yaml --dry-run`. Relative paths start from this file's folder.
+version: 1                    # of the recipe format
+name: map                     # starts the name of each output
+# title: My region            # for the pictures and the index page
+
+sources:                      # one entry for each sensor
+  - path: passes              # a folder, a file, or a pattern such as 'passes/**/*.nc'
+    # variable: sst           # only if the files hold several temperatures
+    # min_quality: 4          # from 0 to 5 (best)
+  # - catalog: oisst          # an entry of `geoseg catalog list`
+
+# region: [-76, 34, -70, 39]  # west, south, east, north, in degrees
+# grid:
+#   resolution: 0.04          # degrees; without a grid, the files keep their own
+
+# period:                     # without a period, one map for each scene
+#   start: 2024-01-01
+#   end: 2024-12-31           # included
+#   last_days: 7              # in place of the dates, for a scheduled job
+#   every: 1 day              # regular maps, at noon UTC
+
+stale_after_days: 2           # a map is marked if its nearest clear scene is further off
+
+method:
+  name: multiscale
+  past_only: false            # true: use no later scene, so that tomorrow's does not change today's map
+  # time_window: 3            # days on either side; 0 solves each scene alone
+  # parameters: {}            # as for geoseg.segment
+
+outputs:
+  folder: output
+  maps: [netcdf]              # any of netcdf, zarr, geotiff, ghrsst
+  walls: false                # or gulf_stream, kuroshio, agulhas
+  pictures: true
+  pages: false                # an interactive page for each map
+  index: true                 # index.html, to browse them all
+  # compact: true             # round to 0.001 K for smaller files
+  # attributes:
+  #   institution: Our institute
