@@ -9,7 +9,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.affinity import translate
 
-from geoseg.errors import GeosegError
+from geoseg.extras import require
 
 DECIMALS = 5  # of a degree: about a metre
 
@@ -24,10 +24,7 @@ class Collection(ABC):
 
     def to_geopandas(self) -> Any:
         """One row for each feature, as a `geopandas.GeoDataFrame` in EPSG:4326."""
-        try:
-            import geopandas
-        except ImportError:
-            raise GeosegError("to_geopandas needs geopandas. Install 'geoseg[geopandas]'.") from None
+        geopandas = require("geopandas", "geopandas")
         features = self.__geo_interface__["features"]
         table = pd.DataFrame([feature["properties"] for feature in features])
         if features:

@@ -1,6 +1,6 @@
 """A result as a series of plain arrays, one time after another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -14,25 +14,23 @@ from geoseg.grid import Grid, time_dim
 from geoseg.status import Status
 
 PIXELS_AT_ONCE = 2**24
+NEEDED = ("estimate", "uncertainty", "status")
 T = TypeVar("T")
 
 
-def result_fields(result: xr.Dataset) -> xr.Dataset:
+def result_fields(result: xr.Dataset, also: Sequence[str] = ()) -> xr.Dataset:
     """The estimate, uncertainty and status of a result of `geoseg.segment`, without needless axes."""
     if not isinstance(result, xr.Dataset) or not {"estimate", "uncertainty"} <= set(result.data_vars):
         raise GeosegError(
             "this is not a result: it has no estimate and uncertainty. Call geoseg.segment first."
         )
     grid = Grid.of(result)
-    maps = [name for name in result.data_vars if result[name].ndim and name not in _NEEDED]
+    maps = [name for name in result.data_vars if result[name].ndim and name not in (*NEEDED, *also)]
     fields = result.drop_vars(maps)
     if "status" not in fields:
         fields["status"] = xr.where(fields.estimate.isnull(), Status.NO_DATA, Status.OBSERVED).astype("int8")
     others = [dim for dim in fields.estimate.dims if dim not in (grid.y, grid.x, time_dim(result))]
     return fields.squeeze([dim for dim in others if fields.sizes[dim] == 1])
-
-
-_NEEDED = ("estimate", "uncertainty", "status")
 
 
 def times_of(fields: xr.Dataset, grid: Grid) -> list[np.datetime64 | None]:

@@ -32,8 +32,12 @@ def settle(view: View, path: Points, sign: int) -> Trace | None:
     """The front along a path, whose warm side is to the right if `sign` is 1; None if it is too short."""
     chart = view.chart
     path = path[_first_inside(view.coarse, path) : len(path) - _first_inside(view.coarse, path[::-1].copy())]
-    if len(path) < 3 or lengths_along(path)[-1] * chart.cell < SHORTEST:
+    if len(path) < 4 or (lengths_along(path)[-1] + 2) * chart.cell < SHORTEST:
         return None
+    # The trimmed ends are carried straight on, by about a cell.
+    path = np.concatenate(
+        [path[:1] + (path[0] - path[3]) / 3.5, path, path[-1:] + (path[-1] - path[-4]) / 3.5]
+    )
     line = evenly_spaced(smoothed(path, 2), min(max(chart.pixel, 5.0) / chart.cell, 1))
     normals = right_normals(smoothed(line, 4)) * (sign / chart.cell)
     reach = max(REACH, 1.5 * chart.pixel)
@@ -61,7 +65,7 @@ def _first_inside(field: Field, path: Points) -> int:
         gaps = [0, 0]
         for reach in range(2):
             for dy, dx in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-                far = 1 + 2 * reach
+                far = 1.6 + 1.6 * reach
                 gaps[reach] += np.isnan(interpolate(field, path[k, 0] + far * dy, path[k, 1] + far * dx))
         if gaps[0]:
             first = k

@@ -1,0 +1,134 @@
+"""`plot`, which chooses the times, the layers and the kind of picture."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from geoseg.errors import GeosegError
+from geoseg.features.frames import result_fields
+from geoseg.grid import time_dim
+from geoseg.plots.overlay import overlays
+from geoseg.plots.page import page
+from geoseg.plots.panels import Panels, draw_series, save_animation
+from geoseg.plots.sheet import Sheet, frame_count
+from geoseg.readers.results import during
+from geoseg.writers.atomic import replacing
+
+LAYERS = ("observation", "estimate", "edge", "uncertainty")
+STILL, MOVING = (".png", ".pdf", ".svg", ".jpg", ".jpeg"), (".gif", ".html")
+MOST_TIMES = 400
+LONGEST_SIDE = 1000
+MOST_PIXELS = 8_000_000  # of one layer, over all times
+
+
+def plot(
+    result: xr.Dataset,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    walls: Any = None,
+    time: Any = None,
+    layers: Sequence[str] | None = None,
+    title: str | None = None,
+    dpi: int = 150,
+) -> Figure | None:
+    """Draw a result's input, estimate, edges and uncertainty.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From `geoseg.segment`.
+    path : str or Path, optional
+        Where to save it: a picture (.png, .pdf, .svg, .jpg), an animation (.gif) or a page with a time slider
+        (.html). Without a path, the picture is a pyplot figure.
+    walls : optional
+        What `geoseg.gulf_stream` or `geoseg.fronts` returns, or its GeoJSON, to draw on the estimate.
+    time : str or int, optional
+        A date, a period such as "2025-04-01/2025-04-05", or an index. A picture shows the last time that is
+        chosen. An animation or a page shows all, up to 400.
+    layers : list of str, optional
+        The variables to draw.
+    title : str, optional
+    dpi : int
+        Dots per inch of a picture.
+
+    Returns
+    -------
+    matplotlib.figure.Figure or None
+        None for a page.
+
+    Examples
+    --------
+    >>> geoseg.plot(result, "stream.png", walls=geoseg.gulf_stream(result))  # doctest: +SKIP
+    """
+    suffix = ".png" if path is None else Path(path).suffix.lower()
+    if suffix not in STILL + MOVING:
+        raise GeosegError(f"{path} is not a kind of picture. End it in {', '.join(STILL + MOVING)}.")
+    title = (
+        title
+        if title is not None
+        else "Synthetic data"
+        if "synthetic" in str(getattr(result, "attrs", {}).get("source"))
+        else ""
+    )
+    if (
+        isinstance(result, xr.Dataset)
+        and "estimate" in result
+        and result.estimate.ndim == 1
+        and suffix in STILL
+    ):
+        figure = _new_figure(path)
+        draw_series(figure, result, title)
+    else:
+        sheet = _sheet(result, time, layers, moving=suffix in MOVING)
+        drawn = overlays(walls, sheet)
+        if suffix != ".html":
+            figure = _new_figure(path)
+            panels = Panels(figure, sheet, drawn, title)
+            panels.show(0)
+    if path is not None:
+        with replacing(path, inputs=result.encoding.get("sources", ())) as temporary:
+            if suffix == ".html":
+                temporary.write_text(page(sheet, drawn, title), "utf-8")
+                return None
+            if suffix == ".gif":
+                save_animation(figure, panels, temporary)
+            else:
+                figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
+    return figure
+
+
+def _new_figure(path: object) -> Figure:
+    """A figure that is only saved stays out of pyplot, which would keep it for ever."""
+    if path is not None:
+        return Figure()
+    from matplotlib import pyplot
+
+    return pyplot.figure()
+
+
+def _sheet(result: xr.Dataset, time: Any, layers: Sequence[str] | None, moving: bool) -> Sheet:
+    names = (
+        [layers] if isinstance(layers, str) else list(layers or [name for name in LAYERS if name in result])
+    )
+    fields = result_fields(result, also=names)
+    maps = [str(name) for name in result.data_vars if result[name].ndim >= 2]
+    if unknown := [name for name in names if name not in maps]:
+        raise GeosegError(f"the result has no map called {unknown[0]!r}. Choose from {', '.join(maps)}.")
+    if dim := time_dim(fields):
+        if isinstance(time, int):
+            if not -fields.sizes[dim] <= time < fields.sizes[dim]:
+                raise GeosegError(
+                    f"there is no time number {time}. Choose from 0 to {fields.sizes[dim] - 1}."
+                )
+            fields = fields.isel({dim: [time]})
+        elif time is not None:
+            fields = during(fields, time)
+        fields = fields.isel({dim: fields[dim].values.argsort(kind="stable")[0 if moving else -1 :]})
+    count = frame_count(fields)
+    if not 0 < count <= MOST_TIMES:
+        raise GeosegError(f"the result has {count} times. Choose a period with 1 to {MOST_TIMES} of them.")
+    return Sheet(fields, names, min(LONGEST_SIDE, int((MOST_PIXELS / count) ** 0.5)))

@@ -1,0 +1,116 @@
+import json
+
+import cmocean
+import numpy as np
+import pytest
+import xarray as xr
+from PIL import Image
+
+import geoseg
+from geoseg import GeosegError
+from geoseg.plots.overlay import overlays
+from geoseg.plots.sheet import Sheet
+
+
+def maps(figure):
+    return [axes for axes in figure.axes if axes.get_title(loc="left")]
+
+
+def test_picture_has_four_maps_with_units_true_aspect_and_a_coast(result, walls, tmp_path):
+    figure = geoseg.plot(result, tmp_path / "a.png", walls=walls, dpi=40)
+    assert [axes.get_title(loc="left").split()[1] for axes in maps(figure)] == [
+        "Input",
+        "Estimate",
+        "Edges",
+        "Uncertainty",
+    ]
+    assert [axes.get_ylabel() for axes in figure.axes[4:]] == ["°C", "°C", "", "°C"]
+    assert maps(figure)[0].get_aspect() == pytest.approx(1 / np.cos(np.radians(37)))
+    assert "2025-04-03" in figure.get_suptitle()
+    coast = np.concatenate(maps(figure)[0].collections[0].get_segments())
+    assert np.hypot(*(coast - (-75.53, 35.23)).T).min() < 0.05  # Cape Hatteras
+    assert {pen.get_linestyle()[0][1] is None for pen in maps(figure)[1].collections[1:]} == {True, False}
+
+
+def test_north_is_up_however_the_result_is_stored(result, tmp_path):
+    flipped = result.isel(lat=slice(None, None, -1)).transpose("lon", "lat", "time")
+    for name, data in (("a.png", result), ("b.png", flipped.chunk(lon=50))):
+        figure = geoseg.plot(data, tmp_path / name, layers="estimate", time=0, dpi=40)
+    np.testing.assert_array_equal(Image.open(tmp_path / "a.png"), Image.open(tmp_path / "b.png"))
+    image = maps(figure)[0].images[0].get_array()
+    coldest = cmocean.cm.thermal(0.0, bytes=True)
+    assert abs(image[-1, -1].astype(int) - coldest).max() < 60 < abs(image[0, -1].astype(int) - coldest).max()
+
+
+def test_wall_is_solid_only_where_observed_on_any_longitudes(result, walls):
+    sheet = Sheet(result.assign_coords(lon=result.lon + 360), ["estimate"], 1000)
+    strokes = [stroke for stroke in overlays(walls, sheet)[0].strokes if stroke[0] == "north_wall"]
+    for solid in (True, False):
+        x, y = np.concatenate([points for _, seen, points in strokes if seen == solid]).T
+        clear = result.status[0].sel(lon=xr.DataArray(x - 360), lat=xr.DataArray(y), method="nearest") == 0
+        assert float(clear.mean()) == pytest.approx(solid, abs=0.3)
+
+
+def test_animation_has_a_frame_for_each_time_chosen(result, walls, tmp_path):
+    geoseg.plot(result, tmp_path / "a.gif", walls=walls, layers=["estimate"], time="2025-04-02/")
+    with Image.open(tmp_path / "a.gif") as animation:
+        assert animation.n_frames == 2
+
+
+def test_dollar_signs_are_not_mathematics_and_a_blank_scene_is_drawn(result, tmp_path):
+    blank = result.assign(estimate=(result.estimate * np.nan).assign_attrs(units=r"$\nonsense$"))
+    figure = geoseg.plot(blank, tmp_path / "a.svg", layers="estimate", title=r"$\frac$")
+    assert r"$\frac$" in figure.get_suptitle()
+    assert r"$\nonsense$" in (tmp_path / "a.svg").read_text()
+
+
+def test_transect_is_a_line_plot(result, tmp_path):
+    transect = result.isel(time=0, lon=60)
+    figure = geoseg.plot(transect, tmp_path / "a.pdf")
+    np.testing.assert_array_equal(figure.axes[0].lines[1].get_ydata(), transect.estimate)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"path": "a.nc"}, "kind of picture"),
+        ({"layers": ["salt"]}, "salt"),
+        ({"time": "2020"}, "runs from 2025-04-01"),
+        ({"time": 3}, "0 to 2"),
+        ({"walls": {"features": [{}]}}, "not geoseg's"),
+        ({"walls": {"features": [{"properties": {"time": "2001-01-01"}}]}}, "nothing at"),
+    ],
+)
+def test_bad_choice_names_its_remedy(result, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(GeosegError, match=message):
+        geoseg.plot(result, **{"path": "a.png"} | options)
+    assert not any(tmp_path.iterdir())
+
+
+def test_command_draws_a_result_and_refuses_a_scene(cli, result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    geoseg.write(result, "out.nc")
+    geoseg.write(result.observation, "scene.nc")
+    assert cli("plot", "out.nc", "--dpi", 40, "--layer", "edge")[0] == 0
+    assert Image.open("out.png").width > 200
+    assert "geoseg segment" in cli("plot", "scene.nc")[2]
+
+
+def test_demo_is_labelled_synthetic_and_reports_its_error(cli, tmp_path):
+    status, printed, _ = cli("demo", "-o", tmp_path)
+    assert status == 0
+    assert "synthetic" in printed and "K rms" in printed
+    for name in ("scenes.nc", "result.nc"):
+        assert "Synthetic" in xr.load_dataset(tmp_path / name).title
+    kinds = {
+        f["properties"]["kind"] for f in json.loads((tmp_path / "walls.geojson").read_text())["features"]
+    }
+    assert kinds == {"north_wall", "south_wall", "warm_ring", "cold_ring"}
+    assert Image.open(tmp_path / "picture.png").width > 1000
+
+
+def test_demo_does_not_replace_real_data(cli, result, tmp_path):
+    before = geoseg.write(result, tmp_path / "result.nc").read_bytes()
+    assert cli("demo", "-o", tmp_path)[0] == 1
+    assert (tmp_path / "result.nc").read_bytes() == before
