@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Process an archive or a scheduled region, making only what is absent or out of date.
 
-    The exit status is 0 if all went well, 3 if some inputs or outputs failed, and 1 if the run could not go on.
+    The exit status is 0 if all went well, 3 if some inputs or outputs failed, and 1 if the run stopped.
     """
     import geoseg
 

@@ -9,10 +9,13 @@ from typing import Any
 
 import xarray as xr
 
+from geoseg.errors import GeosegError
 from geoseg.grid import Box, Grid
 from geoseg.readers import expand, open_scene
 from geoseg.runs.recipe import Recipe, Source, Synthetic
 from geoseg.runs.state import digest
+from geoseg.runs.summary import Summary
+from geoseg.writers import write
 
 
 @dataclass(frozen=True)
@@ -51,36 +54,34 @@ class Input:
         )
 
 
-def listed(recipe: Recipe, number: int, base: Path, folder: Path) -> Iterator[Input]:
-    """The files of one source. Relative paths start from `base`, and nothing in `folder` is an input."""
+def listed(recipe: Recipe, number: int, base: Path, scratch: Path, summary: Summary) -> Iterator[Input]:
+    """The files of one source. Relative paths start from `base`, and no output is an input."""
     source = recipe.sources[number]
     reading = Reading.of(source, recipe)
+    places = [_from(base, path) for path in source.path]
+    ours = tuple(os.path.join(summary.folder, kind, "") for kind in ("maps", "ghrsst"))  # noqa: PTH118
     if source.synthetic:
-        paths = expand(synthetic_folder(source.synthetic, folder))
-    else:
-        ours = tuple(f"{folder / kind}{os.sep}" for kind in ("maps", "ghrsst", "synthetic"))
-        paths = [
-            path for path in expand(_from(base, path) for path in source.path) if not path.startswith(ours)
-        ]
-    for path in paths:
-        yield Input(number, path, _stamp(path), reading)
+        places = [str(_generated(source.synthetic, scratch))]
+    for place in places:
+        try:
+            paths = expand(place)
+        except GeosegError as error:
+            summary.fail(place, error)
+            continue
+        yield from (Input(number, path, _stamp(path), reading) for path in paths if not path.startswith(ours))
 
 
-def synthetic_folder(wanted: Synthetic, folder: Path) -> Path:
-    """Where generated scenes are kept."""
-    return folder / "synthetic" / digest(wanted.model_dump())[:8]
-
-
-def generate(wanted: Synthetic, folder: Path) -> None:
-    """Write any of the generated scenes that are not there, a file for each day."""
+def _generated(wanted: Synthetic, folder: Path) -> Path:
+    """Write any of the generated scenes that are not there, a file for each day, and return their folder."""
     from geoseg.synthetic import meander
-    from geoseg.writers import write
 
-    paths = [synthetic_folder(wanted, folder) / f"synthetic_day{day + 1:03}.nc" for day in range(wanted.days)]
+    home = folder / f"synthetic-{digest(wanted.model_dump())[:8]}"
+    paths = [home / f"synthetic_day{day + 1:03}.nc" for day in range(wanted.days)]
     if absent := [day for day, path in enumerate(paths) if not path.exists()]:
         scenes = meander(**wanted.model_dump())[["sst"]]
         for day in absent:
             write(scenes.isel(time=[day]), paths[day])
+    return home
 
 
 def _from(base: Path, path: str) -> str:

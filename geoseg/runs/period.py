@@ -76,12 +76,12 @@ class Period(Section):
         return -math.inf if self.start is None else self.start, end
 
     def times(self, scenes: Collection[int], now: float) -> list[int]:
-        """The times of the maps. Regular ones do not move when the period does, and are never ahead of now."""
+        """The times of the maps. Regular ones stay put when the period moves, and are never ahead of now."""
         first, last = self.bounds(now)
         if not self.every or not (scenes or math.isfinite(last - first)):
             return sorted({time for time in scenes if first <= time <= last})
-        first = first if math.isfinite(first) else min(scenes) - self.every // 2
-        last = min(last, now) if math.isfinite(last) else max(scenes) + self.every // 2 - 1
+        first = first if math.isfinite(first) else min(scenes) - self.every // 2 + 1
+        last = min(last, now) if math.isfinite(last) else max(scenes) + self.every // 2
         at = self.at or time(12 if self.every % DAY == 0 else 0)
         offset = int(pd.Timestamp(f"1970-01-01T{at.isoformat()}").timestamp())
         times = range(

@@ -62,6 +62,7 @@ def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
     times, maps = [scene.time for scene in scenes], []
     settings = digest(
         recipe.method.model_dump(exclude={"time_window"}),
+        [source.model_dump(include={"variable", "min_quality"}) for source in recipe.sources],
         recipe.window,
         recipe.region,
         recipe.grid and recipe.grid.resolution,
@@ -86,7 +87,8 @@ def outdated(maps: list[Map], inventory: Inventory, state: State) -> list[Map]:
     """The maps to make.
 
     A map is not made worse for the loss of a scene that has become unreadable, or that has been cleared
-    away with everything before it, as the oldest files of a daily job are.
+    away with everything before it, as the oldest files of a daily job are. If all its scenes have gone
+    so, even new settings leave it alone.
     """
     oldest = {str(scene.input.source): scene.time for scene in reversed(inventory.scenes)}
 
@@ -96,12 +98,13 @@ def outdated(maps: list[Map], inventory: Inventory, state: State) -> list[Map]:
 
     def is_current(wanted: Product) -> bool:
         made = state.products.get(wanted.path)
-        if made is None or made.notes.get("settings") != wanted.notes["settings"]:
+        if made is None or "settings" not in made.notes:
             return False
+        same = made.notes["settings"] == wanted.notes["settings"]
         if made.notes["scenes"] == wanted.notes["scenes"]:
-            return made.notes["input"] == wanted.notes["input"]
+            return same and made.notes["input"] == wanted.notes["input"]
         then, now = (set(product.notes["scenes"].split()) for product in (made, wanted))
-        return now <= then and all(map(excused, then - now))
+        return (same or not now) and now <= then and all(map(excused, then - now))
 
     return [each for each in maps if not is_current(each.product)]
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -44,7 +45,7 @@ class Synthetic(Section):
 class Source(Section):
     """One sensor's files."""
 
-    path: Annotated[list[Text], BeforeValidator(_listed)] = []
+    path: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
     catalog: Text | None = None
     synthetic: Synthetic | None = None
     variable: Text | None = None
@@ -87,7 +88,7 @@ class Method(Section):
     preset: Text | None = None
     time_window: float | None = Field(None, ge=0, le=366)
     past_only: bool = False
-    parameters: dict[str, Any] = {}
+    parameters: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -111,8 +112,6 @@ class Walls(Section):
 
     def corridor(self) -> Any:
         """The named current's corridor, with whatever the recipe changes."""
-        from dataclasses import replace
-
         from geoseg.features import Corridor
 
         changes = self.model_dump(include={"axis", "width_km", "warm_side"}, exclude_none=True)
@@ -123,9 +122,9 @@ class Outputs(Section):
     """What to make for each time, and where."""
 
     folder: Text
-    maps: Annotated[list[Format], BeforeValidator(_listed)] = ["netcdf"]
+    maps: Annotated[list[Format], BeforeValidator(_listed)] = Field(["netcdf"])
     compact: bool = False
-    attributes: dict[str, str] = {}
+    attributes: dict[str, str] = Field(default_factory=dict)
     walls: Walls | None = None
     pictures: bool = False
     pages: bool = False
@@ -134,7 +133,7 @@ class Outputs(Section):
     @field_validator("maps", mode="before")
     @classmethod
     def _maps_switch(cls, value: Any) -> Any:
-        return {True: ["netcdf"], False: []}.get(_switch(value), value)  # type: ignore[arg-type]
+        return value if (on := _switch(value)) is None else ["netcdf"] * on
 
     @field_validator("walls", mode="before")
     @classmethod

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rich.console import Console
@@ -16,7 +17,7 @@ from rich.progress import Progress
 from geoseg.errors import GeosegError
 from geoseg.runs import index
 from geoseg.runs.cluster import scheduled
-from geoseg.runs.inputs import Input, generate, listed
+from geoseg.runs.inputs import Input, listed
 from geoseg.runs.inventory import Inventory, take_inventory
 from geoseg.runs.plan import needed_span, outdated, path_of, planned_maps
 from geoseg.runs.recipe import Recipe, load_recipe
@@ -77,7 +78,9 @@ def run(
         bars = stack.enter_context(
             Progress(console=Console(stderr=True), disable=not progress, transient=True)
         )
-        inputs = _inputs(checked, base, folder, summary)
+        scratch = Path(stack.enter_context(TemporaryDirectory())) if dry_run else folder / HIDDEN
+        sources = range(len(checked.sources))
+        inputs = [file for number in sources for file in listed(checked, number, base, scratch, summary)]
         with_files = bars.add_task(f"examining {len(inputs):,} inputs", total=None)
         inventory = take_inventory(inputs, needed_span(checked, now), state, pool, summary)
         bars.remove_task(with_files)
@@ -94,18 +97,6 @@ def run(
         if checked.outputs.index and not dry_run:
             _save(index.page(checked.title or checked.name, ours, summary), folder / "index.html")
     return summary
-
-
-def _inputs(recipe: Recipe, base: Path, folder: Path, summary: Summary) -> list[Input]:
-    inputs: list[Input] = []
-    for number, source in enumerate(recipe.sources):
-        if source.synthetic and not summary.dry_run:
-            generate(source.synthetic, folder)
-        try:
-            inputs += listed(recipe, number, base, folder)
-        except GeosegError as error:
-            summary.fail(source.label, error)
-    return inputs
 
 
 def _note_sources(

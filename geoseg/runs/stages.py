@@ -60,17 +60,12 @@ class Stages:
             if self._is_current(product):
                 pass
             elif self.summary.dry_run:
-                same = old and old.notes["map"] == main.key and old.notes["options"] == str(options)
-                self._made(
-                    [] if same else [product._replace(notes={"content": old.notes["content"] if old else ""})]
-                )
+                self._made([product._replace(notes=old.notes if old else {"content": ""})])
             elif error := _attempt(partial(trace, settings, main, previous, self.state.folder, staged)):
                 self._fail(product, error)
             else:
                 content = hashlib.sha256(staged.read_bytes()).hexdigest()[:20]
-                product = product._replace(
-                    notes={"content": content, "map": main.key, "options": str(options)}
-                )
+                product = product._replace(notes={"content": content})
                 if old and old.notes["content"] == content:
                     self.state.publish([product], moved=False)
                     self.summary.up_to_date += 1

@@ -21,7 +21,7 @@ HIDDEN = ".geoseg"
 _TABLES = f"""
     BEGIN;
     CREATE TABLE inputs (name TEXT PRIMARY KEY, stamp TEXT, scenes TEXT);
-    CREATE TABLE products (path TEXT PRIMARY KEY, kind TEXT, time INTEGER, key TEXT, size INTEGER, notes TEXT);
+    CREATE TABLE products (path TEXT PRIMARY KEY, kind TEXT, time INT, key TEXT, size INT, notes TEXT);
     PRAGMA user_version = {STATE_VERSION};
     COMMIT;
 """
