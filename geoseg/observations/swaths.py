@@ -46,7 +46,7 @@ def finish_swath(scene: xr.Dataset, rules: Rules, attrs: Mapping) -> xr.Dataset:
     plane, original = lat.dims[-2:], scene.variables["sst"]
     sst = original.transpose(..., *plane)
     sst = sst.chunk(dict.fromkeys(plane, -1)) if sst.chunks else sst
-    search = partial(_clear, *conversion(rules.attrs["units"], "K"))
+    search = partial(clear_pixels, rules.attrs["units"])
     clear = xr.Variable(sst.dims, mapped(search, bool, sst.data, spread(lat, sst)))
     scene = scene.copy()
     for name in {"sst", "observation_error"} & set(scene):
@@ -55,9 +55,11 @@ def finish_swath(scene: xr.Dataset, rules: Rules, attrs: Mapping) -> xr.Dataset:
     return scene
 
 
-def _clear(slope: float, intercept: float, sst: NDArray, lat: NDArray) -> NDArray[np.bool_]:
+def clear_pixels(units: str, sst: NDArray, lat: NDArray) -> NDArray[np.bool_]:
+    """Where whole swaths, on the last two axes, are free of cloud."""
     from geoseg.observations.clouds import clear_sky
 
+    slope, intercept = conversion(units, "K")
     clear, lat = np.zeros(sst.shape, bool), np.broadcast_to(lat, sst.shape)
     for index in np.ndindex(sst.shape[:-2]):
         clear[index] = clear_sky((sst[index] * slope + intercept).astype(np.float32), lat[index])

@@ -70,11 +70,14 @@ def _files_in(path: Path) -> list[Path]:
     except OSError as error:
         raise GeosegError(f"cannot list {path}: {error.strerror}. Check its permissions.") from None
     wanted = (
-        child
-        for child in children
-        if _DATA.fullmatch(child.name) or (child.is_dir() and not child.is_symlink())
+        child for child in children if is_data(child.name) or (child.is_dir() and not child.is_symlink())
     )
     return [file for child in wanted for file in _files_in(child)]
+
+
+def is_data(name: str) -> bool:
+    """Whether a name found in a folder or a listing is that of a data file."""
+    return bool(_DATA.fullmatch(name))
 
 
 def _is_store(path: Path) -> bool:
@@ -85,7 +88,8 @@ def container_of(source: str) -> Container | None:
     """Recognise a file by its first bytes, downloading it if need be. A picture or a brain scan gives None."""
     origin = source
     if _URL.match(source):
-        from geoseg.readers.downloads import download, public
+        from geoseg.readers.downloads import download
+        from geoseg.readers.web import public
 
         source, origin = str(download(source)), public(source)
     path = Path(source)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import dask.array as da
@@ -84,9 +85,8 @@ def stack(granules: Sequence[Granule]) -> dict[str, xr.Variable]:
             raise GeosegError(
                 f"{granule.container.label} differs from {first.container.label}: {error}"
             ) from None
-    down, across = _reading_chunks(first)
-    batch = _power_below(max(_BATCH // (max(down) * max(across)), 1)) if len(down) == len(across) == 1 else 1
-    parts = [part for granule in granules for part in _batches(granule, batch, max(down) * max(across))]
+    down, across = reading_chunks(first)
+    parts = [part for granule in granules for part in batches(granule)]
     token = tokenize(
         [(g.container.path, g.container.stamp, g.steps.tobytes(), repr(g.rules)) for g in granules],
         [grid.ys, grid.xs, first.window.rows, first.window.cols],
@@ -129,7 +129,7 @@ def stack(granules: Sequence[Granule]) -> dict[str, xr.Variable]:
     return found
 
 
-def _reading_chunks(granule: Granule) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def reading_chunks(granule: Granule) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Blocks made of whole chunks of the file, so that none is decompressed twice."""
     window, (_, tall, wide) = granule.window, granule.storage
     if granule.positions:
@@ -148,14 +148,12 @@ def _cut(indices: Indices, size: int) -> tuple[int, ...]:
     return tuple(b - a for a, b in pairwise(edges))
 
 
-def _batches(granule: Granule, batch: int, pixels: int) -> list[Granule]:
+def batches(granule: Granule) -> list[Granule]:
+    """Cut a file's times into the groups that are read at once."""
     if granule.steps.size == 1:
         return [granule]
-    deep = granule.storage[0]
-    size = min(deep * max(batch // deep, 1), max(_LARGEST_READ // pixels, 1))
+    (height, width), deep = granule.window.grid.shape, granule.storage[0]
+    batch = 1 << (max(_BATCH // (height * width), 1).bit_length() - 1)
+    size = min(deep * max(batch // deep, 1), max(_LARGEST_READ // prod(map(max, reading_chunks(granule))), 1))
     edges = np.cumsum((0, *_cut(granule.steps, size))).tolist()
     return [granule.during(slice(a, b)) for a, b in pairwise(edges)]
-
-
-def _power_below(number: int) -> int:
-    return 1 << (number.bit_length() - 1)

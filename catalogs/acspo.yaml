@@ -1,0 +1,9 @@
+version: 1
+title: NOAA ACSPO L3S, 0.02°, daily, reanalysis
+description: VIIRS, AVHRR and MODIS passes merged for each day, with cloud gaps. Only the box is downloaded.
+reference: https://coastwatch.noaa.gov/erddap/griddap/noaacwLEOACSPOSSTL3SCDaily.html
+tested_live: false
+erddap:
+  server: https://coastwatch.noaa.gov/erddap
+  dataset: noaacwLEOACSPOSSTL3SCDaily
+  variables: [sea_surface_temperature, quality_level, l2p_flags, sses_bias, sses_standard_deviation, sst_dtime]
