@@ -47,3 +47,9 @@ def brain(data: Path) -> tuple[np.ndarray, np.ndarray]:
 
     tissue = 1 + np.argmax([read("csf"), read("gm"), read("wm")], axis=0)
     return read("t1").astype(float), np.where(read("mask") > 0, tissue, 0)
+
+
+def boundary(regions: np.ndarray) -> np.ndarray:
+    """The pixels whose next neighbour along either axis is in another region."""
+    down, across = (np.diff(regions, axis=axis, append=regions.take([-1], axis)) != 0 for axis in (0, 1))
+    return down | across

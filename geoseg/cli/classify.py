@@ -39,15 +39,19 @@ def command(
 ) -> None:
     """Sort the pixels of scenes, results, images or volumes into classes, such as water masses."""
     import geoseg
+    from geoseg.readers.results import open_results
     from geoseg.writers.formats import output_format
 
     for path in filter(None, (output, probability)):
         output_format(path)
     if probability and probability.resolve() == output.resolve():
         raise GeosegError(f"{output} is named for both the labels and the probabilities. Rename one.")
-    scene = geoseg.open_scene(
-        inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
-    )
+    scene = None if resolution else open_results(inputs, bbox=bbox, time=time)
+    if scene is None:
+        scene = geoseg.open_scene(
+            inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
+        )
+        variable = None
     weights = {
         "neighbour_weight": neighbour_weight,
         "parent_weight": parent_weight,
@@ -58,6 +62,7 @@ def command(
         scene,
         int(classes) if classes.isdecimal() else classes,
         method=method,
+        variable=variable,
         mask=None if wanted is None else wanted.sst,
         **{name: weight for name, weight in weights.items() if weight is not None},
     )

@@ -50,10 +50,11 @@ def segment_published(
     """
     sst = scene.sst
     method, axes = _solver_and_axes(sst, method, dim)
-    unit = 1 / kelvin_per_unit(sst) if preset and is_temperature(sst) else 1.0
-    parameters = published.choose(method, preset, changes, unit)
+    if preset and is_temperature(sst):
+        changes = {"unit": 1 / kelvin_per_unit(sst), **changes}
+    parameters = published.choose(method, preset, changes)
     if method == "quadtree":  # refuse an impossible overlap now, and not when a lazy result is computed
-        Quadtree(parameters, (1, 1), min(max(sst.sizes[axis] for axis in axes), TILE))
+        Quadtree(parameters, (1, min(max(sst.sizes[axis] for axis in axes), TILE)))
 
     # An edge lies on the far side of its pixel, so solve with every coordinate rising.
     flips = {axis: slice(None, None, -1) for axis in axes if np.median(_steps(sst, axis)) < 0}
@@ -159,7 +160,7 @@ def _solve(
     values, error, sea = (array.reshape(-1, *image) for array in (values, error, sea))
     solver: Chain | Lattice | Quadtree
     if method == "quadtree":
-        solver = Quadtree(parameters, image, 2 if scene_sums is None else TILE)
+        solver = Quadtree(parameters, image)
     else:
         solver = Chain(parameters) if method == "chain" else Lattice(parameters)
     result = np.empty((len(_FIELDS), *values.shape), np.float32)
@@ -168,14 +169,16 @@ def _solve(
         part = slice(first, first + together)
         g = np.ascontiguousarray(values[part], np.float64)
         sums = published.difference_sums(g) if scene_sums is None else scene_sums.reshape(1, -1)
-        smoothness, noise = (learnt[:, None, None] for learnt in published.learn(parameters, sums, axes))
-        variance = np.where(error[part] > 0, np.square(error[part], dtype=float), noise)
-        found = published.alternate(g, variance, sea[part], smoothness * closeness, solver)
+        unit, smoothness, noise = (
+            learnt[:, None, None] for learnt in published.learn(parameters, sums, axes)
+        )
+        variance = np.where(error[part] > 0, (error[part] / unit) ** 2, noise)
+        found = published.alternate(g / unit, variance, sea[part], smoothness * closeness, solver)
         if parameters.tolerance and not found.converged.all():
             message = f"the functional was still changing after {parameters.iterations} iterations"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
         np.copyto(variance, np.nan, where=np.isnan(found.field))
-        result[0, part], result[2, part] = found.field, found.edge
-        for layer, square in ((1, found.field_variance), (3, found.edge_variance), (4, variance)):
-            result[layer, part] = np.sqrt(square)
+        result[0, part], result[1, part] = unit * found.field, unit * np.sqrt(found.field_variance)
+        result[2, part], result[3, part] = found.edge, np.sqrt(found.edge_variance)
+        result[4, part] = unit * np.sqrt(variance)
     return result.reshape(-1, *shape)

@@ -8,11 +8,13 @@ import dask.array as da
 import numpy as np
 from dask.graph_manipulation import clone
 from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from geoseg.estimators.published import difference_sums
 
-TILE = 512
-_HALO = 32
+TILE = 352
+_HALO = 24
+_OVERVIEW = 128  # pixels across the coarse copy of a scene
 
 
 def over_tiles(solve: Callable[..., NDArray], layers: int, *arrays: Any) -> Any:
@@ -27,14 +29,21 @@ def over_tiles(solve: Callable[..., NDArray], layers: int, *arrays: Any) -> Any:
     cores = [array.rechunk(chunks) if lazy else da.from_array(array, chunks, name=False) for array in arrays]
     split = [axis for axis in (others, others + 1) if shape[axis] > TILE]
 
-    # The sums come from a second reading, or every tile would wait in memory for them.
+    # What tiles share comes from a second reading, or every tile would wait in memory for it.
     source = clone(cores[0]) if lazy else cores[0]
-    sums = source.map_blocks(_sums, chunks=(1,) * (others + 1) + (4,), meta=np.empty((0,) * len(shape)))
+    flat, meta = np.empty((0,) * len(shape)), np.empty((0,) * (len(shape) + 1), np.float32)
+    sums = source.map_blocks(_sums, chunks=(1,) * (others + 1) + (4,), meta=flat)
     sums = sums.reshape(*sums.shape[:-1], -1, 4).sum((-3, -2))[..., None, :]
+    cells = [min(max(_OVERVIEW // max(source.numblocks[-2:]), 1), *sizes) for sizes in source.chunks[-2:]]
+    overview = source.map_blocks(partial(_means, cells), chunks=(1,) * others + tuple(cells), meta=flat)
+    overview = overview.rechunk({-2: -1, -1: -1})
+    overview = overview.map_blocks(
+        partial(_solve_overview, solve), new_axis=0, chunks=(layers, *overview.chunks), meta=meta
+    )
 
     tiles = [da.overlap.overlap(core, dict.fromkeys(split, _HALO), "none") for core in cores]
-    meta = np.empty((0,) * (len(shape) + 1), np.float32)
-    solved = da.map_blocks(solve, *tiles, sums, new_axis=0, chunks=(layers, *tiles[0].chunks), meta=meta)
+    one = partial(_solve_tile, solve, source.chunks[-2:])
+    solved = da.map_blocks(one, *tiles, sums, overview, chunks=(layers, *tiles[0].chunks), meta=meta)
     margins = da.overlap.overlap(solved, {axis + 1: 2 * _HALO for axis in split}, "none")
     blend = partial(_blend, solved.numblocks)
     blended = margins.map_blocks(blend, chunks=(layers, *cores[0].chunks), meta=meta)
@@ -51,6 +60,45 @@ def _sums(core: NDArray) -> NDArray:
     return difference_sums(image).reshape((1,) * (core.ndim - 1) + (4,))
 
 
+def _means(cells: list[int], core: NDArray) -> NDArray:
+    seen = np.isfinite(core)
+    total, count = np.where(seen, core, 0).astype(float), seen.astype(float)
+    for axis, number in zip((-2, -1), cells, strict=True):
+        starts = np.arange(number) * core.shape[axis] // number
+        total, count = (np.add.reduceat(array, starts, axis) for array in (total, count))
+    return total / np.where(count > 0, count, np.nan)
+
+
+def _solve_overview(solve: Callable[..., NDArray], means: NDArray) -> NDArray:
+    return solve(means, np.full(means.shape, np.nan), np.ones(means.shape, bool))
+
+
+def _solve_tile(
+    solve: Callable[..., NDArray],
+    cores: tuple[tuple[int, ...], ...],
+    values: NDArray,
+    error: NDArray,
+    sea: NDArray,
+    sums: NDArray,
+    overview: NDArray,
+    block_id: tuple[int, ...] = (),
+) -> NDArray:
+    """A tile that is wholly under cloud takes its layers from a coarse solution of the whole scene."""
+    if np.isfinite(values).any():
+        return solve(values, error, sea, sums)
+    positions = []
+    for axis in (-2, -1):
+        first = max(sum(cores[axis][: block_id[axis]]) - _HALO, 0)
+        pixels = first + np.arange(values.shape[axis]) + 0.5
+        positions.append(pixels * overview.shape[axis] / sum(cores[axis]) - 0.5)
+    at = np.meshgrid(*positions, indexing="ij")
+    coarse = overview.reshape(-1, *overview.shape[-2:])
+    layers = np.array([map_coordinates(layer, at, order=1, mode="nearest") for layer in coarse])
+    # The second layer is the deviation, and variance grows with distance in the scene's own pixels.
+    layers[1] *= np.sqrt(max(map(sum, cores)) / max(overview.shape[-2:]))
+    return np.where(sea, layers.reshape(-1, *values.shape), np.nan)
+
+
 def _blend(counts: tuple[int, ...], block: NDArray, block_id: tuple[int, ...] = ()) -> NDArray:
     """Fade a tile into the margins of its neighbours, which lie on either side of it, and keep its core."""
     ramp = (np.arange(_HALO, dtype=np.float32)[::-1] + 0.5) / (2 * _HALO)
@@ -61,8 +109,6 @@ def _blend(counts: tuple[int, ...], block: NDArray, block_id: tuple[int, ...] = 
         for present, way in ((before, 1), (after, -1)):
             if present:
                 own, other = core[..., ::way][..., :_HALO], block[..., ::way][..., _HALO : 2 * _HALO]
-                # A tile with no observation has no estimate, and gives way to its neighbour.
-                mixed = own + ramp * (other - own)
-                own[...] = np.where(np.isnan(mixed), np.fmax(own, other), mixed)
+                own += ramp * (other - own)
         block = core.swapaxes(axis, -1)
     return block

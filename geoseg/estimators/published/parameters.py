@@ -18,7 +18,7 @@ _RELATIVE_SMOOTHNESS = {1: 3.0, 2: 10.0}
 
 @dataclass(frozen=True)
 class Parameters:
-    """Settings of the published methods, in pixels and the data's own units.
+    """Settings of the published methods, in pixels and in multiples of `unit`.
 
     Attributes
     ----------
@@ -41,13 +41,16 @@ class Parameters:
     initial_edge : float
         s⁰, the starting guess.
     field_detail, edge_detail : float, optional
-        The quadtree's Bᶠ, in units, and Bˢ. Derived from λ and c if not given.
+        The quadtree's Bᶠ, in units, and Bˢ. By default 1/√λ and 1/√c.
     overlap : int or tuple of int
         The quadtree's O: pixels of overlap at each scale from the root down, or how many scales to add
         to a plain tree and fill with overlap.
     edge_scaling : {"mean", "sum"}
         Equation 32. Either the mean of 1/(1-s)² along the line to the parent scales the detail's
         variance, or, as printed, the sum scales its deviation.
+    unit : float or None
+        The unit of λ, r, P₀ and Bᶠ, in the data's units. None, for images on an arbitrary grey scale, takes
+        twice the typical step between neighbours.
 
     Examples
     --------
@@ -66,8 +69,9 @@ class Parameters:
     initial_edge: float = 0.0
     field_detail: float | None = None
     edge_detail: float | None = None
-    overlap: int | tuple[int, ...] = 1
+    overlap: int | tuple[int, ...] = 2
     edge_scaling: str = "mean"
+    unit: float | None = 1.0
 
     def __post_init__(self) -> None:
         if isinstance(self.overlap, list):
@@ -90,6 +94,7 @@ _FRACTION = (Real, lambda value: 0 <= value < 1, "a number from 0 to below 1")
 _RULES: dict[str, tuple[Any, Any, str]] = {
     "prior_variance": (Real, lambda value: value > 0, "a number above zero"),
     "clip": (Real, lambda value: 1e-6 <= value < 1, "a number from 1e-6 to below 1"),
+    "unit": ((Real, type(None)), lambda value: value is None or 0 < value < np.inf, "a number above zero"),
     "tolerance": _FRACTION,
     "initial_edge": _FRACTION,
     "iterations": (Integral, lambda value: value > 0, "a whole number above zero"),
@@ -102,29 +107,24 @@ _TABLE_II = Parameters(noise_variance=1, prior_variance=1e6, tolerance=0, iterat
 PRESETS = {
     "signal": replace(_TABLE_I, smoothness=1, edge_smoothness=100, noise_variance=1, tolerance=0.01),
     "step": replace(_TABLE_I, smoothness=25000, edge_cost=25, noise_variance=0.04, tolerance=1e-4),
-    "mri": replace(_TABLE_II, smoothness=50, field_detail=0.75, edge_detail=0.87),
+    "mri": replace(_TABLE_II, smoothness=50, field_detail=0.75, edge_detail=0.87, unit=None),
     "avhrr": replace(_TABLE_II, smoothness=500, field_detail=1 / 50, edge_detail=1 / 50),
 }
 _DEFAULTS = {
     "chain": Parameters(),
     "exact": Parameters(tolerance=0.01),
-    "quadtree": Parameters(tolerance=0, iterations=2),
+    "quadtree": Parameters(edge_cost=3, tolerance=0, iterations=3),
 }
 
 
-def choose(method: str, preset: str | None, changes: dict[str, Any], unit: float = 1.0) -> Parameters:
-    """A preset or a method's defaults, with `changes`. `unit` is the preset's unit in the data's units."""
+def choose(method: str, preset: str | None, changes: dict[str, Any]) -> Parameters:
+    """A preset or a method's defaults, with `changes`."""
     if preset not in (None, *PRESETS):
         raise GeosegError(f"there is no preset {preset!r}. Choose one of {', '.join(PRESETS)}.")
     known = [field.name for field in fields(Parameters)]
     if unknown := sorted(changes.keys() - known):
         raise GeosegError(f"the published methods have no {unknown[0]!r}. Choose from {', '.join(known)}.")
-    base = PRESETS[preset] if preset else _DEFAULTS[method]
-    powers = {"smoothness": -2, "noise_variance": 2, "field_detail": 1}
-    scaled = {
-        name: getattr(base, name) * unit**power for name, power in powers.items() if getattr(base, name)
-    }
-    return replace(base, **scaled | changes)
+    return replace(PRESETS[preset] if preset else _DEFAULTS[method], **changes)
 
 
 @njit(cache=True, nogil=True)
@@ -151,13 +151,14 @@ def difference_sums(values: Floats) -> Floats:
     return sums
 
 
-def learn(parameters: Parameters, sums: Floats, axes: int) -> tuple[Floats, Floats]:
-    """λ and r for each image: as given, or from its `difference_sums`, so that units do not matter."""
+def learn(parameters: Parameters, sums: Floats, axes: int) -> tuple[Floats, ...]:
+    """The unit, λ and r for each image: as given, or from its `difference_sums`."""
     first, firsts, second, seconds = np.moveaxis(sums, -1, 0)
     # White noise of unit deviation has a mean absolute step of sqrt(4/π), and a mean bend of sqrt(12/π).
     step = first / np.maximum(firsts, 1) / np.sqrt(4 / np.pi)
     step = np.where(step > 0, step, 1.0)  # a constant or a lone sample has no scale of its own
-    noise = np.where(second > 0, second / np.maximum(seconds, 1) / np.sqrt(12 / np.pi), step)
-    smoothness = parameters.smoothness or _RELATIVE_SMOOTHNESS[axes] / step**2
-    variance = parameters.noise_variance or np.maximum(noise, 0.01 * step) ** 2
-    return np.broadcast_to(smoothness, step.shape), np.broadcast_to(variance, step.shape)
+    noise = np.where(seconds > 0, second / np.maximum(seconds, 1) / np.sqrt(12 / np.pi), step)
+    unit = parameters.unit or 2 * step
+    smoothness = parameters.smoothness or _RELATIVE_SMOOTHNESS[axes] * (unit / step) ** 2
+    variance = parameters.noise_variance or (np.maximum(noise, 0.01 * step) / unit) ** 2
+    return tuple(np.broadcast_to(value, step.shape) for value in (unit, smoothness, variance))

@@ -8,9 +8,6 @@ from geoseg.estimators.published.alternation import Mask, Posterior
 from geoseg.estimators.published.overlap import Indices, Scale, node_widths, scales_along
 from geoseg.estimators.published.parameters import Floats, Parameters
 
-# Where B is not given, a node's detail variance is this times its width, over λ or c.
-_DETAIL_PER_PIXEL = 0.25
-
 
 class Quadtree:
     """One image as the leaves of an overlapping quadtree. Land is a gap like any other.
@@ -20,15 +17,13 @@ class Quadtree:
     parameters : Parameters
     shape : tuple of int
         The image's rows and columns.
-    side : int, optional
-        The root's width N, if more than the image's: tiles of one scene share a model.
     """
 
     markov = False
 
-    def __init__(self, parameters: Parameters, shape: tuple[int, ...], side: int = 2) -> None:
+    def __init__(self, parameters: Parameters, shape: tuple[int, ...]) -> None:
         self.parameters, self.shape = parameters, shape
-        self.widths = node_widths(max(side, *shape), parameters.overlap)
+        self.widths = node_widths(max(2, *shape), parameters.overlap)
         self.rows, self.columns = (scales_along(size, self.widths) for size in shape)
 
     def field(self, J: Floats, h: Floats, domain: Mask, smoothness: Floats, edge: Floats) -> Posterior:
@@ -50,11 +45,12 @@ class Quadtree:
         return self.solve(J[0], h[0], [np.full((y.parent.size, x.parent.size), q) for y, x, q in nodes])
 
     def _details(self, B: float | None, stiffness: float) -> Floats:
-        """(d B)² at each scale below the root: equation 30, with the sub-root's ratio turned over."""
-        root, *below = self.widths
-        if B is None:
-            return _DETAIL_PER_PIXEL / stiffness * np.array(below)
-        return (B * (1 - below[0] / root)) ** 2 * np.array(below) / below[0]
+        """(d B)² at each scale below the root, with d² a node's width in pixels.
+
+        That keeps equation 30's recursion. Its first term is negative as printed, and this one comes from
+        the functional, under which variance grows with distance in pixels.
+        """
+        return (1 / stiffness if B is None else B**2) * np.array(self.widths[1:], float)
 
     def solve(self, J: Floats, h: Floats, variances: list[Floats]) -> Posterior:
         """Lift the observations, sweep up and down the tree, and project. `variances` is used up."""

@@ -125,7 +125,7 @@ def test_signals_in_a_batch_stop_in_their_own_time():
 
 def test_noise_is_learnt_from_a_noisy_slope():
     values = np.arange(100) * 0.5 + np.random.default_rng(0).normal(0, 0.3, (1, 100, 100))
-    assert learn(Parameters(), difference_sums(values), 2)[1][0] == pytest.approx(0.09, rel=0.06)
+    assert learn(Parameters(), difference_sums(values), 2)[2][0] == pytest.approx(0.09, rel=0.06)
 
 
 @pytest.mark.parametrize(

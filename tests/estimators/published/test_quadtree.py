@@ -59,7 +59,7 @@ def test_projected_means_and_variances_match_dense_algebra(shape, overlap, probl
     widths = tree.widths
 
     def detail(scale, child, parent):
-        d = (1 - widths[1] / widths[0]) * np.sqrt(widths[scale] / widths[1])
+        d = np.sqrt(widths[scale])
         steps = max(int(np.abs(parent - child).max() + 0.5), 1)
         line = child + np.outer(np.arange(steps) + 0.5, parent - child) / steps
         eta = 1 / (1 - edge[tuple(line.round(6).astype(int).T)]) ** 2
@@ -92,7 +92,7 @@ def test_overlap_removes_the_blocks():
         tree = Quadtree(Parameters(iterations=1, overlap=overlap), (64, 64))
         return np.abs(np.diff(alternate(values, 1.0, True, 100.0, tree).field)).max()
 
-    assert worst_step(1) < worst_step(0) / 2
+    assert worst_step(2) < worst_step(0) / 3
 
 
 @pytest.mark.parametrize("overlap", [(0, 0), (9, 0, 0, 0), ()])
