@@ -66,7 +66,8 @@ class Wall:
             observed_fraction=round(float(self.observed.mean()), 3),
             median_error_km=round(float(np.median(self.position_error_km)), 2),
             position_error_km=self.position_error_km[sources].astype(float).round(2).tolist(),
-            observed=self.observed[sources].tolist(),
+            # Numbers, since geopandas cannot read a list of booleans.
+            observed=self.observed[sources].astype(int).tolist(),
         )
 
     def latitudes(self, longitudes: NDArray) -> NDArray:

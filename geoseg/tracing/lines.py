@@ -26,6 +26,12 @@ def evenly_spaced(line: Points, step: float) -> Points:
     return np.interp(at, along, line.view(complex)[:, 0]).view(float).reshape(-1, 2)
 
 
+def onward(line: Points, distance: float) -> Points:
+    """The point that lies `distance` straight on from the end of a line of four or more, as one row."""
+    heading = line[-1:] - line[-4]
+    return line[-1] + heading * (distance / (np.hypot(*heading[0]) + 1e-9))
+
+
 @njit(cache=True, nogil=True)
 def smoothed(values: Points, passes: int) -> Points:
     """Blur each column with [1, 2, 1] / 4, keeping the ends in place."""

@@ -7,12 +7,14 @@ from numba import njit
 from numpy.typing import NDArray
 
 from geoseg.tracing.chart import View
-from geoseg.tracing.lines import evenly_spaced, lengths_along, right_normals, smoothed
-from geoseg.tracing.stencils import Field, Points, interpolate
+from geoseg.tracing.lines import evenly_spaced, lengths_along, onward, right_normals, smoothed
+from geoseg.tracing.stencils import Field, Points, interpolate, sample
 
 SHORTEST = 100.0  # km
 FAINTEST_SLOPE = 0.006  # K/km: a weaker front is not worth following
 REACH = 15.0  # km that a point may move, or one and a half pixels if that is more
+WEAKEST_END = 0.2  # of the step across the stronger parts of the wall
+PASSES = (1, 4)  # of smoothing along the north wall and along the noisier south wall
 LARGEST_ERROR = 100.0  # km
 TRANSECT = (-120.0, -40.0, -20.0, 0.0, 20.0, 40.0, 120.0)  # km
 
@@ -31,19 +33,18 @@ class Trace:
 def settle(view: View, path: Points, sign: int) -> Trace | None:
     """The front along a path, whose warm side is to the right if `sign` is 1; None if it is too short."""
     chart = view.chart
+    if sign > 0 and len(path) > 3:
+        path = _strong_part(view, path)
     path = path[_first_inside(view.coarse, path) : len(path) - _first_inside(view.coarse, path[::-1].copy())]
     if len(path) < 4 or (lengths_along(path)[-1] + 2) * chart.cell < SHORTEST:
         return None
-    # The trimmed ends are carried straight on, by about a cell.
-    path = np.concatenate(
-        [path[:1] + (path[0] - path[3]) / 3.5, path, path[-1:] + (path[-1] - path[-4]) / 3.5]
-    )
+    path = np.concatenate([onward(path[::-1], 1), path, onward(path, 1)])
     line = evenly_spaced(smoothed(path, 2), min(max(chart.pixel, 5.0) / chart.cell, 1))
     normals = right_normals(smoothed(line, 4)) * (sign / chart.cell)
     reach = max(REACH, 1.5 * chart.pixel)
     pixels = chart.pixels(line)
     rises = _rises(view.estimate, pixels, chart.pixels(line + normals) - pixels, reach / 5)
-    moves = _peaks(smoothed(rises, 2 if sign > 0 else 4), reach / 5)
+    moves = _peaks(smoothed(rises, PASSES[sign < 0]), reach / 5)
     line = smoothed(line + normals * smoothed(moves, 1)[:, :1], 1)
     slope = moves[:, 1]
 
@@ -52,9 +53,26 @@ def settle(view: View, path: Points, sign: int) -> Trace | None:
     steps = _mean_steps(view.coarse, line, normals)
     # An even slope is no front, so the north wall must stand out from the sea on one side or the other.
     background = np.fmax(np.fmin(steps[0], steps[-1]), 0) if sign > 0 else 0
-    return Trace(
-        line, error, clear & (slope > FAINTEST_SLOPE), slope, float(np.nansum(steps[1:-1]) - background)
-    )
+    contrast = float(np.nansum(steps[1:-1]) - background)
+    at_sea = np.isfinite(uncertainty)
+    kept = slice(at_sea.argmax(), len(at_sea) - at_sea[::-1].argmax())
+    if at_sea.sum() < 4:
+        return None
+    return Trace(line[kept], error[kept], (clear & (slope > FAINTEST_SLOPE))[kept], slope[kept], contrast)
+
+
+def _strong_part(view: View, path: Points) -> Points:
+    """Drop ends on which the path has left the wall for the sea's texture.
+
+    The test is the step over 60 km, which a fill under cloud keeps although it flattens the slope.
+    """
+    across = right_normals(smoothed(path, 4)) * (30 / view.chart.cell)
+    warm, middle, cold = sample(view.coarse, np.array([path + across, path, path - across]))
+    step = np.fmax(np.fmax(warm, middle) - np.fmin(cold, middle), 0)
+    enough = WEAKEST_END * np.sort(step)[3 * len(step) // 4] + 1e-9
+    merit = np.concatenate([[0], np.minimum(step / enough - 1, 1).cumsum()])
+    stop = (merit - np.minimum.accumulate(merit)).argmax()
+    return path[merit[: stop + 1].argmin() : stop]
 
 
 @njit(cache=True, nogil=True)

@@ -11,12 +11,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 from geoseg.tracing.chart import SECTION, View
-from geoseg.tracing.lines import evenly_spaced, nearest_on_line, right_normals, smoothed
+from geoseg.tracing.lines import evenly_spaced, nearest_on_line, onward, right_normals, smoothed
 from geoseg.tracing.paths import cheapest_path
 from geoseg.tracing.settling import FAINTEST_SLOPE, SHORTEST, Trace, settle
-from geoseg.tracing.stencils import Field, slopes, smooth
+from geoseg.tracing.stencils import Field, sample, slopes, smooth
 
 FASTEST_COOLING = 0.005  # of the core, along the stream
+TEXTURE = 0.08  # of the steepest slopes
+SMOOTHED_BELOW = 20.0  # coarser cells are smooth enough as they are
+WIDTH_SPREAD = 0.25  # of the logarithm of the width, along the stream
 WIDTHS = (40.0, 200.0)  # that the warm core may have
 
 
@@ -31,7 +34,13 @@ class Sides:
 
     @classmethod
     def of(cls, wall: Trace, view: View) -> "Sides":
-        line = evenly_spaced(smoothed(wall.points, 4), 1.2)
+        line = smoothed(wall.points, 4)
+        # Where the north wall leaves the scene, the south wall may run on further.
+        for _ in range(2):
+            if np.isnan(sample(view.coarse, onward(line, 4))[0]):
+                line = np.concatenate([line, onward(line, WIDTHS[1] / view.chart.cell)])
+            line = line[::-1].copy()
+        line = evenly_spaced(line, 1.2)
         along, across, *away = nearest_on_line(line, right_normals(line), *view.coarse.shape)
         return cls(along * view.chart.cell, across * view.chart.cell, *away)
 
@@ -42,9 +51,11 @@ def north_wall(view: View, least_contrast: float) -> Trace | str:
     # The shelf front is often the steeper, but it lies in water much colder than the core.
     weight = _nearness_to_core(smooth(field), chart.sections) / chart.cell
     slope_y, slope_x = (np.where(weight > 0, slope * weight, 0) for slope in slopes(field))
-    worthwhile = slope_y**2 + slope_x**2 > FAINTEST_SLOPE**2
-    toll = np.where(worthwhile, chart.downstream / (chart.cell * FAINTEST_SLOPE), np.nan)
-    wall = settle(view, cheapest_path(slope_y, slope_x, FAINTEST_SLOPE / 4 + 0 * chart.downstream, toll), 1)
+    steepness = np.sqrt(slope_y * slope_y + slope_x * slope_x)
+    # Beside a sharp wall the sea's texture is steep too, and must not lead the path on.
+    faintest = np.float32(max(FAINTEST_SLOPE, TEXTURE * np.partition(steepness, -20, None)[-20]))
+    toll = np.where(steepness > faintest, chart.downstream / (chart.cell * faintest), np.nan)
+    wall = settle(view, cheapest_path(slope_y, slope_x, faintest / 6 + 0 * chart.downstream, toll), 1)
     if wall is None:
         return f"no front runs {SHORTEST:g} km along the corridor with warm water on the expected side"
     return _if_distinct(wall, least_contrast)
@@ -58,21 +69,22 @@ def south_wall(view: View, sides: Sides, least_contrast: float) -> Trace | str:
     cell = view.chart.cell
     band = (sides.across > WIDTHS[0]) & (sides.across < WIDTHS[1]) & np.isfinite(sides.along)
     band[0] = band[-1] = band[:, 0] = band[:, -1] = False
-    cells = np.flatnonzero(band & np.isfinite(view.coarse))
-    if not cells.size:
-        return "the scene does not reach across the stream"
-    field = smooth(view.coarse) if cell < 20 else view.coarse
+    cells = np.flatnonzero(band)
+    field = smooth(view.coarse) if cell < SMOOTHED_BELOW else view.coarse
     slope_y, slope_x = (slope.take(cells) / -cell for slope in slopes(field))
+    known = np.isfinite(slope_y)
+    if not known.any():
+        return "the scene does not reach across the stream"
+    slope_y[~known] = slope_x[~known] = 0
     across = sides.across.take(cells)
     cooling = slope_y * sides.away_y.take(cells) + slope_x * sides.away_x.take(cells)
     bins = (across / cell).astype(int)
-    counts = np.bincount(bins)
+    counts = np.bincount(bins, known)
     profile = (np.bincount(bins, np.maximum(cooling, 0)) / (counts + 0.2 * counts.max())) ** 4 + 1e-30
-    width = float(np.bincount(bins, across) / np.maximum(counts, 1) @ profile / profile.sum())
-    usual = np.exp(-0.5 * np.square(np.log(across / max(width, WIDTHS[0])) / 0.35))
+    width = float(np.bincount(bins, across * known) / np.maximum(counts, 1) @ profile / profile.sum())
+    usual = np.exp(-0.5 * np.square(np.log(across / max(width, WIDTHS[0])) / WIDTH_SPREAD))
 
-    costs = np.zeros((4, *band.shape), np.float32)
-    costs[2], costs[3] = np.where(band, 0.1 * FAINTEST_SLOPE, np.nan), np.nan
+    costs = np.full((4, *band.shape), np.nan, np.float32)
     toll = sides.along.take(cells) * (3 / (cell * FAINTEST_SLOPE))
     costs.reshape(4, -1)[:, cells] = slope_y * usual, slope_x * usual, FAINTEST_SLOPE * (0.1 + usual**3), toll
     wall = settle(view, cheapest_path(*costs), -1)

@@ -48,7 +48,7 @@ def test_wall_is_solid_only_where_observed_on_any_longitudes(result, walls):
     for solid in (True, False):
         x, y = np.concatenate([points for _, seen, points in strokes if seen == solid]).T
         clear = result.status[0].sel(lon=xr.DataArray(x - 360), lat=xr.DataArray(y), method="nearest") == 0
-        assert float(clear.mean()) == pytest.approx(solid, abs=0.3)
+        assert float(clear.mean()) == pytest.approx(float(solid), abs=0.3)
 
 
 def test_animation_has_a_frame_for_each_time_chosen(result, walls, tmp_path):
