@@ -73,7 +73,12 @@ def command(
     described = _pairs("--attribute", attributes)
     if grid and resolution is not None:
         raise GeosegError("--grid and --resolution both choose the grid. Give one of them.")
-    chosen = {"method": method, "preset": preset, "past_only": past_only, "time_window": time_window}
+    chosen: dict[str, Any] = {
+        "method": method,
+        "preset": preset,
+        "past_only": past_only,
+        "time_window": time_window,
+    }
     if taken := settings.keys() & {*chosen, "data", "grid", "times", "variable"}:
         raise GeosegError(f"{min(taken)} is not a parameter of the method. See `geoseg segment --help`.")
     if times is not None:
@@ -93,7 +98,7 @@ def command(
             chosen["grid"] = (
                 None if target is None else covering(scenes, target, checked_box(bbox) if bbox else None)
             )
-        options: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
+        options = {name: value for name, value in chosen.items() if value is not None}
         result = geoseg.segment(scenes if len(scenes) > 1 else scenes[0], **options, **settings)
         geoseg.write(
             result, output, format=format, attributes=described, compact=compact, progress=sys.stderr.isatty()

@@ -33,13 +33,15 @@ class Workers:
         """How many jobs can run at once. A cluster may grow while it works."""
         return max(sum(self.client.nthreads().values()), 1) if self.client else self.threads
 
-    def each(self, function: Callable[[Job], Any], jobs: Iterable[Job]) -> Iterator[tuple[Job, Any]]:
+    def each(
+        self, function: Callable[[Job], Any], jobs: Iterable[Job], most: int | None = None
+    ) -> Iterator[tuple[Job, Any]]:
         """Yield each job with its result, or with its exception, as it ends. Few are submitted ahead."""
         waiting = iter(jobs)
         running: dict[Future, Job] = {}
         try:
             while True:
-                for job in islice(waiting, max(2 * self.slots - len(running), 0)):
+                for job in islice(waiting, max((most or 2 * self.slots) - len(running), 0)):
                     running[self.executor.submit(function, job)] = job
                 if not running:
                     return

@@ -1,21 +1,27 @@
 """A recipe's input files: finding them, and telling cheaply whether they have changed."""
 
 import glob
+import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import xarray as xr
 
 from geoseg.errors import GeosegError
-from geoseg.grid import Box, Grid
+from geoseg.grid import Box
 from geoseg.readers import expand, open_scene
-from geoseg.runs.recipe import Recipe, Source, Synthetic
+from geoseg.runs.recipe import Recipe, Synthetic
 from geoseg.runs.state import digest
-from geoseg.runs.summary import Summary
+from geoseg.runs.summary import Summary, iso
 from geoseg.writers import write
+
+if TYPE_CHECKING:
+    from geoseg.catalog import Item
+
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -25,50 +31,62 @@ class Reading:
     variable: str | None
     min_quality: int | None
     bbox: Box | None
-    resolution: float | None
-
-    @classmethod
-    def of(cls, source: Source, recipe: Recipe) -> "Reading":
-        return cls(source.variable, source.min_quality, recipe.region, recipe.grid and recipe.grid.resolution)
-
-    @property
-    def grid(self) -> Grid | None:
-        return Grid.regular(self.bbox, self.resolution) if self.bbox and self.resolution else None
+    grid: float | None
 
 
 @dataclass(frozen=True)
 class Input:
-    """A file of source number `source`. Its `stamp` changes whenever its content may have."""
+    """A file of source number `source`. Its `stamp` changes when its content may have, or else is None."""
 
     source: int
     name: str
-    stamp: str
+    stamp: str | None
     reading: Reading
-    granule: Any = field(default=None, compare=False)
+    remote: "Item | None" = None
 
     def open(self) -> xr.Dataset:
-        """The file as a lazy scene, downloaded first if it comes from a catalog."""
-        how = self.reading
-        return open_scene(
-            self.name, variable=how.variable, bbox=how.bbox, grid=how.grid, min_quality=how.min_quality
-        )
+        """The file as a lazy scene, downloaded first if need be."""
+        return open_scene(self.remote.fetch() if self.remote else self.name, **vars(self.reading))
 
 
-def listed(recipe: Recipe, number: int, base: Path, scratch: Path, summary: Summary) -> Iterator[Input]:
+def listed(
+    recipe: Recipe, number: int, span: Span, base: Path, scratch: Path, summary: Summary
+) -> Iterator[Input]:
     """The files of one source. Relative paths start from `base`, and no output is an input."""
     source = recipe.sources[number]
-    reading = Reading.of(source, recipe)
+    reading = Reading(source.variable, source.min_quality, recipe.region, recipe.resolution)
     places = [_from(base, path) for path in source.path]
-    ours = tuple(os.path.join(summary.folder, kind, "") for kind in ("maps", "ghrsst"))  # noqa: PTH118
+    ours = tuple(f"{Path(summary.folder, kind)}{os.sep}" for kind in ("maps", "ghrsst"))
     if source.synthetic:
         places = [str(_generated(source.synthetic, scratch))]
-    for place in places:
+    for place in places or [str(source.catalog)]:
         try:
-            paths = expand(place)
+            if source.catalog:
+                files = _from_catalog(number, place, reading, span, base)
+            else:
+                files = [Input(number, path, _stamp(path), reading) for path in expand(place)]
         except GeosegError as error:
             summary.fail(place, error)
-            continue
-        yield from (Input(number, path, _stamp(path), reading) for path in paths if not path.startswith(ours))
+        else:
+            yield from (file for file in files if not file.name.startswith(ours))
+
+
+def _from_catalog(number: int, name: str, reading: Reading, span: Span, base: Path) -> list[Input]:
+    from geoseg.catalog import find_files, load_entry
+
+    name = str(base / Path(name).expanduser()) if name.lower().endswith((".yaml", ".yml")) else name
+    entry = load_entry(name)
+    if not (entry.folder or math.isfinite(span[0])):
+        raise GeosegError("this is a whole archive. Give the recipe's period a start, or last_days.")
+    unset = [key for key in ("variable", "min_quality") if getattr(reading, key) is None]
+    reading = replace(reading, **{key: getattr(entry, key) for key in unset})
+    time = tuple(iso(end) if math.isfinite(end) else None for end in span)
+    return [
+        Input(number, item.url, _stamp(item.url), reading)
+        if entry.folder
+        else Input(number, f"{Path(name).stem}: {item.name}", item.stamp, reading, item)
+        for item in find_files(name, bbox=reading.bbox, time=time)
+    ]
 
 
 def _generated(wanted: Synthetic, folder: Path) -> Path:

@@ -14,14 +14,14 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.readers import NothingSelected
 from geoseg.runs.cluster import Workers, batches
-from geoseg.runs.inputs import Input, Reading
+from geoseg.runs.inputs import Input, Reading, Span
 from geoseg.runs.state import State, digest
 from geoseg.runs.summary import Summary, reason
 
-Span = tuple[float, float]
 # For each time of a file: [time, digest, clear pixels, pixels], or just [time] if it has not been needed.
 Contents = list[list[Any]]
 
+MOST_DOWNLOADS = 4  # at once: a cluster must not overwhelm a public server
 _AT_ONCE = 2**22  # pixels
 
 
@@ -56,11 +56,16 @@ def take_inventory(
     inventory, prefix = Inventory(), cache(_prefix)
     for file in inputs:
         stamp, contents = known.get(prefix(file.reading) + file.name, (None, []))
-        if stamp == file.stamp and all(len(row) > 1 or not span[0] <= row[0] <= span[1] for row in contents):
+        complete = all(len(row) > 1 or not span[0] <= row[0] <= span[1] for row in contents)
+        if complete and stamp == (file.stamp or "") and (file.stamp or summary.dry_run):
             found[file] = contents
+        elif file.remote and summary.dry_run:  # the listing's time must do
+            time = int(np.datetime64(file.remote.time or 0, "s").astype(np.int64))
+            found[file] = [[time, digest(file.name), 1, 1]]
         else:
             unknown.append(file)
-    for files, outcomes in workers.each(partial(_examine_all, span), batches(unknown, workers.slots)):
+    most = MOST_DOWNLOADS if any(file.remote for file in unknown) else None
+    for files, outcomes in workers.each(partial(_examine_all, span), batches(unknown, workers.slots), most):
         read = {}
         for number, file in enumerate(files):
             outcome = reason(outcomes) if isinstance(outcomes, BaseException) else outcomes[number]
@@ -70,7 +75,9 @@ def take_inventory(
                 inventory.unreadable.update(scene.id for scene in _scenes(file, before, span))
             else:
                 read[file] = outcome
-        state.remember((prefix(file.reading) + file.name, file.stamp, rows) for file, rows in read.items())
+        state.remember(
+            (prefix(file.reading) + file.name, file.stamp or "", rows) for file, rows in read.items()
+        )
         found.update(read)
     # Of two copies, the first by name is used. The order never depends on which was read first.
     scenes = {

@@ -12,7 +12,7 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.observations.screening import described
 from geoseg.observations.series import joined
-from geoseg.runs.inputs import Input, Reading
+from geoseg.runs.inputs import Input
 from geoseg.runs.inventory import Scene, seconds_of
 from geoseg.runs.plan import Map
 from geoseg.runs.recipe import Recipe
@@ -28,7 +28,7 @@ def is_large(wanted: Map) -> bool:
 
 def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) -> list[str | None]:
     """Write consecutive maps into `staging`, and return the error of each, if any."""
-    window, errors = _Window(), []
+    window, errors = _Window(), list[str | None]()
     for wanted in maps:
         try:
             result = _segmented(recipe, wanted, window)
@@ -91,7 +91,6 @@ def _segmented(recipe: Recipe, wanted: Map, window: _Window) -> xr.Dataset:
     )
     return geoseg.segment(
         sensors if len(sensors) > 1 else sensors[0],
-        grid=Reading.of(recipe.sources[0], recipe).grid if len(sensors) > 1 else None,
         times=[at],
         time_window=recipe.window,
         past_only=method.past_only,

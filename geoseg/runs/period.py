@@ -22,7 +22,7 @@ class Period(Section):
 
     start: int | None = None
     end: int | None = None
-    last_days: float | None = Field(None, gt=0, le=36500)
+    last_days: float | None = Field(default=None, gt=0, le=36500)
     every: int | None = None
     at: time | None = None
 

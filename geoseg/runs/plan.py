@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import geoseg
-from geoseg.runs.inventory import Inventory, Scene, Span
+from geoseg.runs.inputs import Span
+from geoseg.runs.inventory import Inventory, Scene
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Product, State, digest
 from geoseg.runs.summary import DAY, iso
@@ -65,7 +66,7 @@ def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
         [source.model_dump(include={"variable", "min_quality"}) for source in recipe.sources],
         recipe.window,
         recipe.region,
-        recipe.grid and recipe.grid.resolution,
+        recipe.resolution,
         recipe.outputs.model_dump(include={"compact", "attributes"}),
     )
     for time in recipe.period.times(times, now) if scenes else ():

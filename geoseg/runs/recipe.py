@@ -37,9 +37,9 @@ Format = Annotated[Literal["netcdf", "zarr", "geotiff", "ghrsst"], BeforeValidat
 class Synthetic(Section):
     """Scenes of `geoseg.synthetic.meander`, which need no download."""
 
-    days: int = Field(7, ge=1, le=366)
-    cloud: float = Field(0.5, ge=0, le=1)
-    seed: int = Field(0, ge=0)
+    days: int = Field(default=7, ge=1, le=366)
+    cloud: float = Field(default=0.5, ge=0, le=1)
+    seed: int = Field(default=0, ge=0)
 
 
 class Source(Section):
@@ -49,7 +49,7 @@ class Source(Section):
     catalog: Text | None = None
     synthetic: Synthetic | None = None
     variable: Text | None = None
-    min_quality: int | None = Field(None, ge=0, le=5)
+    min_quality: int | None = Field(default=None, ge=0, le=5)
 
     @model_validator(mode="before")
     @classmethod
@@ -62,6 +62,15 @@ class Source(Section):
         if any("://" in path for path in paths):
             raise ValueError("a path is a file, a folder or a pattern. For a service, write a catalog entry")
         return paths
+
+    @field_validator("catalog")
+    @classmethod
+    def _in_the_catalog(cls, name: str | None) -> str | None:
+        from geoseg.catalog import entry_file
+
+        if name:
+            entry_file(name)
+        return name
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -86,7 +95,7 @@ class Method(Section):
 
     name: Annotated[Literal["multiscale", "quadtree", "exact"], BeforeValidator(_lower)] = "multiscale"
     preset: Text | None = None
-    time_window: float | None = Field(None, ge=0, le=366)
+    time_window: float | None = Field(default=None, ge=0, le=366)
     past_only: bool = False
     parameters: dict[str, Any] = Field(default_factory=dict)
 
@@ -103,7 +112,7 @@ class Walls(Section):
     axis: list[tuple[float, float]] | None = None
     width_km: float | None = None
     warm_side: Literal["right", "left"] | None = None
-    min_contrast: float = Field(1.0, gt=0)
+    min_contrast: float = Field(default=1.0, gt=0)
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -122,7 +131,7 @@ class Outputs(Section):
     """What to make for each time, and where."""
 
     folder: Text
-    maps: Annotated[list[Format], BeforeValidator(_listed)] = Field(["netcdf"])
+    maps: Annotated[list[Format], BeforeValidator(_listed)] = Field(default=["netcdf"])
     compact: bool = False
     attributes: dict[str, str] = Field(default_factory=dict)
     walls: Walls | None = None
@@ -158,7 +167,7 @@ class Recipe(Section):
     region: tuple[float, float, float, float] | None = None
     grid: Spacing | None = None
     period: Period = Period()
-    stale_after_days: float = Field(2.0, gt=0)
+    stale_after_days: float = Field(default=2.0, gt=0)
     method: Method = Method()
     outputs: Outputs
 
@@ -193,6 +202,11 @@ class Recipe(Section):
                 raise ValueError("a grid covers the region. Add 'region: [west, south, east, north]'")
             Grid.regular(known.data["region"], grid.resolution)
         return grid
+
+    @property
+    def resolution(self) -> float | None:
+        """The grid's spacing in degrees."""
+        return self.grid.resolution if self.grid else None
 
     @property
     def window(self) -> float:

@@ -79,10 +79,12 @@ def run(
             Progress(console=Console(stderr=True), disable=not progress, transient=True)
         )
         scratch = Path(stack.enter_context(TemporaryDirectory())) if dry_run else folder / HIDDEN
-        sources = range(len(checked.sources))
-        inputs = [file for number in sources for file in listed(checked, number, base, scratch, summary)]
+        sources, span = range(len(checked.sources)), needed_span(checked, now)
+        inputs = [
+            file for number in sources for file in listed(checked, number, span, base, scratch, summary)
+        ]
         with_files = bars.add_task(f"examining {len(inputs):,} inputs", total=None)
-        inventory = take_inventory(inputs, needed_span(checked, now), state, pool, summary)
+        inventory = take_inventory(inputs, span, state, pool, summary)
         bars.remove_task(with_files)
         maps = planned_maps(checked, inventory, now)
         wanted, stages = outdated(maps, inventory, state), Stages(checked, state, pool, summary, bars)

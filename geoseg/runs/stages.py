@@ -82,8 +82,8 @@ class Stages:
                 if kind != main.kind:
                     jobs.append(Derivation(derived(recipe, kind, main), main))
             walls = self.state.products.get(derived(recipe, "walls", main).path) if outputs.walls else None
-            for kind in drawings:
-                product = derived(recipe, kind, main, recipe.title, walls and walls.notes["content"])
+            for drawing in drawings:
+                product = derived(recipe, drawing, main, recipe.title, walls and walls.notes["content"])
                 jobs.append(Derivation(product, main, walls))
         jobs = [job for job in jobs if not self._is_current(job.product)]
         derive = partial(derive_all, recipe, self.state.folder, self.state.staging)

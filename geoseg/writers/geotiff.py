@@ -93,13 +93,13 @@ def _fill_bands(file: Any, first: int, field: xr.DataArray, pieces: Pieces, flip
         file.set_band_description(band, " ".join([str(field.name), *several]))
         file.set_band_unit(band, str(field.attrs.get("units", "")))
         file.update_tags(band, **_tags({**field.attrs, **at, "variable": field.name, "grid_mapping": None}))
-    for (*layer, row, col), packed in pieces.take(str(field.name), field.shape):
+    for (*index, row, col), packed in pieces.take(str(field.name), field.shape):
         tile = inflate(packed, np.dtype("<f4"), chunk_shape(field.shape)[-2:])[: height - row, : width - col]
         if flips[0]:
             tile, row = tile[::-1], height - row - tile.shape[0]
         if flips[1]:
             tile, col = tile[:, ::-1], width - col - tile.shape[1]
-        band = first + (int(np.ravel_multi_index(layer, layers)) if layers else 0)
+        band = first + (int(np.ravel_multi_index(index, layers)) if layers else 0)
         file.write(tile, band, window=Window(col, row, tile.shape[1], tile.shape[0]))
 
 
