@@ -17,8 +17,8 @@ def command(
             "--output",
             "-o",
             metavar="OUT",
-            help="A picture of the last time (.png, .pdf, .svg), or all times as an animation (.gif) or a page "
-            "(.html). By default, the result's name with .png, in this folder.",
+            help="A picture of the last time (.png, .pdf, .svg), or all times as an animation (.gif) or "
+            "a page (.html). By default, the result's name with .png, in this folder.",
         ),
     ] = None,
     walls: Annotated[

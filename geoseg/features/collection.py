@@ -48,7 +48,7 @@ def wrapped(lon: Any) -> Any:
 
 
 def line_geometry(points: NDArray) -> tuple[dict, NDArray]:
-    """A line, cut where it crosses the date line, and for each of its vertices the point that it came from."""
+    """A line, cut at the date line, and for each of its vertices the point that it came from."""
     points = np.column_stack([wrapped(points[:, 0]), points[:, 1]]).round(DECIMALS)
     cuts = np.flatnonzero(abs(np.diff(points[:, 0])) > 180) + 1
     sources = np.arange(len(points))

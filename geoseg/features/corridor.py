@@ -42,16 +42,17 @@ class Corridor:
             points = np.empty((0, 2))
         if len(points) < 2 or not (abs(points) <= (540, 90)).all():
             raise GeosegError(
-                f"the corridor's axis is {self.axis!r}. Give two or more (longitude, latitude) points in degrees."
+                f"the corridor's axis is {self.axis!r}. Give two or more (longitude, latitude) points."
             )
         object.__setattr__(self, "axis", tuple(map(tuple, points.tolist())))
         east = np.diff(np.unwrap(points[:, 0], period=360)) * np.cos(np.radians(points[1:, 1]))
         length = KM_PER_DEGREE * np.hypot(east, np.diff(points[:, 1])).sum()
         if not 100 <= length <= LONGEST_KM:
             raise GeosegError(f"the corridor is {length:.0f} km long. Give one of 100 to {LONGEST_KM} km.")
-        if not WIDTHS_KM[0] <= self.width_km <= WIDTHS_KM[1]:
+        least, most = WIDTHS_KM
+        if not least <= self.width_km <= most:
             raise GeosegError(
-                f"the corridor is {self.width_km} km wide. Give a width of {WIDTHS_KM[0]} to {WIDTHS_KM[1]} km."
+                f"the corridor is {self.width_km} km wide. Give a width of {least} to {most} km."
             )
         if self.warm_side not in ("right", "left"):
             raise GeosegError(

@@ -43,10 +43,8 @@ def labelled_maps(
         periodic=grid.periodic,
         logarithmic=template.attrs.get("scale") == "log",
     )
-    if any(isinstance(array, da.Array) for array in arrays):
-        maps = _lazily(work, arrays, steps)
-    else:
-        maps = work(*arrays, *steps)
+    lazy = any(isinstance(array, da.Array) for array in arrays)
+    maps = _lazily(work, arrays, steps) if lazy else work(*arrays, *steps)
     per = f"{units} km-1" if grid.georeferenced else units
     north, east = ("northward", "eastward") if grid.geographic else ("y", "x")
     attrs: list[dict] = [
@@ -103,7 +101,7 @@ def _block_maps(
 
     def strip(field: NDArray, rows: slice, dtype: type = np.float32) -> NDArray:
         part = np.broadcast_to(field, (ny, nx))[rows] if field.shape != (ny, nx) else field[rows]
-        return np.require(np.pad(part, ((0, 0), (wrap, wrap)), "wrap") if wrap else part, dtype, "CW")
+        return np.require(np.pad(part, ((0, 0), (wrap, wrap)), "wrap") if wrap else part, dtype, ("C", "W"))
 
     for top in range(0, ny, height):
         rows = slice(max(top - HALO, 0), top + height + HALO)

@@ -155,7 +155,7 @@ def fronts(
         if not (thermal and grid.georeferenced):
             per = "km" if grid.georeferenced else "pixel"
             raise GeosegError(
-                f"the default threshold is in K/km, but this gradient is in {units!r} per {per}. Give threshold=."
+                f"this gradient is in {units!r} per {per}, and the default in K/km. Give threshold=."
             )
         threshold = THRESHOLD
     if not 0 < threshold < np.inf:

@@ -71,7 +71,7 @@ class Wall:
         )
 
     def latitudes(self, longitudes: NDArray) -> NDArray:
-        """The latitude at which the wall first crosses each meridian, going downstream; NaN if it never does."""
+        """The latitude of the first crossing of each meridian, going downstream; NaN if there is none."""
         if self.reason:
             return np.full(len(longitudes), np.nan)
         middle = self.lon.mean()

@@ -1,4 +1,4 @@
-"""What every kind of picture shows: a result's layers, thinned to the screen, with the coast and the walls."""
+"""What every kind of picture shows: a result's layers, thinned to the screen, and the coast."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -80,6 +80,7 @@ class Sheet:
         values = values[np.isfinite(values)].astype(float)
         low, high = np.quantile(values, [0.005, 0.995]) if values.size else (0.0, 1.0)
         high = max(high, low + 1e-3 * abs(low) + 1e-9)
+        norm: Normalize
         if source == "estimate" and self.result.estimate.attrs.get("scale") == "log" and low > 0:
             colours, norm = cmocean.cm.algae, LogNorm(low, high)
         elif source == "estimate":

@@ -77,7 +77,8 @@ def nearest_on_line(line: Points, normals: Points, ny: int, nx: int) -> tuple[Fi
     lowest, start, height = np.empty_like(order), np.empty(len(line)), np.empty(len(line))
     for i in range(ny):
         top = -1
-        for k in order:
+        for rank in range(len(order)):
+            k = order[rank]
             height[k] = (i - line[k, 0]) ** 2 + line[k, 1] ** 2
             crossing = -np.inf
             while top >= 0:

@@ -10,7 +10,7 @@ STEPS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
 
 
 @njit(cache=True, nogil=True)
-def _rise(heap: NDArray, place: NDArray, cost: NDArray, slot: int, node: int) -> None:
+def _rise(heap: NDArray, place: NDArray, cost: NDArray, slot: int | np.int64, node: int) -> None:
     while slot and cost[heap[(slot - 1) // 2]] > cost[node]:
         heap[slot] = heap[(slot - 1) // 2]
         place[heap[slot]] = slot

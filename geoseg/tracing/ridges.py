@@ -76,7 +76,7 @@ def _ridges(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _linked(pixels: NDArray, points: NDArray, ahead: NDArray, ny: int, nx: int) -> tuple[NDArray, NDArray]:
-    """Chain each point to the nearest one `ahead` of it. Returns the points in order, and each line's start."""
+    """Chain each point to the nearest one `ahead` of it. Returns their order and each line's start."""
     count = len(pixels)
     number = np.full((ny + 4, nx + 4), -1, np.int32)
     for k in range(count):
@@ -121,7 +121,7 @@ def _linked(pixels: NDArray, points: NDArray, ahead: NDArray, ny: int, nx: int) 
 def ridge_lines(
     ridge: NDArray[np.bool_], size: Field, along_y: Field, along_x: Field, signs: tuple[int, int]
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """Join ridges into lines with the warm side on their right. `signs` say whether y and x grow with the index.
+    """Join ridges into lines that are warm on the right. `signs` say if y and x grow with the index.
 
     Returns each point's flat pixel index, its fractional (row, column), and where each line starts.
     """

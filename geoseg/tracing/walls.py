@@ -101,7 +101,7 @@ def _if_distinct(wall: Trace, least: float) -> Trace | str:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _nearness_to_core(field: Field, sections: NDArray) -> Field:
-    """1 in the warmest water abreast, and a half at 4 K colder, or at a third of the corridor's whole range."""
+    """1 in the warmest water abreast, and a half at 4 K below it, or at a third of the range if less."""
     values, section = field.ravel(), sections.ravel()
     count = 0
     for k in section:

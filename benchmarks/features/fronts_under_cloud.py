@@ -1,0 +1,100 @@
+"""How well each detector keeps its own clear-sky fronts when real scenes get another time's clouds.
+
+python benchmarks/features/fronts_under_cloud.py [DATA]
+"""
+
+from collections import defaultdict
+
+import numpy as np
+import xarray as xr
+from fronts_toolbox.canny import canny_numpy
+from fronts_toolbox.cayula_cornillon import cayula_cornillon_numpy
+from scipy.ndimage import distance_transform_edt as distance_to_zero
+from verdicts import real_stack, report
+
+import geoseg
+from geoseg.features.front_set import THRESHOLD
+from geoseg.grid import Grid
+
+STACKS = ("alboran_avhrr.nc", "hatteras_goes19.nc", "hatteras_viirs.nc", "himawari_l3c")
+TOLERANCE = EDGE = 2  # pixels
+HOUR = np.timedelta64(1, "h")
+
+
+def borrow_clouds(stack: xr.DataArray, rng: np.random.Generator) -> tuple[xr.DataArray, list[int]]:
+    """Hide 20 to 70% of up to three clear times, and the same pixels for six hours either side."""
+    seen, times, shown, steps = stack.notnull().values, stack.time.values, stack.copy(), []
+    for step in np.argsort(-seen.sum((1, 2))):
+        share = 1 - seen[:, seen[step]].mean(1)
+        donors = np.flatnonzero((share > 0.2) & (share < 0.7))
+        if len(steps) < 3 and donors.size and (abs(times[steps] - times[step]) > 38 * HOUR).all():
+            shown.values[
+                (abs(times - times[step]) <= 6 * HOUR)[:, None, None] & ~seen[rng.choice(donors)]
+            ] = np.nan
+            steps.append(step)
+    return shown, steps
+
+
+def detect(stack: xr.DataArray, steps: list[int]) -> dict[str, np.ndarray]:
+    images = stack.values[steps].astype(float)
+    sobel = 8 * THRESHOLD * np.mean([km.mean() for km in Grid.of(stack).spacing_km()])
+    return {
+        "geoseg": geoseg.fronts(geoseg.segment(stack).isel(time=steps))["front"].values,
+        "Canny": canny_numpy(images, low_threshold=sobel / 2, high_threshold=sobel),
+        "Cayula-Cornillon": cayula_cornillon_numpy(images, window_size=32, window_step=16) > 0,
+    }
+
+
+def tally(found: np.ndarray, true: np.ndarray, clear: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """For each zone: front pixels found, those near a true one, true ones, those near one found, and all."""
+    hidden = clear & ~shown
+    edge = np.where(shown, distance_to_zero(~hidden), distance_to_zero(~shown)) <= EDGE
+    right, recalled = (a & (distance_to_zero(~b) <= TOLERANCE) for a, b in ((found, true), (true, found)))
+    zones = shown, hidden, clear & edge, clear & ~edge
+    return np.array(
+        [[np.sum(mask & zone) for mask in (found, right, true, recalled, True)] for zone in zones]
+    )
+
+
+def measure(seed: int) -> dict[tuple[str, str], np.ndarray]:
+    counts = defaultdict(int)
+    for name in STACKS:
+        stack = real_stack(name).transpose("time", ...)
+        shown, steps = borrow_clouds(stack, np.random.default_rng(seed))
+        truths = detect(stack, steps)
+        for method, fronts in detect(shown, steps).items():
+            for frame in zip(
+                fronts,
+                truths[method],
+                stack[steps].notnull().values,
+                shown[steps].notnull().values,
+                strict=True,
+            ):
+                counts[name, method] += tally(*frame)
+    return counts
+
+
+def scores(counts: np.ndarray) -> tuple[float, ...]:
+    found, right, true, recalled, pixels = counts.T
+    precision, recall = right / np.maximum(found, 1), recalled / np.maximum(true, 1)
+    f_score = 2 * precision * recall / np.maximum(precision + recall, 1e-9)
+    return *f_score[:2], *(1000 * (found - right) / pixels)[2:]
+
+
+if __name__ == "__main__":
+    counts = measure(seed=100)
+    methods = dict.fromkeys(method for _, method in counts)
+    pooled = {method: scores(sum(counts[name, method] for name in STACKS)) for method in methods}
+    columns = zip(*pooled.values(), strict=True)
+    clear, cloudy, edge, elsewhere = pooled.pop("geoseg")
+    targets = [
+        ("F-score in the clear parts", "highest", clear > max(peer[0] for peer in pooled.values())),
+        ("F-score under cloud", "at least 0.5", cloudy >= 0.5),
+        ("False front pixels in 1000, along cloud edges", "at most the next row", edge <= elsewhere),
+        ("False front pixels in 1000, elsewhere", "", None),
+    ]
+    rows = [
+        (label, *(f"{value:.3f}" for value in values), target, met)
+        for (label, target, met), values in zip(targets, columns, strict=True)
+    ]
+    report(["Measure", *methods, "Target"], rows)

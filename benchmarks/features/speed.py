@@ -1,0 +1,25 @@
+"""The time of `fronts` with its lines, and of `gulf_stream`, beside that of `segment`. All are warm.
+
+python benchmarks/features/speed.py [DATA]
+"""
+
+from timeit import repeat
+
+from verdicts import real_stack, report
+
+import geoseg
+from geoseg.synthetic import meander
+
+cases = {
+    name: real_stack(name) for name in ("gulf_stream_oisst.nc", "hatteras_goes19.nc", "gulf_stream_1km.nc")
+}
+cases |= {"synthetic week": meander().sst, "synthetic scene": meander((2048, 2048), days=1).sst}
+rows = []
+for name, scenes in cases.items():
+    names = {"geoseg": geoseg, "scenes": scenes, "result": geoseg.segment(scenes)}
+    calls = "geoseg.segment(scenes)", "geoseg.fronts(result).lines", "geoseg.gulf_stream(result)"
+    segment, fronts, walls = (1000 * min(repeat(call, number=1, repeat=4, globals=names)) for call in calls)
+    ratio = (fronts + walls) / segment
+    size = "×".join(map(str, scenes.shape))
+    rows.append((name, size, f"{segment:.0f}", f"{fronts:.0f}", f"{walls:.0f}", f"{ratio:.2f}", ratio < 1))
+report(["Data", "Size", "segment, ms", "fronts, ms", "walls, ms", "Ratio (target: under 1)"], rows)
