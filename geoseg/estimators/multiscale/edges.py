@@ -1,0 +1,82 @@
+"""The edge function s given the field, and the links that it leaves to the field in turn.
+
+With the gradient in units of the edge threshold, the paper's a/b is its square, and s = a/(a + b).
+`steps` holds that threshold as a difference between columns and between rows, for each row.
+"""
+
+import numpy as np
+
+from geoseg.estimators.multiscale.arrays import (
+    HALF,
+    ONE,
+    QUARTER,
+    TINY,
+    TWO,
+    ZERO,
+    Field,
+    Water,
+    framed,
+    kernel,
+)
+from geoseg.estimators.multiscale.steering import gradient
+from geoseg.estimators.multiscale.water import EAST, SOUTH
+
+_FLAT_VARIANCE = np.float32(0.05**2)  # 1/b: the variance of s where the field is flat and known
+_WEAKEST = np.float32(0.02)
+
+
+def edge_links(x: Field, water: Water, steps: Field) -> Field:
+    """Links of strength (1 - s)² between neighbouring pixels."""
+    links = np.zeros((4, *x.shape), np.float32)
+    _weaken(x, water, steps, links)
+    return links
+
+
+def edges(x: Field, variance: Field, detail: Field, water: Water, steps: Field) -> tuple[Field, Field]:
+    """The mean and the variance of s."""
+    edge, doubt = framed(x.shape), framed(x.shape)
+    _edges(gradient(x, water), variance, detail, water, steps, edge, doubt)
+    return edge, doubt
+
+
+@kernel
+def _weaken(x: Field, water: Water, steps: Field, links: Field) -> None:
+    for i in range(x.shape[0] - 1):
+        for axis, face in enumerate((EAST, SOUTH)):
+            scale, other = ONE / steps[axis, i], x[i + axis, 1 - axis :]
+            for j in range(x.shape[1] - 1):
+                jump = scale * (other[j] - x[i, j])
+                smooth = ONE / (ONE + jump * jump)
+                links[axis, i, j] = (smooth * smooth + _WEAKEST) * (ONE if water[i, j] & face else ZERO)
+
+
+@kernel
+def _edges(
+    slopes: Field, variance: Field, detail: Field, water: Water, steps: Field, edge: Field, doubt: Field
+) -> None:
+    a, eighth = slopes[0], HALF * QUARTER
+    for i in range(a.shape[0]):
+        across, down = ONE / steps[0, i], ONE / steps[1, i]
+        for j in range(a.shape[1]):
+            a[i, j] = (across * a[i, j]) ** 2 + (down * slopes[1, i, j]) ** 2
+    for i in range(a.shape[0] - 2):
+        # The smoothness of s: each pixel shares its evidence with the neighbours that it is open to.
+        for j in range(a.shape[1] - 2):
+            here = a[i + 1, j + 1]
+            edge[i + 1, j + 1] = here + eighth * (
+                (ONE if water[i + 1, j + 1] & EAST else ZERO) * (a[i + 1, j + 2] - here)
+                + (ONE if water[i + 1, j] & EAST else ZERO) * (a[i + 1, j] - here)
+                + (ONE if water[i + 1, j + 1] & SOUTH else ZERO) * (a[i + 2, j + 1] - here)
+                + (ONE if water[i, j + 1] & SOUTH else ZERO) * (a[i, j + 1] - here)
+            )
+        scale = ONE / (steps[0, i + 1] * steps[1, i + 1])
+        for j in range(a.shape[1]):
+            # Deep in a gap errors are smooth, so the gradient's error levels off at a few times the detail.
+            evidence, P, q = edge[i + 1, j], variance[i + 1, j], detail[i + 1, j]
+            unseen = scale * P * q / (eighth * P + TWO * q + TINY)
+            flat = ONE / (ONE + evidence)
+            # s lies between its values at a gradient one deviation smaller and one larger.
+            both, apart = evidence + unseen, TWO * np.sqrt(evidence * unseen)
+            low = both - apart if evidence > unseen else ZERO
+            carried = HALF * (both + apart - low) / ((ONE + low) * (ONE + both + apart))
+            edge[i + 1, j], doubt[i + 1, j] = evidence * flat, _FLAT_VARIANCE * flat + carried * carried

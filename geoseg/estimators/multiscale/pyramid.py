@@ -1,0 +1,89 @@
+"""The way up: observations gathered into ever coarser cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geoseg.estimators.multiscale.arrays import HALF, ONE, QUARTER, TINY, ZERO, Field, Water, framed, kernel
+from geoseg.estimators.multiscale.transfer import blur, restrict
+from geoseg.estimators.multiscale.water import ORPHAN, coarsen
+
+CROWDING = 0.06
+"""The weight at which a cell counts half. Neighbours say much the same, so a lone pixel is worth more."""
+
+
+@dataclass(frozen=True)
+class Basin:
+    """The water at one level: its faces, its smoothed share of land, and each row's width over height."""
+
+    water: Water
+    shore: Field
+    aspect: Field
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The observations at one level.
+
+    Attributes
+    ----------
+    weight, value : ndarray
+        How well each cell is observed, from 0 to 1, and the mean of what is.
+    centre : ndarray, optional
+        Where in the cell that mean was taken, in cells from its middle along columns and rows.
+    """
+
+    weight: Field
+    value: Field
+    centre: Field | None = None
+
+
+def basins(water: Water, aspect: Field) -> list[Basin]:
+    """Every level, from that of `water` up to a single cell. Marks the orphans of `water` in place."""
+    land = framed(water.shape)
+    np.equal(water[1:-1, 1:-1], 0, out=land[1:-1, 1:-1], casting="unsafe")
+    levels = []
+    while True:
+        levels.append(Basin(water, blur(land), aspect))
+        if water.size <= 9:
+            return levels
+        parent = coarsen(water)
+        land = restrict(land, np.ones_like(water))
+        water, aspect = parent, aspect[np.minimum(2 * np.arange(len(parent)), len(aspect) - 1)]
+
+
+def gather(cells: Cells, levels: list[Basin]) -> list[Cells]:
+    """The observations at every level, from `cells` up."""
+    found = [cells]
+    for basin, coarser in zip(levels, levels[1:], strict=False):
+        fine, sums = found[-1], framed((4, *coarser.water.shape))
+        centre = np.zeros((2, 1, basin.water.shape[1]), np.float32) if fine.centre is None else fine.centre
+        _gather(fine.weight, fine.value, centre, basin.water, np.float32(CROWDING), sums)
+        found.append(Cells(sums[0], sums[1], sums[2:]))
+    return found
+
+
+@kernel
+def _gather(weight: Field, value: Field, centre: Field, water: Water, crowding: float, parent: Field) -> None:
+    columns = weight.shape[1]
+    w, sums = np.empty(columns, np.float32), np.empty((4, columns), np.float32)
+    for i in range(parent.shape[1] - 2):
+        sums[:] = 0
+        for half in range(2):
+            row, shift = 2 * i + 1 + half, QUARTER if half else -QUARTER
+            at = min(row, centre.shape[1] - 1)
+            for j in range(columns):
+                share = weight[row, j] * (ONE + crowding) / (weight[row, j] + crowding)
+                w[j] = share * (ZERO if water[row, j] & ORPHAN else ONE)
+            for j in range(columns):
+                sums[0, j] += w[j]
+                sums[1, j] += w[j] * value[row, j]
+                sums[2, j] += w[j] * HALF * centre[0, at, j]
+                sums[3, j] += w[j] * (HALF * centre[1, at, j] + shift)
+        for j in range(parent.shape[2] - 2):
+            left, right = sums[0, 2 * j + 1], sums[0, 2 * j + 2]
+            parent[0, i + 1, j + 1], w[j] = QUARTER * (left + right), ONE / (left + right + TINY)
+            sums[2, 2 * j + 1] += QUARTER * (right - left)
+        for k in range(1, 4):
+            for j in range(parent.shape[2] - 2):
+                parent[k, i + 1, j + 1] = w[j] * (sums[k, 2 * j + 1] + sums[k, 2 * j + 2])

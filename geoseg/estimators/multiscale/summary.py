@@ -1,0 +1,190 @@
+"""The first pass: a block of pixels reduced to cells two pixels wide."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoseg.estimators.multiscale.arrays import (
+    HALF,
+    ONE,
+    QUARTER,
+    TINY,
+    ZERO,
+    Field,
+    Water,
+    framed,
+    halved,
+    kernel,
+)
+from geoseg.estimators.multiscale.water import EAST, ORPHAN, WET, coarsen, connect
+
+PATCH = 8
+"""The side, in pixels, of the patches in which noise is measured. Blocks start on multiples of it."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A rectangle of one scene's pixels, in any float type and layout.
+
+    Attributes
+    ----------
+    values, error : ndarray
+        The observations and their standard deviations, NaN where there are none.
+    provisional : bool
+        Whether an observation shows that its pixel is water, whatever `sea` says.
+    """
+
+    values: NDArray[np.floating[Any]]
+    sea: NDArray[np.bool_]
+    ice: NDArray[np.bool_] | None = None
+    error: NDArray[np.floating[Any]] | None = None
+    provisional: bool = False
+
+    def cut(self, rows: slice, columns: slice | NDArray[np.intp]) -> "Block":
+        """A smaller rectangle."""
+        ice, error = (None if part is None else part[rows, columns] for part in (self.ice, self.error))
+        return Block(self.values[rows, columns], self.sea[rows, columns], ice, error, self.provisional)
+
+    def load(self, origin: float) -> tuple[Field, Field | None, NDArray[np.uint8]]:
+        """Framed copies: the values less `origin` (NaN off open water), their variances, and the wet pixels."""
+        shape = (self.values.shape[0] + 2, self.values.shape[1] + 2)
+        y, wet, variance = framed(shape), framed(shape, np.uint8), None
+        np.subtract(self.values, origin, out=y[1:-1, 1:-1], casting="same_kind")
+        inside = wet[1:-1, 1:-1].view(bool)
+        inside[...] = self.sea
+        if self.provisional:
+            inside |= np.isfinite(y[1:-1, 1:-1])
+        if self.ice is not None:
+            inside &= ~self.ice
+        _blank(y, wet)
+        if self.error is not None:
+            variance = framed(shape)
+            np.square(np.clip(self.error, 1e-9, 1e15), out=variance[1:-1, 1:-1], casting="same_kind")
+        return y, variance, wet
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A scene, or a block of one, in framed cells.
+
+    Attributes
+    ----------
+    cover, value : ndarray
+        The share of each cell that is observed, and the mean there.
+    variance : ndarray, optional
+        The given noise variance of the cell's pixels, NaN where none is given.
+    roughness : ndarray
+        For each patch, the number of wholly observed cells, and their sum of √|a - b - c + d|.
+    """
+
+    cover: Field
+    value: Field
+    variance: Field | None
+    water: Water
+    roughness: Field
+
+    @classmethod
+    def blank(cls, shape: tuple[int, int], errors: bool) -> "Summary":
+        """Room for the summary of a scene of `shape` pixels."""
+        cells = halved((shape[0] + 2, shape[1] + 2))
+        variance = framed(cells) if errors else None
+        return cls(
+            framed(cells),
+            framed(cells),
+            variance,
+            framed(cells, np.uint8),
+            framed((2, *halved(halved(cells)))),
+        )
+
+    def paste(self, part: "Summary", rows: slice, columns: slice) -> None:
+        """Take these pixels' cells from the summary of a block that starts where they do."""
+        for name, side in (("cover", 2), ("value", 2), ("variance", 2), ("water", 2), ("roughness", PATCH)):
+            if (whole := getattr(self, name)) is not None:
+                place = whole[
+                    (..., *(slice(1 + s.start // side, 1 - -s.stop // side) for s in (rows, columns)))
+                ]
+                place[...] = getattr(part, name)[..., 1 : 1 + place.shape[-2], 1 : 1 + place.shape[-1]]
+
+    def wrapped(self, margin: int) -> "Summary":
+        """A global scene with `margin` pixels of each side repeated beyond the other."""
+
+        def wrap(array: NDArray[Any], cells: int) -> NDArray[Any]:
+            others = [(0, 0)] * (array.ndim - 1)
+            return np.pad(np.pad(array[..., 1:-1], [*others, (cells, cells)], "wrap"), [*others, (1, 1)])
+
+        water = wrap(self.water, margin // 2)
+        water[:, -2] &= ~np.uint8(EAST)
+        variance = None if self.variance is None else wrap(self.variance, margin // 2)
+        cover, value = wrap(self.cover, margin // 2), wrap(self.value, margin // 2)
+        return Summary(cover, value, variance, water, wrap(self.roughness, margin // PATCH))
+
+
+def summarise(block: Block, origin: float) -> Summary:
+    """Reduce a block. Its last two rows and columns are right only where they end the scene."""
+    y, variance, wet = block.load(origin)
+    water = connect(wet)
+    parent = coarsen(water)
+    cover, value = framed(parent.shape), framed(parent.shape)
+    roughness = np.zeros((2, *halved(halved(parent.shape))), np.float32)
+    _reduce(y, water, cover, value, roughness)
+    if variance is None:
+        return Summary(cover, value, None, parent, roughness)
+    noise = np.full(parent.shape, np.nan, np.float32)
+    _weigh(y, variance, water, cover, value, noise)
+    return Summary(cover, value, noise, parent, roughness)
+
+
+@kernel
+def _blank(y: Field, wet: NDArray[np.uint8]) -> None:
+    for i in range(y.shape[0]):
+        for j in range(y.shape[1]):
+            value = y[i, j]
+            y[i, j] = value if (wet[i, j] != 0) & (abs(value) < np.inf) else np.float32(np.nan)
+
+
+@kernel
+def _reduce(y: Field, water: Water, cover: Field, value: Field, roughness: Field) -> None:
+    columns = cover.shape[1] - 2
+    count, total, step = np.empty((3, y.shape[1]), np.float32)
+    whole, rough = np.zeros((2, columns + 4), np.float32)
+    for i in range(cover.shape[0] - 2):
+        for j in range(y.shape[1]):
+            a, c = y[2 * i + 1, j], y[2 * i + 2, j]
+            top = (a == a) & (water[2 * i + 1, j] & (WET | ORPHAN) == WET)
+            low = (c == c) & (water[2 * i + 2, j] & (WET | ORPHAN) == WET)
+            count[j] = (ONE if top else ZERO) + (ONE if low else ZERO)
+            total[j], step[j] = (a if top else ZERO) + (c if low else ZERO), a - c
+        for j in range(columns):
+            n = count[2 * j + 1] + count[2 * j + 2]
+            cover[i + 1, j + 1], value[i + 1, j + 1] = (
+                QUARTER * n,
+                (total[2 * j + 1] + total[2 * j + 2]) / (n + TINY),
+            )
+        for j in range(columns):
+            full, twist = cover[i + 1, j + 1] == ONE, np.sqrt(HALF * abs(step[2 * j + 1] - step[2 * j + 2]))
+            whole[j] += ONE if full else ZERO
+            rough[j] += twist if full else ZERO
+        if i % 4 == 3 or i == cover.shape[0] - 3:
+            for j in range(columns):
+                roughness[0, i // 4 + 1, j // 4 + 1] += whole[j]
+                roughness[1, i // 4 + 1, j // 4 + 1] += rough[j]
+                whole[j] = rough[j] = 0
+
+
+@kernel
+def _weigh(y: Field, variance: Field, water: Water, cover: Field, value: Field, noise: Field) -> None:
+    """Weigh by precision the cells in which every observation has an error."""
+    for i in range(cover.shape[0] - 2):
+        for j in range(cover.shape[1] - 2):
+            if cover[i + 1, j + 1] == 0:
+                continue
+            J = JJ = h = 0.0
+            for row in (2 * i + 1, 2 * i + 2):
+                for column in (2 * j + 1, 2 * j + 2):
+                    if y[row, column] == y[row, column] and not water[row, column] & ORPHAN:
+                        precision = 1.0 / variance[row, column]
+                        J, JJ, h = J + precision, JJ + precision * precision, h + precision * y[row, column]
+            if J == J:
+                cover[i + 1, j + 1], value[i + 1, j + 1], noise[i + 1, j + 1] = J * J / JJ / 4, h / J, J / JJ

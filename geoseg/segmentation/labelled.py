@@ -1,0 +1,161 @@
+"""`segment`: screening, the choice of method, and fields that live on a log scale."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import fields
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from geoseg.errors import GeosegError
+from geoseg.estimators.multiscale import Parameters
+from geoseg.grid import time_dim
+from geoseg.observations import screen
+from geoseg.segmentation.multiscale import segment_multiscale
+from geoseg.segmentation.schedule import TIME_WINDOW, window_days
+from geoseg.segmentation.sensors import on_one_grid
+
+Data = xr.Dataset | xr.DataArray
+
+
+def segment(
+    data: Data | Sequence[Data],
+    *,
+    sea: Any = None,
+    observation_error: Any = None,
+    variable: Hashable | None = None,
+    method: str = "multiscale",
+    preset: str | None = None,
+    grid: Any = None,
+    time_window: float | str | None = None,
+    past_only: bool = False,
+    times: Any = None,
+    **parameters: Any,
+) -> xr.Dataset:
+    """Estimate a gap-free field, its edges and the uncertainty of both.
+
+    Parameters
+    ----------
+    data : Dataset, DataArray or a list of them
+        Observations, NaN where there are none: from `open_scene`, straight from xarray, or any field. A list
+        holds one item for each sensor. A time axis is used, and other extra axes are looped over. An array
+        with one axis gets the 1-D algorithm.
+    sea : array of bool, optional
+        True on water. By default, the data's own mask or else an offline coastline.
+    observation_error : float or array, optional
+        One standard deviation of the noise, in the data's units, or a list with one for each sensor. By
+        default, the data's own or else learnt.
+    variable : str, optional
+        The field to take from a Dataset. By default, its one sea temperature.
+    method : {"multiscale", "quadtree", "exact"}
+        The default estimator, or one of the paper's.
+    preset : {"signal", "step", "mri", "avhrr"}, optional
+        The paper's parameters, for its own methods.
+    grid : float or xarray data, optional
+        A resolution in degrees, or data whose grid to use. By default, the grid of the finest input.
+    time_window : float, default 7
+        Use the scenes within this many days of each output. 0 solves each time alone.
+    past_only : bool
+        Use no scene that is later than the output, so that the output is final.
+    times : str or list of dates, optional
+        The output times, or a step such as ``"1D"``. By default, the input's.
+    **parameters
+        For the default method: ``edge_threshold`` (K/km; the paper's √(b/λ)), ``smoothness`` (λ, as a
+        multiple of the learnt value), ``cloud_contrast`` (K), ``cloud_radius`` (km), ``memory`` (days), and
+        ``block``, the side of a tile, which does not change the result. For the paper's methods, see
+        `geoseg.estimators.published.Parameters`; ``dim`` runs the 1-D algorithm along that axis.
+
+    Returns
+    -------
+    Dataset
+        ``estimate``, ``uncertainty``, ``edge``, ``edge_uncertainty``, ``observation_error``, ``status`` and
+        the screened ``observation``, on the input's grid and axes; for a stack, ``observation_age`` too. It
+        is lazy if the input is.
+
+    Examples
+    --------
+    >>> cloudy = xr.DataArray(np.full((8, 8), 20.0), dims=("y", "x"), attrs={"units": "degC"})
+    >>> cloudy[2:5, 2:5] = np.nan
+    >>> float(segment(cloudy).estimate[3, 3].round(2))
+    20.0
+    """
+    several = isinstance(data, list | tuple)
+    items: list[Any] = list(data) if several else [data]
+    if not items:
+        raise GeosegError("the list of scenes is empty. Give at least one.")
+    scenes = [
+        screen(item, variable=variable, sea=mask, observation_error=error)
+        for item, mask, error in zip(
+            items, _each(sea, items, several), _each(observation_error, items, several), strict=True
+        )
+    ]
+    sst = scenes[0].sst
+    maps = sst.ndim - bool(time_dim(sst)) > 1 and "dim" not in parameters
+    footprints = [1.0]
+    if maps and (len(scenes) > 1 or grid is not None):
+        scenes, footprints = on_one_grid(scenes, grid)
+    logarithmic = sst.attrs.get("scale") == "log"
+    if logarithmic:
+        scenes = [_logarithm(scene) for scene in scenes]
+
+    if maps and method == "multiscale" and preset is None:
+        block = parameters.pop("block", None)
+        for name in parameters.keys() - (known := parameter_names(method)):
+            close = get_close_matches(name, known, 1)
+            remedy = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
+            raise GeosegError(f"the multiscale method has no parameter {name!r}. {remedy}")
+        window = window_days(TIME_WINDOW if time_window is None else time_window)
+        result = segment_multiscale(
+            scenes, footprints, Parameters(**parameters), window, bool(past_only), times, block
+        )
+    else:
+        from geoseg.segmentation.published import segment_published
+
+        if len(scenes) > 1 or times is not None or time_window:
+            raise GeosegError(
+                "only the multiscale method, on maps, uses other times and sensors. Choose it, or give one scene."
+            )
+        if not maps and sst.ndim == 2:
+            parameters.setdefault("dim", next(dim for dim in sst.dims if dim != time_dim(sst)))
+        result = segment_published(scenes[0], method, preset, **parameters)
+    return _exponential(result) if logarithmic else result
+
+
+def parameter_names(method: str) -> list[str]:
+    """The keywords that a method takes besides those in the signature of `segment`."""
+    if method == "multiscale":
+        return [*(field.name for field in fields(Parameters)), "block"]
+    from geoseg.estimators import published
+
+    return [*(field.name for field in fields(published.Parameters)), "dim"]
+
+
+def _each(option: Any, items: list[Any], several: bool) -> list[Any]:
+    if not (several and isinstance(option, list | tuple)):
+        return [option] * len(items)
+    if len(option) != len(items):
+        raise GeosegError(
+            f"there are {len(items)} scenes but {len(option)} masks or errors. Give one, or one for each."
+        )
+    return list(option)
+
+
+def _logarithm(scene: xr.Dataset) -> xr.Dataset:
+    positive = scene.sst.where(scene.sst > 0)
+    changed = {"sst": positive.copy(data=np.log(positive.data)).assign_attrs(scale="logarithm")}
+    if "observation_error" in scene:
+        changed["observation_error"] = scene.observation_error / positive
+    return scene.assign(changed)
+
+
+def _exponential(result: xr.Dataset) -> xr.Dataset:
+    """Back to the input's units. Deviations are to first order, and the learnt values stay relative."""
+    for name in ("estimate", "observation"):
+        result[name] = result[name].copy(data=np.exp(result[name].data)).assign_attrs(scale="log")
+    for name in ("uncertainty", "observation_error"):
+        result[name] = result[name].copy(data=result[name].data * result.estimate.data)
+    for name, units in (("edge_threshold", "km-1"), ("typical_noise", "1")):
+        if name in result:
+            result[name].attrs["units"] = units
+    return result

@@ -1,0 +1,183 @@
+"""The two passes as a dask graph over power-of-two blocks. Building it reads no pixels."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+from operator import getitem
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.graph_manipulation import bind
+from dask.highlevelgraph import HighLevelGraph
+from numpy.typing import NDArray
+
+from geoseg.estimators.multiscale import Block, Context, Summary, View
+from geoseg.segmentation.schedule import Moment
+from geoseg.segmentation.sensors import Layout, Sensor
+from geoseg.segmentation.tiles import LEARNT, Area, Job, areas, has_errors, position, within
+
+BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class _Mosaic:
+    """How to read one scene from the blocks that a task is handed."""
+
+    places: list[Area]
+    present: list[bool]
+    flips: tuple[slice, slice]
+    provisional: bool
+
+    def read(self, pieces: list[list[NDArray]], rows: slice, columns: slice) -> Block:
+        parts = iter(pieces)
+        maps = (self._stitched(next(parts), (rows, columns)) if present else None for present in self.present)
+        return Block(*maps, self.provisional)  # type: ignore[arg-type, call-arg]
+
+    def _stitched(self, pieces: list[NDArray], area: Area) -> NDArray:
+        whole = np.empty([s.stop - s.start for s in area], pieces[0].dtype)
+        for piece, place in zip(pieces, self.places, strict=True):
+            rows, columns = (
+                slice(max(a.start, p.start), min(a.stop, p.stop)) for a, p in zip(area, place, strict=True)
+            )
+            if rows.start < rows.stop and columns.start < columns.stop:
+                pixels = np.asarray(piece).reshape(piece.shape[-2:])[self.flips]
+                whole[within((rows, columns), area)] = pixels[within((rows, columns), place)]
+        return whole
+
+
+@dataclass
+class _Graph:
+    job: Job
+    layout: Layout
+    block: int
+    token: str
+    tasks: dict[Any, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.areas = list(areas(self.job.whole, (self.block, self.block)))
+        sizes = ([min(self.block, n - k) for k in range(0, n, self.block)] for n in self.job.sheet.shape)
+        self.chunks = tuple(tuple(along[flip]) for along, flip in zip(sizes, self.layout.flips, strict=True))
+
+    def cut(self, array: Any) -> Any:
+        """An input in blocks that start where the estimator's rows and columns do."""
+        chunks = (1,) * (array.ndim - 2) + self.chunks
+        return (
+            array.rechunk(chunks) if isinstance(array, da.Array) else da.from_array(array, chunks, name=False)
+        )
+
+    def number(self, area: Area) -> tuple[int, ...]:
+        """The position of a block in the data's own orientation."""
+        along = zip(area, self.chunks, self.layout.flips, strict=True)
+        return tuple(range(len(chunks))[flip][s.start // self.block] for s, chunks, flip in along)
+
+    def reading(
+        self, arrays: list[Any], index: tuple[int, ...], provisional: bool, area: Area
+    ) -> tuple[Any, list]:
+        """A mosaic of the blocks that touch an area, and their keys."""
+        (height, width), block, places, numbers = self.job.sheet.shape, self.block, [], []
+        rows = range(area[0].start // block * block, area[0].stop, block)
+        for top, turn, left in product(rows, (-width, 0, width), range(0, width, block)):
+            place = slice(top, min(top + block, height)), slice(left, min(left + block, width))
+            if left + turn < area[1].stop and place[1].stop + turn > area[1].start:
+                places.append((place[0], slice(left + turn, place[1].stop + turn)))
+                numbers.append(self.number(place))
+        keys = [[(a.name, *position(a, index), *n) for n in numbers] for a in arrays if a is not None]
+        return _Mosaic(places, [a is not None for a in arrays], self.layout.flips, provisional), keys
+
+    def view(self, sensor: Sensor, arrays: list[Any], name: tuple[int, ...]) -> Any:
+        """The key of a scene's view. `name` is the sensor's number, then the scene's index."""
+        key = (f"geoseg-view-{self.token}", *name)
+        if key not in self.tasks:
+            parts = [(f"geoseg-summary-{self.token}", *name, k) for k in range(len(self.areas))]
+            for part, area in zip(parts, self.areas, strict=True):
+                mosaic, keys = self.reading(
+                    arrays, name[1:], sensor.provisional, self.job.widened(area, 0, 2)
+                )
+                self.tasks[part] = (partial(_summarise, self.job, mosaic, area, has_errors(sensor)), keys)
+            self.tasks[key] = (partial(_prepare, self.job, self.areas), parts)
+        return key
+
+
+def in_graph(
+    job: Job, layout: Layout, sensors: list[Sensor], moments: list[Moment], block: int
+) -> dict[str, da.Array]:
+    """The result's arrays, on the layout's axes."""
+    lead = (*sensors[0].arrays[0].shape[:-3], len(moments))
+    graph = _Graph(job, layout, block, "")
+    first = [[None if a is None else graph.cut(a) for a in sensor.arrays] for sensor in sensors]
+    inputs = [a for arrays in first for a in arrays if a is not None]
+    graph.token = token = tokenize(
+        job, moments, [s.provisional for s in sensors], [a.name for a in inputs], layout.flips
+    )
+    # A large scene is read again for the second pass, or all its blocks would wait in memory for the context.
+    second = first
+    if len(graph.areas) > 4:
+        second = [[a if a is None else bind(a, None, seed=token) for a in arrays] for arrays in first]
+        inputs += [a for arrays in second for a in arrays if a is not None]
+
+    for index in np.ndindex(lead):
+        other, moment = index[:-1], moments[index[-1]]
+        sources = [moment.surface, *((use.sensor, use.step) for use in moment.uses)]
+        views = [graph.view(sensors[k], first[k], (k, *other, step)) for k, step in sources]
+        context = (f"geoseg-context-{token}", *index)
+        graph.tasks[context] = (partial(job.solve, moment), views[0], views[1:])
+        graph.tasks[(f"geoseg-learnt-{token}", *index, 0)] = (partial(_learnt, job, len(lead)), context)
+        own = job.pixel_sources(moment)
+        for area in graph.areas:
+            wide, number = job.widened(area), graph.number(area)
+            readings = [
+                graph.reading(second[k], (*other, t), sensors[k].provisional, wide)
+                for k, t in own or sources[:1]
+            ]
+            task = partial(_refine, job, [mosaic for mosaic, _ in readings], bool(own), area, len(lead))
+            graph.tasks[(f"geoseg-block-{token}", *index, *number)] = (
+                task,
+                context,
+                [keys for _, keys in readings],
+            )
+
+    shared = HighLevelGraph.from_collections(f"geoseg-block-{token}", graph.tasks, inputs)  # type: ignore[arg-type]
+    ones = tuple((1,) * size for size in lead)
+    blocks = da.Array(
+        shared, f"geoseg-block-{token}", ones + graph.chunks, meta=np.empty((0,) * (len(lead) + 2), object)
+    )
+    arrays = {
+        name: blocks.map_blocks(
+            getitem, name, meta=np.empty((0,) * blocks.ndim, kind), token=f"geoseg-{name}"
+        )
+        for name, kind in job.outputs.items()
+    }
+    learnt = {(f"geoseg-values-{token}", *i, 0): (f"geoseg-learnt-{token}", *i, 0) for i in np.ndindex(lead)}
+    values = HighLevelGraph.from_collections(f"geoseg-values-{token}", learnt, [blocks])  # type: ignore[arg-type]
+    table = da.Array(values, f"geoseg-values-{token}", (*ones, (len(LEARNT),)), np.float32)
+    return arrays | {name: table[..., k] for k, name in enumerate(LEARNT)}
+
+
+def _summarise(job: Job, mosaic: _Mosaic, area: Area, errors: bool, pieces: list[list[NDArray]]) -> Summary:
+    return job.summarise(partial(mosaic.read, pieces), area, errors)
+
+
+def _prepare(job: Job, places: list[Area], parts: list[Summary]) -> View:
+    summary = Summary.blank(job.sheet.shape, parts[0].variance is not None)
+    for part, place in zip(parts, places, strict=True):
+        summary.paste(part, *place)
+    return job.prepare(summary)
+
+
+def _learnt(job: Job, axes: int, context: Context) -> NDArray:
+    return job.learnt(context)[(None,) * axes]
+
+
+def _refine(
+    job: Job, mosaics: list[_Mosaic], own: bool, area: Area, axes: int, context: Context, pieces: list[Any]
+) -> dict[str, NDArray]:
+    readers: list[Any] = [partial(mosaic.read, part) for mosaic, part in zip(mosaics, pieces, strict=True)]
+    out: dict[str, NDArray] = {
+        name: np.empty([s.stop - s.start for s in area], kind) for name, kind in job.outputs.items()
+    }
+    job.refine(
+        readers[0], readers if own else [], context, area, {n: a[mosaics[0].flips] for n, a in out.items()}
+    )
+    return {name: array[(None,) * axes] for name, array in out.items()}

@@ -1,0 +1,133 @@
+"""Screened scenes as bare arrays in one orientation, on one grid and in one unit."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from geoseg.errors import GeosegError
+from geoseg.estimators.multiscale import Sheet
+from geoseg.grid import Grid, time_dim
+from geoseg.observations import convert, covering, is_temperature, kelvin_per_unit, regrid
+from geoseg.observations.units import conversion, holds_sst
+from geoseg.segmentation.schedule import Times
+
+PARTS = ("sst", "sea", "ice", "observation_error")
+_BARE_PIXEL_KM = 2.0  # assumed for the priors of a temperature field without a place on the Earth
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the data's axes map to the estimator's: other axes, then time, then rising rows and columns."""
+
+    grid: Grid
+    time: Hashable | None
+    others: tuple[Hashable, ...]
+    flips: tuple[slice, slice]
+
+    @classmethod
+    def of(cls, sst: xr.DataArray) -> "Layout":
+        """The layout of a field."""
+        grid, time = Grid.of(sst), time_dim(sst)
+        others = tuple(dim for dim in sst.dims if dim not in (time, grid.y, grid.x))
+        y, x = (slice(None, None, -1 if axis[-1] < axis[0] else 1) for axis in (grid.ys, grid.xs))
+        return cls(grid, time, others, (y, x))
+
+    @property
+    def dims(self) -> tuple[Hashable, ...]:
+        """The estimator's axes. It has one for time even if the data does not."""
+        return (*self.others, self.time or "__time__", self.grid.y, self.grid.x)
+
+    def sheet(self, sst: xr.DataArray) -> Sheet:
+        """The spacing and the units that the estimator needs."""
+        grid = self.grid
+        middle = grid.shape[1] // 2
+        column = grid.window(self.flips[0], slice(max(middle - 1, 0), middle + 2))
+        dy, dx = (
+            np.broadcast_to(km.mean(axis=1), grid.shape[0]).astype(np.float32) for km in column.spacing_km()
+        )
+        kelvin = origin = 0.0
+        if is_temperature(sst) and holds_sst("", sst.attrs):
+            slope, intercept = conversion("degree_Celsius", sst.attrs["units"])
+            kelvin, origin = 1 / kelvin_per_unit(sst), 15 * slope + intercept
+        pixel_km = grid.pixel_km if grid.georeferenced else _BARE_PIXEL_KM
+        return Sheet(grid.shape, dy, dx, pixel_km, kelvin, origin, grid.periodic and grid.shape[1] % 2 == 0)
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """One input.
+
+    Attributes
+    ----------
+    arrays : list
+        The `PARTS` on the layout's axes, or None. Those before the rows may have length one.
+    provisional : bool
+        Whether its observations overrule its mask of the sea.
+    footprint : float
+        The width that its observations average over, in units of the sharpest sensor's.
+    """
+
+    arrays: list[Any]
+    clock: Times
+    provisional: bool
+    footprint: float = 1.0
+
+    @classmethod
+    def of(cls, scene: xr.Dataset, layout: Layout, footprint: float = 1.0, fallback: Any = None) -> "Sensor":
+        """Take a scene that is on the layout's grid. Without a time of its own it is dated `fallback`."""
+        own = time_dim(scene.sst)
+        dims, arrays = (*layout.others, own or layout.dims[-3], *layout.dims[-2:]), []
+        for name in PARTS:
+            part = scene.variables.get(name)
+            if part is not None:
+                data = part.transpose(*(dim for dim in dims if dim in part.dims)).data
+                data = data[tuple(slice(None) if dim in part.dims else None for dim in dims)]
+                part = np.broadcast_to(data, (*data.shape[:-2], *layout.grid.shape))
+            arrays.append(part)
+        clock = clock_of(scene)
+        clock = np.full(1, fallback or np.datetime64(0, "ns")) if clock is None else clock
+        return cls(arrays, clock, scene.variables["sea"].attrs.get("origin") == "coastline", footprint)
+
+
+def clock_of(scene: xr.Dataset) -> Times | None:
+    """The times of a stack, or the one time of a dated scene."""
+    time = scene.variables.get(time_dim(scene) or "time")
+    if time is None or time.dtype.kind != "M" or (time.ndim and not time_dim(scene)):
+        return None
+    clock = np.atleast_1d(time.values).astype("M8[ns]")
+    if np.isnat(clock).any():
+        if not time.ndim:
+            return None
+        raise GeosegError(f"time step {np.isnat(clock).argmax()} has no date. Give it one, or drop it.")
+    return clock
+
+
+def on_one_grid(scenes: Sequence[xr.Dataset], grid: Any) -> tuple[list[xr.Dataset], list[float]]:
+    """Regrid scenes, by default to the grid of the finest, and give them the units of the sharpest.
+
+    Returns the scenes, sharpest first, and their footprints in units of its.
+    """
+    grids = [Grid.of(scene) for scene in scenes]
+    if grid is None and (len(set(grids)) == 1 or all(each.georeferenced for each in grids)):
+        grid = min(grids, key=lambda each: round(np.log(each.pixel_km), 1))
+    target = covering(scenes, grid)
+    moved = [regrid(scene, target) for scene in scenes]
+    widths = [max(scene.sst.attrs.get("footprint_km", 0), target.pixel_km) for scene in moved]
+    footprints = [width / min(widths) if width > 1.5 * min(widths) else 1.0 for width in widths]
+    order = np.argsort(footprints, kind="stable")
+    first = moved[order[0]].sst
+    if len({frozenset(Layout.of(scene.sst).others) for scene in moved}) > 1:
+        raise GeosegError("the scenes have different axes besides time and place. Select the same in each.")
+    return [_in_units(moved[k], first.attrs.get("units")) for k in order], [footprints[k] for k in order]
+
+
+def _in_units(scene: xr.Dataset, units: Any) -> xr.Dataset:
+    if scene.sst.attrs.get("units") == units:
+        return scene
+    converted = {"sst": convert(scene.sst, units)}
+    if "observation_error" in scene:
+        converted["observation_error"] = convert(scene.observation_error, units, difference=True)
+    return scene.assign(converted)
