@@ -77,7 +77,8 @@ def load_yaml(path: str | os.PathLike[str], model: type[Model]) -> Model:
         ) from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise GeosegError(f"{path}, line {line}: {error.problem}. {_remedy(str(error))}") from error
+        pasted = "\xa0" * ("\xa0".encode() in text)
+        raise GeosegError(f"{path}, line {line}: {error.problem}. {_remedy(f'{error}{pasted}')}") from error
     except RecursionError as error:
         raise GeosegError(f"{path} is nested too deeply. Is it the YAML file that you meant?") from error
     return checked(content, model, str(path), root)
@@ -106,6 +107,10 @@ def suggestion(word: object, valid: Iterable[str]) -> str:
 
 
 def _remedy(problem: str) -> str:
+    if "\xa0" in problem:
+        return "Retype the no-break spaces, which come with text copied from a web page."
+    if "'`'" in problem:
+        return "Remove the lines of backticks."
     if "\\t" in problem:
         return "Indent with spaces, not tabs."
     if "alias" in problem or "escape" in problem:

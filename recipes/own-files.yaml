@@ -26,8 +26,9 @@ stale_after_days: 2           # a map is marked if its nearest clear scene is fu
 method:
   name: multiscale
   past_only: false            # true: use no later scene, so that tomorrow's does not change today's map
-  # time_window: 3            # days on either side; 0 solves each scene alone
-  # parameters: {}            # as for geoseg.segment
+  # time_window: 7            # days on either side; 0 solves each scene alone
+  # parameters:               # as for geoseg.segment
+  #   smoothness: 2
 
 outputs:
   folder: output

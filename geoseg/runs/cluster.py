@@ -90,6 +90,7 @@ def _connect(name: str, workers: int | None, stack: ExitStack) -> Any:
         )
     distributed = require("distributed", "cluster")
     if local:
+        stack.enter_context(dask.config.set(num_workers=1))  # inherited: a worker starts no more threads
         cluster = distributed.LocalCluster(
             n_workers=workers or CPU_COUNT,
             threads_per_worker=1,

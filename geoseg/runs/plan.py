@@ -47,7 +47,9 @@ def main_format(recipe: Recipe) -> str:
 
 def reach(recipe: Recipe) -> Span:
     """The seconds before and after a map's time from which scenes are used."""
-    seconds = recipe.window * DAY
+    # Whatever the window, `segment` counts a scene within twelve hours as a view of a time that has none.
+    between = recipe.method.name == "multiscale" and (recipe.period.every or len(recipe.sources) > 1)
+    seconds = max(recipe.window, 0.5 if between else 0) * DAY
     return seconds, 0 if recipe.method.past_only else seconds
 
 

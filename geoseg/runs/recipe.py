@@ -1,5 +1,6 @@
 """The schema of a recipe."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -104,6 +105,29 @@ class Method(Section):
     def _bare_name(cls, value: Any) -> Any:
         return {"name": value} if isinstance(value, str) else value
 
+    @field_validator("parameters")
+    @classmethod
+    def _known_parameters(cls, given: dict[str, Any], known: ValidationInfo) -> dict[str, Any]:
+        from geoseg.estimators.multiscale import Parameters
+        from geoseg.segmentation import parameter_names
+
+        method = known.data.get("name", "multiscale")
+        names = [*parameter_names(method), "observation_error"]
+        for name in given.keys() - set(names):
+            raise ValueError(f"unknown key {name!r}. {suggestion(name, names)}")
+        given = {name: math.inf if value in ("inf", ".inf") else value for name, value in given.items()}
+        if method == "multiscale":
+            Parameters(**{name: given[name] for name in given.keys() - {"block", "observation_error"}})
+        return given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.name == "multiscale" and self.preset:
+            raise ValueError("presets belong to the published methods. Choose quadtree or exact")
+        if self.name != "multiscale" and self.time_window:
+            raise ValueError(f"{self.name} solves each scene alone. Leave out time_window")
+        return self
+
 
 class Walls(Section):
     """The arguments of `geoseg.gulf_stream`: a named current, or a corridor of one's own."""
@@ -202,6 +226,13 @@ class Recipe(Section):
                 raise ValueError("a grid covers the region. Add 'region: [west, south, east, north]'")
             Grid.regular(known.data["region"], grid.resolution)
         return grid
+
+    @field_validator("method")
+    @classmethod
+    def _able(cls, method: Method, known: ValidationInfo) -> Method:
+        if method.name != "multiscale" and known.data.get("period", Period()).every:
+            raise ValueError(f"{method.name} makes a map for each scene. Leave out the period's 'every'")
+        return method
 
     @property
     def resolution(self) -> float | None:

@@ -104,6 +104,8 @@ def _described(name: str, variable: xr.Variable, dataset: xr.Dataset) -> dict[st
         attrs["units_metadata"] = "leap_seconds: none"
     elif name in dataset.coords and (kind := role(name, attrs)) in ("latitude", "longitude"):
         attrs |= {"standard_name": kind, "units": "degrees_north" if kind == "latitude" else "degrees_east"}
+    if str(attrs.get("standard_name")).endswith("_temperature"):
+        attrs.setdefault("units_metadata", "temperature: on_scale")
     for key in ("flag_values", "flag_masks"):
         if isinstance(attrs.get(key), list | tuple | np.ndarray):
             attrs[key] = np.asarray(attrs[key], "i1" if variable.dtype == bool else variable.dtype)

@@ -1,6 +1,7 @@
 """Cloud-optimised GeoTIFF: north up, with a float32 band for each variable at each time."""
 
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 import xarray as xr
+from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
@@ -57,9 +59,9 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
             ) as file:
                 small = {name: v.values for name, v in variables.items() if name not in maps}
                 file.update_tags(**_tags({**dataset.attrs, **small}))
-                first = 1
+                first, checksum = 1, 0
                 for name, field in maps.items():
-                    _fill_bands(file, first, field, pieces, flips)
+                    checksum += _fill_bands(file, first, field, pieces, flips)
                     first += int(np.prod(fields[name].shape[:-2]))
             # Overviews take the nearest pixel, since a mean of two flags would be a third flag.
             options = {"compress": "deflate", "level": 1, "predictor": "yes", "resampling": "nearest"}
@@ -69,11 +71,14 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
                 "num_threads": "all_cpus",
             }
             rasterio.shutil.copy(plain, path, driver="COG", **options)
-    except (RasterioError, CPLE_BaseError) as error:
+            # GDAL does not report every failed write: a full disk can leave a damaged file and no error.
+            if _read_back(path) != checksum:
+                raise OSError("it does not read back as it was written")
+    except (RasterioError, CPLE_BaseError, SystemError) as error:  # the last is GDAL failing without a word
         raise OSError(str(error.__cause__ or error)) from error
 
 
-def _fill_bands(file: Any, first: int, field: xr.DataArray, pieces: Pieces, flips: tuple[bool, bool]) -> None:
+def _fill_bands(file: Any, first: int, field: xr.DataArray, pieces: Pieces, flips: tuple[bool, bool]) -> int:
     layers, (height, width) = field.shape[:-2], field.shape[-2:]
     labels = (
         field.coords.to_dataset()
@@ -93,6 +98,7 @@ def _fill_bands(file: Any, first: int, field: xr.DataArray, pieces: Pieces, flip
         file.set_band_description(band, " ".join([str(field.name), *several]))
         file.set_band_unit(band, str(field.attrs.get("units", "")))
         file.update_tags(band, **_tags({**field.attrs, **at, "variable": field.name, "grid_mapping": None}))
+    checksum = 0
     for (*index, row, col), packed in pieces.take(str(field.name), field.shape):
         tile = inflate(packed, np.dtype("<f4"), chunk_shape(field.shape)[-2:])[: height - row, : width - col]
         if flips[0]:
@@ -101,6 +107,22 @@ def _fill_bands(file: Any, first: int, field: xr.DataArray, pieces: Pieces, flip
             tile, col = tile[:, ::-1], width - col - tile.shape[1]
         band = first + (int(np.ravel_multi_index(index, layers)) if layers else 0)
         file.write(tile, band, window=Window(col, row, tile.shape[1], tile.shape[0]))
+        checksum += _checksum(tile)
+    return checksum
+
+
+def _checksum(values: NDArray[np.float32]) -> int:
+    return int(np.where(np.isnan(values), 1, values.view(np.uint32)).sum(dtype=np.uint64))
+
+
+def _read_back(path: Path, **level: int) -> int:
+    """Decode every tile, also of the overviews, and return the checksum of the full image."""
+    with rasterio.open(path, num_threads="all_cpus", **level) as file:
+        for overview in range(0 if level else len(file.overviews(1))):
+            _read_back(path, overview_level=overview)
+        (height, width), across = file.block_shapes[0], max(64 // file.count, 1)
+        corners = product(range(0, file.width, width * across), range(0, file.height, height))
+        return sum(_checksum(file.read(window=Window(*corner, width * across, height))) for corner in corners)
 
 
 def _flips(grid: Grid) -> tuple[bool, bool]:
