@@ -1,4 +1,4 @@
-"""Schneider et al., sections V and VI, on a known image: exact and multiscale models, starts, blocks, seams."""
+"""Schneider et al., sections V and VI, on a known image: the models, starts, blocks, seams."""
 
 import numpy as np
 import xarray as xr

@@ -1,4 +1,4 @@
-"""Schneider et al., section VI-C: the MRI and Gulf Stream examples, and three methods on hidden real pixels."""
+"""Schneider et al., section VI-C: the MRI and Gulf Stream examples, and hidden real pixels."""
 
 import numpy as np
 import pandas as pd

@@ -93,5 +93,5 @@ def monte_carlo(report, truth, data, found):
     for ax, one in zip(axes, curves, strict=True):
         for name, curve in one.items():
             ax.plot(curve, label=name, linewidth=1)
-        ax.legend(loc="upper left" if len(one) > 1 else "lower left")
+        ax.legend(loc="upper left" if len(one) > 1 else "upper center", fontsize=9)
     report.save(figure, "monte-carlo")

@@ -163,8 +163,9 @@ def _image_axes(field: xr.DataArray, dims: Sequence[Hashable] | None) -> list[Ha
     for y, x in (("latitude", "longitude"), *[("y", "x")] * mapped):
         if y in found and x in found and found[y][0] != found[x][0]:
             return [found[y][0], found[x][0]]
-    spatial = [dim for dim in field.dims if dim not in (time_dim(field), "time", "band")]
-    return ([dim for dim in spatial if field.sizes[dim] > 1] or list(field.dims))[-3:]
+    spatial: list[Hashable] = [dim for dim in field.dims if dim not in (time_dim(field), "time", "band")]
+    spatial = [dim for dim in spatial if field.sizes[dim] > 1] or list(field.dims)
+    return spatial[-3:]
 
 
 def _count(image: xr.Variable, others: int) -> int:

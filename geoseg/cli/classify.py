@@ -1,7 +1,7 @@
 """``geoseg classify``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -52,7 +52,7 @@ def command(
             inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
         )
         variable = None
-    weights = {
+    weights: dict[str, Any] = {
         "neighbour_weight": neighbour_weight,
         "parent_weight": parent_weight,
         "grandparent_weight": grandparent_weight,

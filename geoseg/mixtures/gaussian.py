@@ -105,7 +105,7 @@ class Histogram:
         return self._maximise(Mixture(np.ones(classes), means, np.ones(classes)), member)
 
     def fit(self, classes: int, tolerance: float, iterations: int) -> tuple[Mixture, float, int, bool]:
-        """Run EM. Return the mixture by rising mean, its mean log-likelihood, the steps, and if it settled."""
+        """Run EM for the mixture by rising mean, its mean log-likelihood, the steps, and if it settled."""
         mixture, previous, steps, settled = self.start(classes), -np.inf, 0, False
         while steps < iterations and not settled:
             z = mixture.log_density(self.mean) - np.outer(0.5 / mixture.variance, self.variance)

@@ -34,9 +34,9 @@ def segment_published(
     scene : Dataset
         From `geoseg.observations.screen`. The result is lazy if it is.
     method : {"exact", "quadtree"}
-        The solver for maps. A scene with one axis gets the 1-D algorithm whatever the method.
+        The solver for maps, by default the quadtree. A scene with one axis gets the 1-D algorithm.
     preset : {"signal", "step", "mri", "avhrr"} or None
-        A column of the paper's tables, in the data's units; in kelvin for temperatures.
+        A column of the paper's tables, in the data's units, or in kelvin for temperatures.
     dim : str, optional
         Run the 1-D algorithm along this axis.
     **changes
@@ -63,10 +63,6 @@ def segment_published(
     steps = _steps(sst.isel(flips), axes[-1])
     uneven = method == "chain" and steps.size > 1 and (steps > 0).all()
     closeness = np.append(np.median(steps) / steps, 1.0) if uneven else np.ones(1)
-    logarithmic = sst.attrs.get("scale") == "log"
-    if logarithmic:
-        values = values.where(values > 0)
-        values, error = xr.apply_ufunc(np.log, values, dask="allowed"), error / values
 
     order = (*(other for other in sst.dims if other not in axes), *axes)
     arrays = [variable.transpose(*order).data for variable in (values, error, surface < Status.LAND)]
@@ -79,14 +75,10 @@ def segment_published(
         stacked = solve(*arrays)
 
     found = {name: xr.Variable(order, layer) for name, layer in zip(_FIELDS, stacked, strict=True)}
-    if logarithmic:
-        found["estimate"] = xr.apply_ufunc(np.exp, found["estimate"], dask="allowed")
-        for name in ("uncertainty", "observation_error"):
-            found[name] = found[name] * found["estimate"]
     status = surface.where((surface >= Status.LAND) | found["estimate"].notnull(), np.int8(Status.NO_DATA))
     found["status"] = status.astype(np.int8)
-    fields = {name: xr.DataArray(field.isel(flips).transpose(*sst.dims)) for name, field in found.items()}
-    fields["observation"] = xr.DataArray(sst.variable.astype(np.float32, keep_attrs=False))
+    fields = {name: field.isel(flips).transpose(*sst.dims) for name, field in found.items()}
+    fields["observation"] = sst.variable.astype(np.float32)
     settings = {"method": method, "preset": preset, "dim": str(axes[0]) if method == "chain" else None}
     settings |= asdict(parameters)
     return assemble(scene, fields, {k: v for k, v in settings.items() if v is not None and v != np.inf})
@@ -102,7 +94,7 @@ def _solver_and_axes(
     if dim is not None or sst.ndim == 1:
         return "chain", (sst.dims[0] if dim is None else dim,)
     if method == "multiscale":
-        raise GeosegError("presets belong to the published methods. Choose the method quadtree or exact.")
+        method = "quadtree"  # a preset asks for the paper's own multiscale method
     grid = Grid.of(sst)
     if method == "exact" and grid.shape[0] * grid.shape[1] > published.MOST_EXACT_PIXELS:
         raise GeosegError(

@@ -6,11 +6,11 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.graph_manipulation import clone
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from geoseg.estimators.published import difference_sums
+from geoseg.segmentation.rereading import again
 
 TILE = 352
 _HALO = 24
@@ -29,8 +29,7 @@ def over_tiles(solve: Callable[..., NDArray], layers: int, *arrays: Any) -> Any:
     cores = [array.rechunk(chunks) if lazy else da.from_array(array, chunks, name=False) for array in arrays]
     split = [axis for axis in (others, others + 1) if shape[axis] > TILE]
 
-    # What tiles share comes from a second reading, or every tile would wait in memory for it.
-    source = clone(cores[0]) if lazy else cores[0]
+    source = again(cores[0]) if lazy else cores[0]
     flat, meta = np.empty((0,) * len(shape)), np.empty((0,) * (len(shape) + 1), np.float32)
     sums = source.map_blocks(_sums, chunks=(1,) * (others + 1) + (4,), meta=flat)
     sums = sums.reshape(*sums.shape[:-1], -1, 4).sum((-3, -2))[..., None, :]

@@ -22,7 +22,7 @@ def write_image(result: xr.Dataset | xr.DataArray, path: Path) -> None:
     >>> geoseg.write(geoseg.classify(volume, 3).probability, "tissues.nii.gz")  # doctest: +SKIP
     """
     if isinstance(result, xr.Dataset):
-        names = [name for name in _MAIN if name in result][:1] or list(result.data_vars)
+        names = [name for name in _MAIN if name in result][:1] or [str(name) for name in result]
         if len(names) != 1:
             raise GeosegError(f"{path.name} can hold one field. Choose one of {', '.join(map(str, names))}.")
         result = result[names[0]]

@@ -101,7 +101,7 @@ def test_tiles_leave_no_seams_however_the_input_is_chunked():
     tiled = geoseg.segment(scene, **options)
     xr.testing.assert_allclose(lazily(scene.chunk(150), **options)[FIELDS], tiled[FIELDS])
     steps = np.diff(tiled.estimate.values.mean(1))
-    assert 0 < steps[160:210].min() and steps[160:210].max() <= steps[:160].max()
+    assert steps[160:210].min() > 0 and steps[160:210].max() <= steps[:160].max()
 
 
 def test_a_cloud_wider_than_a_tile_is_filled_with_a_larger_uncertainty():
@@ -120,3 +120,18 @@ def test_exact_refuses_a_large_map_and_points_to_the_default():
 def test_reaching_the_iteration_limit_is_not_silent():
     with pytest.warns(RuntimeWarning, match="2 iterations"):
         geoseg.segment(front((1, 50))[0], iterations=2, tolerance=1e-12)
+
+
+def test_a_large_lazy_scene_is_read_twice_and_not_held_between_the_passes():
+    reads = []
+
+    def read(block):
+        reads.append(block.size)
+        return block
+
+    scene = front((4, 800)).chunk(300)
+    scene.data = scene.data.map_blocks(read, meta=scene.data)
+    estimate = geoseg.segment(scene[:, ::-1], method="quadtree", overlap=0).estimate
+    whole = estimate.compute()
+    assert sum(reads) == 2 * scene.size
+    xr.testing.assert_equal(estimate[:, :9].compute(), whole[:, :9])

@@ -72,7 +72,7 @@ def alternate(
     seen = np.isfinite(values) & sea
     centre = values.sum((1, 2), np.float64, where=seen, keepdims=True)
     centre /= np.maximum(seen.sum((1, 2), keepdims=True), 1)
-    g = np.ascontiguousarray(np.where(seen, values - centre, 0.0))
+    g: Floats = np.ascontiguousarray(np.where(seen, values - centre, 0.0))
     J = np.divide(1.0, variance, out=np.zeros(g.shape), where=seen)
     h = J * g
     domain = _informed(seen, sea if solver.markov else np.ones(g.shape, bool))
@@ -83,7 +83,8 @@ def alternate(
     results = np.empty((4, *g.shape))
     history = [np.full(batch, np.nan)]
     converged, clipped = np.zeros((2, batch), bool)
-    active, s = np.arange(batch), np.full(g.shape, min(p.initial_edge, 1 - p.clip), np.float64)
+    active: NDArray[np.intp] = np.arange(batch)
+    s: Floats = np.full(g.shape, min(p.initial_edge, 1 - p.clip), np.float64)
     wanted = domain & sea
     while active.size:
         f, field_variance = solver.field(J, h, domain, smoothness, s)
@@ -101,9 +102,9 @@ def alternate(
             pick = slice(None) if done.all() else done
             for result, found in zip(results, (f, field_variance(), s, edge_variance()), strict=True):
                 result[active[pick]] = found[pick]
-            active, g, J, h, s, cost, domain, smoothness = (
-                array[~done] for array in (active, g, J, h, s, cost, domain, smoothness)
-            )
+            active, domain = active[~done], domain[~done]
+            g, J, h, s, cost, smoothness = (array[~done] for array in (g, J, h, s, cost, smoothness))
+        del field_variance, edge_variance  # they hold whole factorisations
     results[0] += centre
     if g.shape[1] == 1 < g.shape[2]:  # n samples have n - 1 edges, so the last one is repeated
         np.copyto(results[2:, ..., -1], results[2:, ..., -2], where=wanted[..., -2])
@@ -128,7 +129,7 @@ def _informed(seen: Mask, linked: Mask) -> Mask:
 
 def _edge_cost(domain: Mask, b: float) -> Floats:
     """b, but none at the last pixel, which has no gradient and follows its neighbours (equations 9, 33)."""
-    cost = domain * float(b)
+    cost = np.where(domain, float(b), 0.0)
     followed = domain[:, -2:-1, -1].any(1) | domain[:, -1, -2:-1].any(1)
     cost[followed, -1, -1] = 0
     return cost

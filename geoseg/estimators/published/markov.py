@@ -40,8 +40,8 @@ class Chain(_Markov):
     def solve(self, J: Floats, h: Floats, domain: Mask, links: Floats) -> Posterior:
         """Smooth each signal of the batch."""
         mean, variance = np.empty(J.shape), np.empty(J.shape)
-        flat = (array.reshape(len(J), -1) for array in (J, h, domain, links, mean, variance))
-        _smooth(*flat, 1 / self.parameters.prior_variance)
+        anchor = 1 / self.parameters.prior_variance
+        _smooth(J[:, 0], h[:, 0], domain[:, 0], links[:, 0], mean[:, 0], variance[:, 0], anchor)
         return mean, lambda: variance
 
 

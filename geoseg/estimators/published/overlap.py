@@ -55,7 +55,7 @@ def node_widths(side: int, overlap: int | tuple[int, ...]) -> list[int]:
 def scales_along(size: int, widths: list[int]) -> list[Scale]:
     """The scales below the root on an axis of `size` pixels. Nodes that lie beyond it are left out."""
     scales = []
-    start, first_slot = np.zeros((2, 1), np.int64)
+    start = first_slot = np.zeros(1, np.int64)
     for parent_width, width in pairwise(widths):
         shift, overlap = parent_width - width, 2 * width - parent_width
         children = (start[:, None] + [0, shift]).ravel()
@@ -66,7 +66,8 @@ def scales_along(size: int, widths: list[int]) -> list[Scale]:
         parents_first, first_slot = first_slot[parent], np.cumsum(length) - length
         offset = np.arange(node.size) - first_slot[node]
         inward = np.where(second[node], offset + 1, width - offset)
-        share = np.minimum(inward / (overlap + 1), 1)
+        share = np.clip(inward / (overlap + 1), 0.0, 1.0)
         above = (parents_first + second * shift)[node] + offset
-        scales.append(Scale(parent, start + (length - 1) / 2, node, start[node] + offset, above, share))
+        middle = start + (length - 1) / 2
+        scales.append(Scale(parent, middle, node, start[node] + offset, above, share))
     return scales

@@ -56,7 +56,7 @@ class Quadtree:
         """Lift the observations, sweep up and down the tree, and project. `variances` is used up."""
         y, x = self.rows[-1].pixel, self.columns[-1].pixel
         copies = np.outer(np.bincount(y), np.bincount(x))
-        J, h = ((array / copies).take(y, 0).take(x, 1) for array in (J, h))
+        J, h = ((array / copies).take(x, 1).take(y, 0) for array in (J, h))
         # Given its parent, a node has mean gain * parent + offset, and the variance left in `variances`.
         sweep = []
         for rows, columns, variance in zip(self.rows[::-1], self.columns[::-1], variances[::-1], strict=True):
