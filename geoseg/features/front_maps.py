@@ -13,7 +13,7 @@ from geoseg.tracing.ridges import ERROR_LENGTH_KM, HALO, front_maps
 
 NAMES = ("gradient", "gradient_y", "gradient_x", "probability", "front", "clear")
 PIXELS_A_BLOCK = 2**22
-PIXELS_A_STRIP = 2**17
+PIXELS_A_STRIP = 2**16
 
 
 def axis_signs(grid: Grid) -> tuple[int, int]:
@@ -111,8 +111,9 @@ def _block_maps(
             values, spread = strip(estimate[at], rows), strip(uncertainty[at], rows)
             if logarithmic:
                 values, spread = np.log10(values), spread / values / np.float32(np.log(10))
-            clear = _with_neighbours(strip(status[at], rows, np.int8) == np.int8(Status.OBSERVED))
-            for whole, part in zip(maps, (*front_maps(values, spread, *steps, *options), clear), strict=True):
+            seen = strip(status[at], rows, np.int8) == np.int8(Status.OBSERVED)
+            parts = *front_maps(values, spread, seen, steps, *options), _with_neighbours(seen)
+            for whole, part in zip(maps, parts, strict=True):
                 whole[at][top : top + height] = part[inner]
     return maps
 

@@ -130,7 +130,7 @@ def fronts(
         a temperature, in its units per km (of the base-10 logarithm for a field on a log scale), and for a
         grid that is not georeferenced, per pixel.
     min_probability : float
-        The least probability of exceeding the threshold that puts a pixel on a front.
+        The least probability of exceeding the threshold that puts a pixel on a front, from 0.5 up to 1.
     min_length_km : float
         Shorter lines are dropped. In pixels if the grid is not georeferenced.
 
@@ -160,7 +160,7 @@ def fronts(
         threshold = THRESHOLD
     if not 0 < threshold < np.inf:
         raise GeosegError(f"the threshold is {threshold}. Give a gradient above zero.")
-    if not 0 < min_probability < 1:
-        raise GeosegError(f"min_probability is {min_probability}. Give a number between 0 and 1.")
+    if not 0.5 <= min_probability < 1:
+        raise GeosegError(f"min_probability is {min_probability}. Give a number from 0.5 up to 1.")
     scale = kelvin_per_unit(fields.estimate) if thermal else 1.0
     return Fronts(labelled_maps(fields, grid, scale, units, threshold, min_probability), min_length_km)

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.ndimage import binary_dilation
 
 from geoseg.features.corridor import Corridor
 from geoseg.grid import KM_PER_DEGREE, Grid
@@ -79,9 +80,12 @@ def plane_of(grid: Grid, corridor: Corridor) -> Plane | str:
             cols = cols - count * np.rint((cols - centre) / count)
         return points, np.stack([rows, cols], -1), along * cell, abs(across) * cell
 
+    def in_scene(pixels: NDArray) -> NDArray:
+        within = (pixels > -0.5) & (pixels < np.subtract(grid.shape, 0.5))
+        return within[..., 0] & (within[..., 1] | grid.periodic)
+
     points, pixels, downstream, off_axis = lattice(axis.min(0) - reach, axis.max(0) + reach, SURVEY_CELL)
-    within = (pixels > -0.5) & (pixels < np.subtract(grid.shape, 0.5))
-    covered = within[..., 0] & (within[..., 1] | grid.periodic) & (off_axis < reach)
+    covered = in_scene(pixels) & (off_axis < reach)
     if not (covered & np.isfinite(downstream) & (off_axis < corridor.width_km / 4)).any():
         extent = shapely.multipoints(
             np.column_stack(grid.lonlat([0, grid.shape[0] - 1], [0, grid.shape[1] - 1]))
@@ -98,6 +102,7 @@ def plane_of(grid: Grid, corridor: Corridor) -> Plane | str:
     _, pixels, downstream, off_axis = lattice(origin, points[covered].max(0) + SURVEY_CELL + cell, cell)
     downstream[off_axis > corridor.width_km / 2] = np.nan
     downstream[[0, -1]] = downstream[:, [0, -1]] = np.nan
+    rim = binary_dilation(~in_scene(pixels), np.ones((3, 3)))
     pixels[off_axis > reach] = np.nan
 
     window: dict[str, slice | NDArray] = {}
@@ -113,4 +118,4 @@ def plane_of(grid: Grid, corridor: Corridor) -> Plane | str:
     rows, cols, downstream = (
         np.ascontiguousarray(v, np.float32) for v in (*np.moveaxis(pixels, -1, 0), downstream)
     )
-    return Plane(Chart(cell, pixel, rows, cols, block, downstream), projection, origin, window)
+    return Plane(Chart(cell, pixel, rows, cols, block, downstream, rim), projection, origin, window)

@@ -25,6 +25,8 @@ class Chart:
         The scene's rows and columns that fit in a cell.
     downstream : ndarray
         Each cell's distance along the corridor, km; NaN outside it and on the chart's border.
+    rim : ndarray of bool
+        The cells at the edge of the scene.
     """
 
     cell: float
@@ -33,6 +35,7 @@ class Chart:
     cols: Field
     block: tuple[int, int]
     downstream: Field
+    rim: NDArray[np.bool_]
 
     @cached_property
     def blocks(self) -> Points:

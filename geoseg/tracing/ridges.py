@@ -7,70 +7,74 @@ from numpy.typing import NDArray
 from geoseg.tracing.stencils import Field, slopes, smooth
 
 HALO = 3  # pixels on each side that a value of `front_maps` depends on
-# The estimate's errors are alike over about this distance, so they tilt it by about uncertainty / this.
-ERROR_LENGTH_KM = 10.0
+# Errors tilt the estimate by about its uncertainty over the distance within which they are alike. That is a
+# few pixels where it was observed, and farther under cloud.
 ERROR_LENGTH_PIXELS = 3.0
+ERROR_LENGTH_KM = 10.0
+SIGNIFICANCE = 2.0  # standard deviations by which an observed crest must rise above the noise
 
 
 def front_maps(
-    estimate: Field, uncertainty: Field, dy: Field, dx: Field, threshold: float, least: float, length: float
+    estimate: Field,
+    uncertainty: Field,
+    seen: NDArray[np.bool_],
+    steps: tuple[Field, Field],
+    threshold: float,
+    least: float,
+    length: float,
 ) -> tuple[Field, Field, Field, Field, NDArray[np.bool_]]:
     """The gradient's magnitude and its parts along y and x, the probability of a front, and the ridges.
 
-    `dy` and `dx` are the signed distances between rows and between columns at every pixel. The probability
-    is that of a gradient above `threshold`, and a ridge needs `least` of it. Errors are alike over `length`.
+    `steps` are the signed distances between rows and between columns at every pixel. The probability is that
+    of a gradient above `threshold`, and a ridge needs `least` of it. Unseen errors are alike over `length`.
     """
     along_y, along_x = slopes(estimate)
-    size, probability = _measure(
-        along_y, along_x, uncertainty, dy, dx, np.float32(threshold), np.float32(length)
-    )
-    return size, along_y, along_x, probability, _ridges(smooth(size), along_y, along_x, probability, least)
+    along_y /= steps[0]
+    along_x /= steps[1]
+    size = np.sqrt(along_y * along_y + along_x * along_x)
+    probability, floor = _weigh(size, uncertainty, seen, steps[0], np.float32(threshold), np.float32(length))
+    # A crest must outlast one more smoothing, which speckle does not.
+    smooth_y, smooth_x = smooth(along_y), smooth(along_x)
+    height = np.sqrt(smooth_y * smooth_y + smooth_x * smooth_x)
+    allowed = (height > floor) & (probability >= least)
+    return size, along_y, along_x, probability, _ridges(height, smooth_y, smooth_x, allowed)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _measure(
-    along_y: Field,
-    along_x: Field,
-    spread: Field,
-    dy: Field,
-    dx: Field,
-    threshold: np.float32,
-    length: np.float32,
+def _weigh(
+    size: Field, uncertainty: Field, seen: NDArray, step: Field, threshold: np.float32, length: np.float32
 ) -> tuple[Field, Field]:
-    """Turn the slopes into gradients in place."""
+    """The probability that the gradient exceeds the threshold, and the least height of a crest."""
     f = np.float32
-    size, probability = np.empty_like(along_y), np.empty_like(along_y)
-    for i in range(len(size)):
+    probability, floor = np.empty_like(size), np.empty_like(size)
+    for i in range(size.shape[0]):
         for j in range(size.shape[1]):
-            along_y[i, j] /= dy[i, j]
-            along_x[i, j] /= dx[i, j]
-        for j in range(size.shape[1]):
-            size[i, j] = np.sqrt(along_y[i, j] * along_y[i, j] + along_x[i, j] * along_x[i, j])
-        for j in range(size.shape[1]):
-            scale = max(length, f(ERROR_LENGTH_PIXELS) * abs(dy[i, j]))
-            z = (size[i, j] - threshold) * scale / (spread[i, j] + f(1e-9))
+            observed = f(seen[i, j])
+            error = uncertainty[i, j] / max(
+                f(ERROR_LENGTH_PIXELS) * abs(step[i, j]), length * (f(1) - observed)
+            )
+            floor[i, j] = max(threshold, f(SIGNIFICANCE) * error * observed)
+            z = (size[i, j] - threshold) / (error + f(1e-12))
             # The normal distribution's tail, to within 0.0003: Abramowitz and Stegun 26.2.18.
             a = f(8) if abs(z) > 8 else abs(z)
             p = f(1) + a * (f(0.196854) + a * (f(0.115194) + a * (f(0.000344) + a * f(0.019527))))
             tail = f(0.5) / (p * p * p * p)
             probability[i, j] = f(1) - tail if z > 0 else tail
-    return size, probability
+    return probability, floor
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _ridges(
-    size: Field, along_y: Field, along_x: Field, probability: Field, least: float
-) -> NDArray[np.bool_]:
+def _ridges(size: Field, along_y: Field, along_x: Field, allowed: NDArray) -> NDArray[np.bool_]:
     """Peaks along the axis nearer to the gradient (Devernay). None lies beside land or the scene's edge."""
     ridge = np.zeros(size.shape, np.bool_)
     for i in range(1, size.shape[0] - 1):
         above, row, below, gy, gx = size[i - 1, 1:], size[i], size[i + 1, 1:], along_y[i, 1:], along_x[i, 1:]
-        likely, out = probability[i, 1:], ridge[i, 1:]
+        likely, out = allowed[i, 1:], ridge[i, 1:]
         for j in range(size.shape[1] - 2):
             here, upright = row[j + 1], abs(gy[j]) > abs(gx[j])
             top = (here > above[j]) & (here >= below[j]) & upright
             top |= (here > row[j]) & (here >= row[j + 2]) & (not upright)
-            out[j] = top & (likely[j] >= least)
+            out[j] = top & likely[j]
     return ridge
 
 

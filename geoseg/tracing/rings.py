@@ -20,6 +20,7 @@ OUTLINE_DIRECTIONS = np.column_stack([np.sin(OUTLINE_ANGLES), np.cos(OUTLINE_ANG
 # Keeps the mean radius, offset and ellipticity of the rays' ends, at twice as many angles.
 LOW_HARMONICS = (1 + 2 * sum(np.cos(n * (ANGLES[:, None] - OUTLINE_ANGLES)) for n in (1, 2))) / RAYS
 CORE_WIDTH = 80.0  # km: cool water this near to the north wall lies in the crook of a meander
+SIGNIFICANCE = 3.0  # standard deviations
 CLOSURE = 0.3  # of a ring's contrast must be there on all rays but one
 
 
@@ -62,7 +63,11 @@ def find_rings(view: View, sides: Sides | None, least_contrast: float) -> list[O
     radius = np.sqrt(np.square(radii).mean(1)) * cell
     uncertainty, clear = view.quality(edges)
     doubt = np.sort(uncertainty, 1)[:, RAYS]
-    good = (contrast >= doubt) & (radius >= max(RADII[0], 1.5 * pixel)) & (radius <= RADII[1])
+    good = (
+        (contrast >= SIGNIFICANCE * np.sort(uncertainty, 1)[:, RAYS // 4])
+        & (radius >= max(RADII[0], 1.5 * pixel))
+        & (radius <= RADII[1])
+    )
     good &= (radii.max(1) < 2.2 * radii.min(1)) & np.isfinite(uncertainty).all(1)
     if sides is not None:
         clearance = np.fmin.reduce(-signs[:, None] * sample(sides.across, edges), 1)

@@ -15,6 +15,7 @@ FAINTEST_SLOPE = 0.006  # K/km: a weaker front is not worth following
 REACH = 15.0  # km that a point may move, or one and a half pixels if that is more
 WEAKEST_END = 0.2  # of the step across the stronger parts of the wall
 PASSES = (1, 4)  # of smoothing along the north wall and along the noisier south wall
+BREADTH = 0.05  # of a front's breadth, its contrast over its slope
 LARGEST_ERROR = 100.0  # km
 TRANSECT = (-120.0, -40.0, -20.0, 0.0, 20.0, 40.0, 120.0)  # km
 
@@ -28,6 +29,7 @@ class Trace:
     observed: NDArray[np.bool_]
     slope: NDArray
     contrast: float
+    doubt: float  # the uncertainty, K, of its better-known parts
 
 
 def settle(view: View, path: Points, sign: int) -> Trace | None:
@@ -49,7 +51,6 @@ def settle(view: View, path: Points, sign: int) -> Trace | None:
     slope = moves[:, 1]
 
     uncertainty, clear = view.quality(line)
-    error = np.fmin(np.hypot(uncertainty / (slope + 1e-6), 0.2 * chart.pixel), LARGEST_ERROR)
     steps = _mean_steps(view.coarse, line, normals)
     # An even slope is no front, so the north wall must stand out from the sea on one side or the other.
     background = np.fmax(np.fmin(steps[0], steps[-1]), 0) if sign > 0 else 0
@@ -58,7 +59,13 @@ def settle(view: View, path: Points, sign: int) -> Trace | None:
     kept = slice(at_sea.argmax(), len(at_sea) - at_sea[::-1].argmax())
     if at_sea.sum() < 4:
         return None
-    return Trace(line[kept], error[kept], (clear & (slope > FAINTEST_SLOPE))[kept], slope[kept], contrast)
+    # A front is moved by an error in temperature, and is placed less surely the broader it is.
+    error = np.hypot(np.hypot(uncertainty, BREADTH * contrast) / (slope + 1e-6), 0.15 * chart.pixel)
+    observed = clear & (slope > FAINTEST_SLOPE)
+    doubt = float(np.sort(uncertainty)[at_sea.sum() // 4])
+    return Trace(
+        line[kept], np.fmin(error, LARGEST_ERROR)[kept], observed[kept], slope[kept], contrast, doubt
+    )
 
 
 def _strong_part(view: View, path: Points) -> Points:

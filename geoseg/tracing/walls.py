@@ -19,7 +19,9 @@ from geoseg.tracing.stencils import Field, sample, slopes, smooth
 FASTEST_COOLING = 0.005  # of the core, along the stream
 TEXTURE = 0.08  # of the steepest slopes
 SMOOTHED_BELOW = 20.0  # coarser cells are smooth enough as they are
-WIDTH_SPREAD = 0.25  # of the logarithm of the width, along the stream
+# How far the logarithm of the width may stray to follow a front, and where there is none to follow.
+WIDTH_SPREAD, BLIND_SPREAD = 0.35, 0.15
+CORNER, FORGIVEN = 200.0, 0.8  # of up to this distance, this share is forgiven a wall that leaves the scene
 WIDTHS = (40.0, 200.0)  # that the warm core may have
 
 
@@ -54,11 +56,13 @@ def north_wall(view: View, least_contrast: float) -> Trace | str:
     steepness = np.sqrt(slope_y * slope_y + slope_x * slope_x)
     # Beside a sharp wall the sea's texture is steep too, and must not lead the path on.
     faintest = np.float32(max(FAINTEST_SLOPE, TEXTURE * np.partition(steepness, -20, None)[-20]))
-    toll = np.where(steepness > faintest, chart.downstream / (chart.cell * faintest), np.nan)
+    toll = _progress(np.where(steepness > faintest, chart.downstream, np.nan), chart.rim) / (
+        chart.cell * faintest
+    )
     wall = settle(view, cheapest_path(slope_y, slope_x, faintest / 6 + 0 * chart.downstream, toll), 1)
     if wall is None:
         return f"no front runs {SHORTEST:g} km along the corridor with warm water on the expected side"
-    return _if_distinct(wall, least_contrast)
+    return _if_distinct(wall, max(least_contrast, round(1.5 * wall.doubt, 2)))
 
 
 def south_wall(view: View, sides: Sides, least_contrast: float) -> Trace | str:
@@ -80,17 +84,31 @@ def south_wall(view: View, sides: Sides, least_contrast: float) -> Trace | str:
     cooling = slope_y * sides.away_y.take(cells) + slope_x * sides.away_x.take(cells)
     bins = (across / cell).astype(int)
     counts = np.bincount(bins, known)
-    profile = (np.bincount(bins, np.maximum(cooling, 0)) / (counts + 0.2 * counts.max())) ** 4 + 1e-30
-    width = float(np.bincount(bins, across * known) / np.maximum(counts, 1) @ profile / profile.sum())
-    usual = np.exp(-0.5 * np.square(np.log(across / max(width, WIDTHS[0])) / WIDTH_SPREAD))
-
-    costs = np.full((4, *band.shape), np.nan, np.float32)
+    profile = np.bincount(bins, np.maximum(cooling, 0)) / (counts + 0.2 * counts.max())
+    middles = np.bincount(bins, across * known) / np.maximum(counts, 1)
+    width = max(float(np.average(middles, weights=profile**4 + 1e-30)), WIDTHS[0])
+    unusual = -0.5 * np.square(np.log(across / width))
+    weight = np.exp(unusual / WIDTH_SPREAD**2)
+    # Beyond the scene the front is taken to go on as it was, so that the path does not cling to the edge.
+    ease = np.where(known, FAINTEST_SLOPE, max(profile.max(), FAINTEST_SLOPE)) * np.exp(
+        unusual / BLIND_SPREAD**2
+    )
     toll = sides.along.take(cells) * (3 / (cell * FAINTEST_SLOPE))
-    costs.reshape(4, -1)[:, cells] = slope_y * usual, slope_x * usual, FAINTEST_SLOPE * (0.1 + usual**3), toll
+    costs = np.full((4, *band.shape), np.nan, np.float32)
+    costs.reshape(4, -1)[:, cells] = slope_y * weight, slope_x * weight, ease + 0.1 * FAINTEST_SLOPE, toll
     wall = settle(view, cheapest_path(*costs), -1)
     if wall is None:
         return f"the scene holds less than {SHORTEST:g} km of the stream's warm side"
     return _if_distinct(wall, least_contrast)
+
+
+def _progress(downstream: Field, rim: NDArray) -> Field:
+    """Count a wall that leaves the scene as nearly whole, or it would turn aside to reach a farther corner."""
+    first, last = np.fmin.reduce(downstream, None), np.fmax.reduce(downstream, None)
+    at_rim = downstream[rim]
+    forgone = np.where(at_rim - first < last - at_rim, first, last) - at_rim
+    downstream[rim] += FORGIVEN * np.clip(forgone, -CORNER, CORNER)
+    return downstream
 
 
 def _if_distinct(wall: Trace, least: float) -> Trace | str:
