@@ -21,6 +21,7 @@ __all__ = ["KM_PER_DEGREE", "Box", "Grid", "time_dim"]
 
 KM_PER_DEGREE = 111.195
 MOST_PIXELS = 2**35  # fifty global grids at 0.01°
+MAPPING_MARKS = {"grid_mapping_name", "crs_wkt", "spatial_ref"}
 
 Box = tuple[float, float, float, float]
 
@@ -181,7 +182,7 @@ class Grid:
         spacings = []
         for down, across in ((0.5, 0.0), (0.0, 0.5)):
             ends = (self.lonlat(rows[:, None] + sign * down, cols + sign * across) for sign in (-1, 1))
-            km = _crs("").get_geod().inv(*next(ends), *next(ends))[2] / 1e3
+            km = _geod().inv(*next(ends), *next(ends))[2] / 1e3
             seen = np.isfinite(km)
             km[~seen] = km[seen].max() if seen.any() else 1.0
             km = np.array([np.interp(np.arange(self.shape[0]), rows, line) for line in km.T])
@@ -225,7 +226,7 @@ def checked_box(bbox: Any) -> Box:
 def _grid_mapping(data: xr.DataArray | xr.Dataset) -> dict[str, Any]:
     variables = data.variables if isinstance(data, xr.Dataset) else data.coords.variables
     for variable in variables.values():
-        if variable.size == 1 and {"grid_mapping_name", "crs_wkt", "spatial_ref"} & variable.attrs.keys():
+        if variable.size == 1 and MAPPING_MARKS & variable.attrs.keys():
             return {key: value for key, value in variable.attrs.items() if key != "GeoTransform"}
     return {}
 
@@ -245,6 +246,12 @@ def _crs(mapping: str) -> pyproj.CRS:
     except (pyproj.exceptions.CRSError, KeyError) as error:
         reason = " ".join(str(error).split())[:120]
         raise GeosegError(f"the grid mapping is not valid CF ({reason}). Mend its attributes.") from None
+
+
+def _geod() -> pyproj.Geod:
+    import pyproj
+
+    return pyproj.Geod(ellps="WGS84")
 
 
 @lru_cache(maxsize=16)

@@ -11,13 +11,14 @@ from urllib.parse import unquote, urljoin, urlsplit
 import numpy as np
 import pandas as pd
 
+from geoseg.addresses import public
 from geoseg.catalog.entries import Folder, Listing
 from geoseg.catalog.items import Item
 from geoseg.errors import GeosegError
 from geoseg.readers.containers import stamp_of
 from geoseg.readers.sources import expand
 from geoseg.readers.times import Period, time_in_name
-from geoseg.readers.web import Absent, body, get, public
+from geoseg.readers.web import Absent, body, get
 
 # A link, and the rest of its row, where servers put the file's date and size.
 _ROW = re.compile(
@@ -31,7 +32,7 @@ def web_files(listing: Listing, span: Period) -> list[Item]:
     days = pd.date_range(first, last)
     folders = {
         listing.url.format(
-            year=day.year, month=f"{day.month:02}", day=f"{day.day:02}", doy=f"{day.dayofyear:03}"
+            year=day.year, month=f"{day.month:02}", day=f"{day.day:02}", doy=f"{day.day_of_year:03}"
         ): 0
         for day in days
     }

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
-PACKING_ATTRS = frozenset(
+_PACKING_ATTRS = frozenset(
     {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
     | {"valid_min", "valid_max", "valid_range", "actual_range", "_ChunkSizes"}
 )
@@ -97,8 +97,13 @@ class Packing:
         return blanked(values, ~self.missing(raw) & (values >= self.limits[0]) & (values <= self.limits[1]))
 
 
+def without_packing(attrs: dict) -> dict:
+    """The attributes that still hold once the values are unpacked."""
+    return {key: value for key, value in attrs.items() if key not in _PACKING_ATTRS}
+
+
 def blanked(values: NDArray, keep: NDArray[np.bool_]) -> NDArray:
-    """A copy with NaN wherever `keep` is false. Setting bits avoids a branch that clouds make unpredictable."""
+    """A copy with NaN wherever `keep` is false. Setting bits avoids a branch at every cloud edge."""
     whole = np.dtype(f"i{values.itemsize}")
     bits = np.multiply(~keep, np.array(np.nan, values.dtype).view(whole), dtype=whole)
     bits |= values.view(whole)

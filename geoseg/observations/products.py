@@ -130,7 +130,7 @@ def fields_of(data: xr.Dataset) -> list[Hashable]:
 
 def _temperature(data: xr.Dataset, label: str) -> Hashable:
     fields = {name: data.variables[name].attrs for name in fields_of(data)}
-    if "sst" in fields and "sea" in data.variables:  # screened already, and perhaps not a temperature
+    if "sst" in fields and "sea" in data.variables:  # a saved scene, perhaps not of a temperature
         return "sst"
     temperatures = [name for name, attrs in fields.items() if holds_sst(name, attrs)]
     unitless = [

@@ -9,15 +9,17 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from geoseg.addresses import public
 from geoseg.axes import pixel_positions
 from geoseg.errors import GeosegError
-from geoseg.grid import Grid
+from geoseg.grid import MAPPING_MARKS, Grid
 from geoseg.observations import overrides
 from geoseg.observations.blocks import mapped, picked, spread
 from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
-from geoseg.observations.packing import PACKING_ATTRS, Packing
+from geoseg.observations.packing import Packing, without_packing
 from geoseg.observations.rules import Rules
 from geoseg.observations.swaths import finish_swath
+from geoseg.observations.units import guessed_units, named_as_sst
 
 
 def screen(
@@ -66,9 +68,11 @@ def screen(
         raise GeosegError(
             f"expected an xarray Dataset or DataArray, not {type(data).__name__}. Wrap it in one."
         )
-    paths = data.encoding.get("sources") or ([str(source).partition("?")[0]] if source else [])
+    paths = data.encoding.get("sources") or ([public(str(source))] if source else [])
     label = Path(paths[0]).name if len(paths) == 1 else "the data"
     screened = "sea" in data.variables and "origin" in data.variables["sea"].attrs
+    if screened and variable not in data.data_vars and "sst" in data.data_vars:
+        variable = "sst"
     # A mask that is to be replaced, or that only came from the coastline, must not drop observations.
     masks = overrides.plain_masks(data) if sea is not None else ["sea"] * screened
     rules = Rules.of(data.drop_vars(masks) if masks else data, label, variable, min_quality)
@@ -77,6 +81,9 @@ def screen(
         raise GeosegError(f"{label} has no pixels: its sizes are {dict(field.sizes)}. Check the selection.")
     coords = _coordinates(data, field)
     try:
+        if source and not field.chunks and (units := _unstated_units(field, rules)):
+            data = data.assign({rules.names["value"]: data[rules.names["value"]].assign_attrs(units=units)})
+            rules = Rules.of(data.drop_vars(masks), label, rules.names["value"], min_quality)
         frame = xr.Dataset({"sst": field}, coords)
         grid = Grid.of(frame) if sum(data[dim].dtype.kind != "M" for dim in field.dims) > 1 else None
         if screened and field.chunks and field.encoding.get("screened") == field.data.name:
@@ -116,7 +123,7 @@ def described(scene: xr.Dataset, attrs: dict[str, Any], paths: list[str]) -> xr.
         units = {"units": attrs["units"]} if "units" in attrs else {}
         scene.variables["observation_error"].attrs = {"long_name": "standard deviation of the noise", **units}
     for name, coordinate in scene.coords.variables.items():
-        if {"grid_mapping_name", "crs_wkt"} & coordinate.attrs.keys():
+        if MAPPING_MARKS & coordinate.attrs.keys():
             sst.encoding["grid_mapping"] = name
     if paths:
         scene.attrs["source"] = ", ".join(Path(path).name for path in paths)
@@ -130,6 +137,12 @@ def unreadable(label: str, error: BaseException) -> GeosegError:
     return GeosegError(f"cannot read {label} ({reason}). It may be damaged or cut short: fetch it again.")
 
 
+def _unstated_units(field: xr.Variable, rules: Rules) -> str | None:
+    if rules.attrs.get("units") or not named_as_sst(rules.names["value"], field.attrs):
+        return None
+    return guessed_units(rules.packings["value"].unpack(field.values), named=True)
+
+
 def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
     """The coordinates that apply to the field, with any grid mapping or positions kept as data variables."""
     promoted = [*(pixel_positions(data) or ()), field.attrs.get("grid_mapping")]
@@ -140,9 +153,8 @@ def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
     for name in pixel_positions(coords) or ():
         position = coords.variables[name]
         if {"_FillValue", "scale_factor"} & position.attrs.keys():
-            attrs = {key: value for key, value in position.attrs.items() if key not in PACKING_ATTRS}
             values = mapped(Packing.of(position).unpack, np.float32, position.data)
-            coords.coords[name] = xr.Variable(position.dims, values, attrs)
+            coords.coords[name] = xr.Variable(position.dims, values, without_packing(position.attrs))
     return coords.coords
 
 

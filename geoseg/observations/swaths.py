@@ -23,17 +23,18 @@ def footprint_km(attrs: Mapping) -> float | None:
     return float(match[1]) / (1 if match[2] == "km" else 1000) if match else None
 
 
+def is_swath(rules: Rules, attrs: Mapping) -> bool:
+    """Whether data with 2-D positions is a satellite's pass, rather than a model's curvilinear grid."""
+    level = str(attrs.get("processing_level", "")).upper()
+    if level.startswith("L2") or str(attrs.get("cdm_data_type", "")).lower() == "swath":
+        return True
+    return not level and rules.names["value"] == "sea_surface_temperature"
+
+
 def may_hide_cloud(rules: Rules, attrs: Mapping) -> bool:
-    """Whether this is an infrared swath with no quality flags, rather than a model's curvilinear grid."""
-    level, kind = str(attrs.get("processing_level", "")).upper(), str(attrs.get("cdm_data_type", "")).lower()
-    swath = (
-        level.startswith("L2")
-        or kind == "swath"
-        or (not level and rules.names["value"] == "sea_surface_temperature")
-    )
-    return (
-        rules.is_sst and swath and "quality" not in rules.names and (footprint_km(attrs) or 0) < _MICROWAVE_KM
-    )
+    """Whether this is an infrared swath with no quality flags."""
+    infrared = rules.is_sst and (footprint_km(attrs) or 0) < _MICROWAVE_KM
+    return infrared and "quality" not in rules.names and is_swath(rules, attrs)
 
 
 def finish_swath(scene: xr.Dataset, rules: Rules, attrs: Mapping) -> xr.Dataset:

@@ -66,7 +66,7 @@ def _expand(source: IO[bytes], target: IO[bytes], path: Path) -> None:
         target.write(piece)
         if target.tell() > allowed and not asked:
             target.flush()
-            declared = _declared_size(Path(target.name), path.stat().st_size)
+            declared = _declared_size(Path(target.name))
             allowed, asked = (allowed + declared if declared <= LARGEST_EXPANSION else 0), True
         if target.tell() > allowed:
             raise GeosegError(
@@ -75,7 +75,7 @@ def _expand(source: IO[bytes], target: IO[bytes], path: Path) -> None:
             )
 
 
-def _declared_size(start: Path, compressed: int) -> int:
+def _declared_size(start: Path) -> int:
     """The size that the beginning of a file promises for the whole of it."""
     with start.open("rb") as file:
         head = file.read(64)
@@ -95,7 +95,10 @@ def _declared_size(start: Path, compressed: int) -> int:
 
     with suppress(OSError), rasterio.open(start, driver="GTiff") as file:
         return 2 * prod(file.shape) * sum(np.dtype(kind).itemsize for kind in file.dtypes)
-    return 50 * compressed  # a TIFF may keep its directory at the end
+    # The directory is still to come, and the header says where: later in a BigTIFF.
+    return int.from_bytes(
+        head[8:16] if b"+" in head[2:4] else head[4:8], "little" if head[:1] == b"I" else "big"
+    )
 
 
 def _make_room(folder: Path, needed: int) -> None:

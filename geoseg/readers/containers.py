@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
@@ -39,6 +39,9 @@ class Container(ABC):
     origin: str
     stamp: tuple
     compressed: bool = False
+
+    # Whether a file with just one field is read without asking if that is a temperature.
+    lone_field_is_wanted: ClassVar[bool] = False
 
     @property
     def label(self) -> str:

@@ -16,13 +16,15 @@ import requests
 from rich import progress
 from rich.console import Console
 
+from geoseg.addresses import public
 from geoseg.errors import GeosegError
 from geoseg.readers.cache import cache_slot
 from geoseg.readers.compression import NETCDF_MAGIC, OPENERS, TIFF_MAGIC
 from geoseg.readers.limits import LARGEST_EXPANSION
-from geoseg.readers.web import TryAgain, get, public
+from geoseg.readers.web import TryAgain, get
 
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+_MAGIC = (*NETCDF_MAGIC, *TIFF_MAGIC, *OPENERS)
 _one_bar = threading.Lock()
 
 
@@ -70,21 +72,16 @@ def download(url: str, stamp: str | None = None, name: str | None = None) -> Pat
 
 def _save(reply: requests.Response, partial: Path, origin: str, name: str) -> None:
     length = reply.headers.get("Content-Length", "")
-    total, room = (
-        int(length) if length.isdecimal() else 0,
-        min(shutil.disk_usage(partial.parent).free, LARGEST_EXPANSION),
-    )
+    total = int(length) if length.isdecimal() else 0
+    room = min(shutil.disk_usage(partial.parent).free, LARGEST_EXPANSION)
+    too_large = GeosegError(f"{origin} is over the {room:,} bytes that there is room for. Ask for less.")
+    if total > room:
+        raise too_large
     with partial.open("wb") as file, _bar(name, total or None) as advance:
         for piece in reply.iter_content(2**20):
-            if max(total, file.tell() + len(piece)) > room:
-                raise GeosegError(
-                    f"{origin} is over the {room:,} bytes that there is room for. Ask for a smaller box."
-                )
-            if (
-                not file.tell()
-                and len(piece) > 3
-                and not piece.startswith((*NETCDF_MAGIC, *TIFF_MAGIC, *OPENERS))
-            ):
+            if file.tell() + len(piece) > room:
+                raise too_large
+            if not file.tell() and len(piece) > 3 and not piece.startswith(_MAGIC):
                 raise GeosegError(
                     f"{origin} sent something other than NetCDF or GeoTIFF, such as a login page. "
                     "Check the address, and your login in ~/.netrc."

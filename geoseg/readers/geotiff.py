@@ -21,11 +21,15 @@ from geoseg.readers.limits import check_size
 from geoseg.readers.times import DATE_ATTRIBUTES, as_time, decoded_times, time_in_name
 
 _DATED = re.compile(r"[ _]?\d{4}-?\d\d-?\d\d([T _]?\d\d(:?\d\d){0,2}Z?)?")
+_TAGS = {"standard_name", "long_name", "units", "units_metadata", "scale_factor", "add_offset"}
+_TAGS |= {"flag_meanings", "flag_masks", "flag_values", "ancillary_variables"}
 _POSITIONS = ("longitude", "latitude")
 
 
 class GeoTIFF(Container):
     """A rotated or sheared raster is given positions for each pixel, and is gridded as a swath is."""
+
+    lone_field_is_wanted = True
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -41,7 +45,7 @@ class GeoTIFF(Container):
                 if not file.crs and not file.transform.is_identity:
                     raise GeosegError(
                         f"{self.label} has a position but no coordinate system. "
-                        "Give it one, as with: rio edit-info --crs EPSG:4326"
+                        "Unless it was cut short, give it one, as with: rio edit-info --crs EPSG:4326"
                     )
                 return bool(file.crs)
 
@@ -57,16 +61,7 @@ class GeoTIFF(Container):
                         f"the bands of {self.label} are scaled differently. Save one file for each."
                     )
                 own = {**attrs, **file.tags(numbers[0])}
-                kept = (
-                    "standard_name",
-                    "long_name",
-                    "units",
-                    "units_metadata",
-                    "flag_meanings",
-                    "flag_masks",
-                )
-                kept += ("flag_values", "scale_factor", "add_offset", "ancillary_variables")
-                own = {key.lower(): value for key, value in own.items() if key.lower() in kept}
+                own = {key.lower(): value for key, value in own.items() if key.lower() in _TAGS}
                 if (file.scales[first], file.offsets[first]) != (1, 0):
                     own |= {"scale_factor": file.scales[first], "add_offset": file.offsets[first]}
                 elif (
@@ -90,7 +85,8 @@ class GeoTIFF(Container):
             bands, found = _bands(file), []
             for name, (*lead, rows, cols) in requests:
                 if name not in bands:
-                    x, y = file.transform * tuple(np.mgrid[rows, cols][::-1] + 0.5)
+                    t, (down, across) = file.transform, np.mgrid[rows, cols] + 0.5
+                    x, y = t.a * across + t.b * down + t.c, t.d * across + t.e * down + t.f
                     places = pyproj.Transformer.from_crs(file.crs, 4326, always_xy=True).transform(x, y)
                     found.append(places[_POSITIONS.index(str(name))])
                     continue

@@ -9,17 +9,17 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import pixel_positions, role
+from geoseg.axes import pixel_positions
 from geoseg.errors import GeosegError
-from geoseg.grid import Grid
-from geoseg.observations.packing import PACKING_ATTRS, Packing
+from geoseg.grid import MAPPING_MARKS, Grid
+from geoseg.observations.packing import Packing, without_packing
 from geoseg.observations.products import AmbiguousVariable, fields_of
 from geoseg.observations.rules import Rules
 from geoseg.observations.units import guessed_units, named_as_sst
 from geoseg.readers.containers import Container
 from geoseg.readers.limits import MOST_SWATH_PIXELS
 from geoseg.readers.times import file_times
-from geoseg.readers.windows import Indices, Window, runs, window
+from geoseg.readers.windows import Indices, Window, runs
 
 _VERTICAL = ("depth", "lev", "alt", "height", "z")
 _TRAITS = ("spatial_resolution", "processing_level", "cdm_data_type")
@@ -44,6 +44,11 @@ class Granule:
     window: Window
     positions: dict[Hashable, Packing]
     traits: dict[str, str]
+
+    @property
+    def start(self) -> np.datetime64:
+        """Its earliest time, for sorting."""
+        return np.datetime64(0, "ns") if self.times is None else self.times.min()
 
     def during(self, chosen: NDArray | slice) -> "Granule":
         """The same file at some of its times."""
@@ -106,7 +111,7 @@ def open_granule(
     """Return the whole of a file as a granule, and its coordinates."""
     header, label = container.header(), container.label
     fields = fields_of(header)
-    if variable is None and len(fields) == 1 and type(container).__name__ == "GeoTIFF":
+    if variable is None and len(fields) == 1 and container.lone_field_is_wanted:
         variable = str(fields[0])
     try:
         rules = Rules.of(header, label, variable, min_quality)
@@ -142,7 +147,7 @@ def open_granule(
         tuple(storage.get(axis, 1) for axis in axes),
         times,
         np.arange(field.sizes.get(clock, 1)),
-        window(grid, None),  # type: ignore[arg-type]
+        Window.whole(grid),
         {key: Packing.of(header.variables[key]) for key in positions or ()},
         {key: str(header.attrs[key]) for key in _TRAITS if key in header.attrs},
     )
@@ -156,20 +161,15 @@ def open_granule(
 
 def _frame(header: xr.Dataset, field: xr.Variable, clock: Hashable) -> xr.Dataset:
     """The field with its unpacked horizontal coordinates and its grid mapping."""
-    coords = {}
+    coords, wanted = {}, field.attrs.get("grid_mapping")
     for name, v in header.variables.items():
         if name in header.coords and v.ndim == 1 and v.dims[0] in field.dims and v.dims[0] != clock:
             packing, values = Packing.of(v), v.values
             if (packing.scale, packing.offset) != (1, 0):
                 values = packing.scaled(values, np.float64)
-            coords[name] = xr.Variable(
-                v.dims, values, {k: a for k, a in v.attrs.items() if k not in PACKING_ATTRS}
-            )
-        elif v.size == 1 and {"grid_mapping_name", "crs_wkt", "spatial_ref"} & v.attrs.keys():
-            if field.attrs.get("grid_mapping") in (name, None) or field.attrs["grid_mapping"] not in header:
-                coords[name] = xr.Variable(
-                    (), np.int32(0), {k: a for k, a in v.attrs.items() if k not in PACKING_ATTRS}
-                )
+            coords[name] = xr.Variable(v.dims, values, without_packing(v.attrs))
+        elif v.size == 1 and MAPPING_MARKS & v.attrs.keys() and (wanted == name or wanted not in header):
+            coords[name] = xr.Variable((), np.int32(0), without_packing(v.attrs))
     plane = field[{clock: 0}] if clock is not None else field
     return xr.Dataset({"field": plane}, xr.Coordinates(coords, indexes={}))
 
@@ -201,16 +201,12 @@ def _surface(header: xr.Dataset, dim: Hashable, label: str) -> int:
     if header.sizes[dim] == 1:
         return 0
     axis = header.variables.get(dim)
-    if axis is not None and not role(dim, axis.attrs):
-        if (
-            "positive" in axis.attrs
-            or axis.attrs.get("axis") == "Z"
-            or str(dim).lower().startswith(_VERTICAL)
-        ):
-            return int(np.abs(axis.values).argmin())
+    named = str(dim).lower().startswith(_VERTICAL)
+    if axis is not None and (named or "positive" in axis.attrs or axis.attrs.get("axis") == "Z"):
+        return int(np.abs(axis.values).argmin())
     raise GeosegError(
-        f"{label} has {header.sizes[dim]} layers along {dim!r}, which is neither time nor depth. "
-        "If it is time, give it units such as 'days since 2024-01-01'; else pass the xarray Dataset to segment."
+        f"{label} has {header.sizes[dim]} layers along {dim!r}, which is neither time nor depth. If it is "
+        "time, give it units such as 'days since 2024-01-01'; else pass the xarray Dataset to segment."
     )
 
 

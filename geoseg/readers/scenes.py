@@ -1,33 +1,19 @@
 """Any number of files, as one screened and lazy scene."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import dask
-import dask.array as da
-import numpy as np
 import xarray as xr
 
 from geoseg.errors import GeosegError
-from geoseg.grid import Box, Grid, checked_box
-from geoseg.observations.extents import Extent, covering, grid_extent, swath_extent
-from geoseg.observations.screening import described
-from geoseg.observations.series import in_time_order, joined
-from geoseg.readers.granules import Granule, open_granule
+from geoseg.grid import checked_box
+from geoseg.observations import screen
+from geoseg.readers.granules import open_granule
+from geoseg.readers.selection import NothingSelected, Selection
 from geoseg.readers.sources import Paths, container_of, expand
-from geoseg.readers.stacks import stack
-from geoseg.readers.times import Period, period, time_in_name
-from geoseg.readers.windows import Window, window, within
+from geoseg.readers.times import period
 
-_GHRSST_NAME = re.compile(r"\d{14}-.*_GHRSST-")
-_LONGEST_GHRSST = np.timedelta64(32, "D")
-
-
-class NothingSelected(GeosegError):
-    """The files are sound, but none has a pixel in the box and the period."""
+__all__ = ["NothingSelected", "Selection", "open_scene"]
 
 
 def open_scene(
@@ -62,7 +48,7 @@ def open_scene(
     Returns
     -------
     Dataset
-        ``sst`` in the first file's units, bias-corrected and NaN where unusable, and ``sea``; also ``ice``,
+        ``sst`` in the earliest file's units, bias-corrected and NaN where unusable, and ``sea``; also ``ice``,
         ``observation_error`` (one standard deviation) and ``pixel_time`` where the files give them.
 
     Examples
@@ -80,159 +66,7 @@ def open_scene(
     return selection.scene(grid)
 
 
-class Selection:
-    """The granules that reach into a box and a period, grouped by their grids."""
-
-    def __init__(self, box: Box | None, span: Period | None) -> None:
-        self.box, self.span = box, span
-        self.groups: list[tuple[list[Granule], xr.Dataset, Extent | None]] = []
-        self._places: dict[Grid, tuple[int, Window] | None] = {}
-        self._times: list[np.datetime64] = []
-        self._missed: list[tuple[str, Extent]] = []
-
-    def is_far(self, source: str) -> bool:
-        """Whether a GHRSST name shows, with no need to open the file, that it is outside the period."""
-        name = Path(source).name
-        if not (self.span and _GHRSST_NAME.match(name)) or (time := time_in_name(name)) is None:
-            return False
-        far = time + _LONGEST_GHRSST < self.span[0] or time - _LONGEST_GHRSST > self.span[1]
-        self._times += [time] * bool(far)
-        return bool(far)
-
-    def add(self, granule: Granule, frame: xr.Dataset) -> None:
-        """Keep the part of a granule that is wanted, if there is one."""
-        label, grid = granule.container.label, granule.window.grid
-        if self.span:
-            if granule.times is None:
-                raise GeosegError(f"{label} has no date, so --time cannot select from it. Leave --time out.")
-            self._times += [granule.times.min(), granule.times.max()]
-            granule = granule.during((granule.times >= self.span[0]) & (granule.times <= self.span[1]))
-            if not granule.steps.size:
-                return
-        if granule.positions:
-            self._add_swath(granule, frame)
-            return
-        if self.box and not grid.georeferenced:
-            raise GeosegError(
-                f"{label} has no longitudes and latitudes to match with --bbox. Leave --bbox out."
-            )
-        if grid not in self._places:
-            self._places[grid] = self._place(window(grid, self.box), frame)
-            if self._places[grid] is None:
-                self._missed.append((label, grid_extent(grid)))
-        if place := self._places[grid]:
-            self.groups[place[0]][0].append(replace(granule, window=place[1]))
-
-    def _place(self, cut: Window | None, frame: xr.Dataset) -> tuple[int, Window] | None:
-        if cut is None:
-            return None
-        for number, (members, _, extent) in enumerate(self.groups):
-            if extent is None and (aligned := cut.aligned(members[0].window.grid)):
-                return number, aligned
-        self.groups.append(([], frame, None))
-        return len(self.groups) - 1, cut
-
-    def _add_swath(self, granule: Granule, frame: xr.Dataset) -> None:
-        lon, lat = granule.lonlat()
-        if (extent := swath_extent(lon, lat)) is None:
-            raise GeosegError(
-                f"{granule.container.label} has no valid longitudes and latitudes. Leave it out."
-            )
-        if self.box:
-            inside = within(lon, lat, self.box)
-            if not inside.any():
-                self._missed.append((granule.container.label, extent))
-                return
-            if "quality" in granule.rules.names:  # the search for unflagged cloud needs the whole swath
-                hits = (np.flatnonzero(inside.any(axis)) for axis in (1, 0))
-                rows, cols = (slice(max(hit[0] - 8, 0), hit[-1] + 9) for hit in hits)
-                whole = granule.window
-                granule = replace(
-                    granule, window=Window(whole.grid.window(rows, cols), whole.rows[rows], whole.cols[cols])
-                )
-        self.groups.append(([granule], frame, extent))
-
-    def scene(self, grid: Any) -> xr.Dataset:
-        """Everything that was kept, on one grid and in order of time."""
-        granules = [granule for members, _, _ in self.groups for granule in members]
-        if not granules:
-            raise NothingSelected(self._why_empty())
-        for granule in granules if len(granules) > 1 else ():
-            if granule.times is None:
-                raise GeosegError(
-                    f"{granule.container.label} has no date, so it cannot be stacked with other files. "
-                    "Put one in its name, such as 20240501T12, or open it alone."
-                )
-        scenes = [_scene(*group) for group in self.groups]
-        if grid is not None or len(scenes) > 1 or granules[0].positions:
-            from geoseg.observations.regridding import regrid
-
-            target = covering(scenes, grid, self.box)
-            scenes = [regrid(scene, target) for scene in scenes]
-        scene = in_time_order(joined(scenes)) if granules[0].times is not None else scenes[0].isel(time=0)
-        ordered = sorted(granules, key=lambda g: 0 if g.times is None else g.times.min())
-        return described(scene, scene.sst.attrs, [granule.container.origin for granule in ordered])
-
-    def _why_empty(self) -> str:
-        if self._missed and self.box:
-            label, extent = self._missed[0]
-            asked, held = (",".join(f"{side:.6g}" for side in box) for box in (self.box, extent.box))
-            others = " and the other files" * (len(self._missed) > 1)
-            return f"the box {asked} misses {label}{others}, which covers {held} (W,S,E,N). Choose a box within that."
-        first, last = (np.datetime_as_string(pick(self._times), "m") for pick in (min, max))
-        return (
-            f"nothing falls in that period: the input runs from {first} to {last}. Choose a time within that."
-        )
-
-
-def _scene(granules: list[Granule], frame: xr.Dataset, extent: Extent | None) -> xr.Dataset:
-    """One group's granules on their own grid, with the axes in the first file's order."""
-    if granules[0].times is not None:
-        granules = sorted(granules, key=lambda granule: granule.times.min())  # type: ignore[union-attr]
-    first = granules[0]
-    variables, grid = stack(granules), first.window.grid
-    coords = dict(_coordinates(frame, first.window)) if extent is None else {}
-    if first.times is not None:
-        times = np.concatenate([granule.times for granule in granules])  # type: ignore[misc]
-        coords["time"] = xr.Variable("time", times, {"standard_name": "time"})
-    variables["sst"].attrs = dict(first.rules.attrs)
-    if extent is None:
-        order = ["time" if dim == first.axes[0] else dim for dim in first.dims[first.rules.names["value"]]]
-        order = [
-            dim
-            for dim in dict.fromkeys(["time"] * ("time" not in order) + order)
-            if dim in ("time", grid.y, grid.x)
-        ]
-        scene = xr.Dataset(variables, coords)
-        return scene if order == ["time", grid.y, grid.x] else scene.transpose(*order)
-    from geoseg.observations.swaths import finish_swath
-
-    task = dask.delayed(Granule.lonlat)(dask.delayed(first, traverse=False))
-    places = da.from_delayed(task, (2, *grid.shape), np.float32)
-    for axis, name in enumerate(("longitude", "latitude")):
-        coords[name] = xr.Variable((grid.y, grid.x), places[axis], {"standard_name": name})
-    scene = finish_swath(xr.Dataset(variables, coords), first.rules, first.traits)
-    scene.encoding["extent"] = extent
-    return scene
-
-
-def _coordinates(frame: xr.Dataset, cut: Window) -> Iterator[tuple[Any, xr.Variable]]:
-    """The file's own coordinates for a window, with longitudes moved by whole turns to match it."""
-    picks = {cut.grid.y: cut.rows, cut.grid.x: cut.cols}
-    for name, v in frame.coords.variables.items():
-        if not v.ndim:
-            if cut.grid.mapping:
-                yield name, v
-        elif v.dims[0] in picks:
-            values = v.values[picks[v.dims[0]]]
-            if cut.grid.geographic and v.dims[0] == cut.grid.x and v.dtype.kind in "fiu":
-                turns = np.rint((cut.grid.xs - values) / 360)
-                values = values + 360 * turns if turns.any() else values
-            yield name, xr.Variable(v.dims, values, {key: a for key, a in v.attrs.items() if key != "bounds"})
-
-
 def _picture(sources: list[str], source: str, *options: Any) -> xr.Dataset:
-    from geoseg.observations import screen
     from geoseg.readers.images import open_image
 
     if len(sources) > 1 or any(option is not None for option in options):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from geoseg.addresses import is_url, public
 from geoseg.errors import GeosegError
 from geoseg.readers.compression import NETCDF_MAGIC, TIFF_MAGIC, first_bytes
 from geoseg.readers.containers import Container, stamp_of
@@ -25,7 +26,6 @@ _MISTAKES = {
     b"version https": "a Git LFS pointer",
     b"PK": "a zip",
 }
-_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
 def expand(paths: Paths) -> list[str]:
@@ -37,8 +37,8 @@ def expand(paths: Paths) -> list[str]:
         )
     found: dict[str, str] = {}
     for item in map(os.fspath, items):
-        for path in [item] if _URL.match(item) else _matches(item):
-            found.setdefault(path if _URL.match(path) else os.path.realpath(path), path)
+        for path in [item] if is_url(item) else _matches(item):
+            found.setdefault(path if is_url(path) else os.path.realpath(path), path)
     if not found:
         raise GeosegError("no input was given. Name at least one file.")
     return list(found.values())
@@ -85,12 +85,15 @@ def _is_store(path: Path) -> bool:
 
 
 def container_of(source: str) -> Container | None:
-    """Recognise a file by its first bytes, downloading it if need be. A picture or a brain scan gives None."""
+    """Recognise a file by its first bytes, downloading it if need be. A plain image gives None."""
     origin = source
-    if _URL.match(source):
+    if is_url(source):
         from geoseg.readers.downloads import download
-        from geoseg.readers.web import public
 
+        if public(source).rstrip("/").endswith(".zarr"):
+            raise GeosegError(
+                f"{public(source)} is a remote store. Open it with xarray and pass that to segment."
+            )
         source, origin = str(download(source)), public(source)
     path = Path(source)
     if path.is_dir():

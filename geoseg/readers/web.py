@@ -4,9 +4,10 @@ import os
 import random
 import re
 import threading
-import time
+
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from time import sleep
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -15,6 +16,7 @@ from requests.auth import HTTPBasicAuth
 from requests.utils import get_netrc_auth
 
 from geoseg import __version__
+from geoseg.addresses import public
 from geoseg.errors import GeosegError
 
 ATTEMPTS = 5
@@ -48,11 +50,6 @@ class TryAgain(Exception):
     def __init__(self, reason: str, wait: float = 0.0) -> None:
         super().__init__(reason)
         self.wait = wait
-
-
-def public(url: str) -> str:
-    """A URL that is safe to show or record: without its login, and without its query, which may hold a key."""
-    return re.sub(r"^(\w+://).*@", r"\1", re.split(r"[?#](?![^/]*@)|\?(?=[^/]*=)", url)[0])
 
 
 class _Session(requests.Session):
@@ -131,7 +128,7 @@ def get(
             slow = isinstance(error, requests.Timeout) or "timed out" in str(error)
             reason, wait = "it timed out" if slow else "the connection failed or was cut", 0.0
         if attempt + 1 < ATTEMPTS:
-            time.sleep(min(max(wait, FIRST_WAIT * 2**attempt * random.uniform(1, 1.5)), LONGEST_WAIT))
+            sleep(min(max(wait, FIRST_WAIT * 2**attempt * random.uniform(1, 1.5)), LONGEST_WAIT))
     raise GeosegError(f"cannot fetch {name} after {ATTEMPTS} tries: {reason}. Try again later.")
 
 
@@ -160,7 +157,7 @@ def _check(reply: requests.Response, name: str) -> None:
         if status not in (401, 403) and (
             match := re.search(r'(?:message=|"errors": ?\[)"((?:[^"\\]|\\.)*)', text)
         ):
-            told += f", {' '.join(re.sub(r'[^ -~]|https?://[^ ]+', ' ', match[1]).split())[:200]}"
+            told += f", {' '.join(re.sub(r'[^ -~]|https?://[^ ]+|[?][^ ]+', ' ', match[1]).split())[:200]}"
     if status in _PASSING and "Query error" not in told:
         asked = reply.headers.get("Retry-After", "")
         raise TryAgain(f"the server answered {told}", float(asked) if asked.isdecimal() else 0.0)

@@ -19,8 +19,13 @@ class Window:
     rows: Indices
     cols: Indices
 
+    @classmethod
+    def whole(cls, grid: Grid) -> "Window":
+        """Every pixel, as stored."""
+        return cls(grid, *(np.arange(size) for size in grid.shape))
+
     def aligned(self, other: Grid) -> "Window | None":
-        """This window reordered to give `other`, if that has the same pixels, flipped or turned round the globe."""
+        """This window reordered to give `other`, if that is the same but for flips and whole turns."""
         grid = self.grid
         if grid.shape != other.shape or (grid.geographic, grid.mapping) != (other.geographic, other.mapping):
             return None
@@ -38,10 +43,10 @@ class Window:
 
 
 def window(grid: Grid, box: Box | None) -> Window | None:
-    """The pixels whose centres lie in a box, with longitudes as the box gives them; None if there are none."""
+    """The pixels whose centres lie in a box, if any do, with longitudes as the box gives them."""
     rows, cols = (np.arange(size) for size in grid.shape)
     if box is None:
-        return Window(grid, rows, cols)
+        return Window.whole(grid)
     if not grid.geographic:
         return _projected_window(grid, box)
     west, south, east, north = box

@@ -1,0 +1,75 @@
+"""Absurd files must be refused quickly under a memory cap, and a long series must not take more memory.
+
+python benchmarks/readers/limits.py
+"""
+
+import bz2
+import gzip
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import netCDF4
+from _granules import row, table, write_l3
+
+CAP = 2**31  # bytes of data segment
+SERIES = "import sys, geoseg; geoseg.open_scene(sys.argv[1:]).sst.mean(['lat', 'lon']).compute()"
+
+
+def run(folder, *arguments):
+    """The exit status, errors, CPU seconds and peak megabytes of a capped Python process."""
+    with subprocess.Popen(
+        [sys.executable, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "GEOSEG_CACHE": str(folder / "cache"), "OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP)),
+    ) as process:
+        errors = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    return status, errors, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def absurd_files(folder):
+    with netCDF4.Dataset(folder / "huge.nc", "w") as file:
+        for dim in ("lat", "lon"):
+            file.createDimension(dim, 2**31)
+            file.createVariable(dim, "f8", dim, chunksizes=[1024])
+        file.createVariable("sst", "i2", ("lat", "lon"), chunksizes=[512, 512]).units = "K"
+    yield "a header that claims 2³¹×2³¹ pixels", folder / "huge.nc"
+    start = write_l3(folder / "honest.nc", (90, 180), (90, 180)).read_bytes()
+    for suffix, compress, pieces in ((".gz", gzip.compress, 1024), (".bz2", bz2.compress, 65536)):
+        (path := folder / f"bomb.nc{suffix}").write_bytes(compress(start) + compress(bytes(2**24)) * pieces)
+        yield f"a {suffix} file that expands to {pieces // 64} GiB", path
+
+
+def main(folder):
+    passed = []
+    table("Input", "Refused in one line", "CPU seconds, with start-up (at most 10)", "Peak MB")
+    for label, path in absurd_files(folder):
+        status, errors, seconds, peak = run(folder, "-m", "geoseg", "info", path)
+        refused = status != 0 and errors.startswith("error:") and errors.count("\n") == 1
+        row(label, "yes" if refused else errors[-200:], f"{seconds:.1f}", f"{peak:.0f}")
+        passed.append(refused and seconds < 10)
+    content = write_l3(folder / "day.nc", (720, 1440), (720, 1440)).read_bytes()
+    days = [folder / f"{day}.nc" for day in range(200)]
+    for day, path in enumerate(days):
+        path.write_bytes(content)
+        with netCDF4.Dataset(path, "a") as file:
+            file["time"][0] = 86400.0 * day
+    table("Daily files of 720×1440 read", "Peak MB (within 25%)")
+    peaks = []
+    for count in (20, 200):
+        status, _, _, peak = run(folder, "-c", SERIES, *days[:count])
+        row(count, f"{peak:.0f}")
+        passed.append(status == 0)
+        peaks.append(peak)
+    return all(passed) and peaks[1] < 1.25 * peaks[0]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(not main(Path(scratch)))

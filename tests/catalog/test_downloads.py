@@ -1,0 +1,146 @@
+import base64
+import logging
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from geoseg import GeosegError, open_scene
+from geoseg.readers import web
+from geoseg.readers.downloads import download
+
+
+def basic(login):
+    return "Basic " + base64.b64encode(login.encode()).decode()
+
+
+def cached(tmp_path):
+    return [
+        path.name for path in tmp_path.glob("geoseg_cache/*/*/*") if path.name not in (".lock", ".record")
+    ]
+
+
+def test_passing_faults_are_retried_with_growing_waits(serve, day, offline):
+    whole = day("2024-05-01")
+    replies = [
+        (503, "busy"),
+        (200, whole[:500], {"Content-Length": len(whole)}),
+        (200, b""),
+        (429, "slow down", {"Retry-After": 30}),
+        (200, whole),
+    ]
+    assert download(serve(lambda _: replies.pop(0)).url + "/a.nc").read_bytes() == whole
+    assert offline == sorted(set(offline))
+    assert offline[-1] == 30
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "tries"),
+    [
+        (lambda whole: (500, "oops"), "after 5 tries.*HTTP 500", 5),
+        (lambda whole: (200, whole[:900], {"Content-Length": None}), "cut short", 5),
+        (lambda whole: (200, whole, {"Content-Length": 2**50}), "room", 1),
+        (lambda whole: (200, "<html>Sign in</html>"), "login page", 1),
+        (lambda whole: (404, "gone"), "HTTP 404", 1),
+        (lambda whole: (401, "who?"), "netrc", 1),
+    ],
+)
+def test_lasting_fault_is_one_line_and_leaves_no_file(serve, day, tmp_path, reply, cause, tries):
+    server = serve(lambda _: reply(day("2024-05-01")))
+    with pytest.raises(GeosegError, match=cause):
+        download(server.url + "/a.nc")
+    assert (len(server.seen), cached(tmp_path)) == (tries, [])
+
+
+def test_silent_server_times_out(serve, monkeypatch):
+    monkeypatch.setattr(web, "TIMEOUT", (1, 0.02))
+    done = threading.Event()
+    with pytest.raises(GeosegError, match="timed out"):
+        download(serve(lambda _: (done.wait(5), (200, b""))[1]).url + "/a.nc")
+    done.set()
+
+
+def test_known_version_is_fetched_once_even_by_many_threads(serve, day):
+    server = serve(lambda _: (200, day("2024-05-01")))
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(download, [server.url + "/a.nc"] * 4, ["v1"] * 4))) == 1
+    assert len(server.seen) == 1
+
+
+def test_url_whose_content_changes_is_never_stale(serve, day):
+    now = {"date": "2024-05-01"}
+
+    def answer(request):
+        tag = f'"{now["date"]}"'
+        return (
+            (304, b"") if request.headers["If-None-Match"] == tag else (200, day(now["date"]), {"ETag": tag})
+        )
+
+    url = serve(answer).url + "/latest.nc"
+    first = open_scene(url)
+    assert open_scene(url).sst.mean() == first.sst.mean() == 1
+    now["date"] = "2024-05-02"
+    assert open_scene(url).sst.mean() == 2
+
+
+def test_name_from_a_server_cannot_leave_the_cache(serve, day, tmp_path):
+    path = download(serve(lambda _: (200, day("2024-05-01"))).url + "/..%2F..%2F..%2Fa.nc")
+    assert path.resolve().parents[2] == tmp_path / "geoseg_cache"
+
+
+@pytest.mark.parametrize("status", [200, 403, 500])
+def test_secrets_in_a_url_reach_no_output_message_or_log(serve, day, caplog, tmp_path, status):
+    caplog.set_level(logging.INFO)
+    server = serve(
+        lambda request: (status, day("2024-05-01") if status == 200 else f'message="no {request.path}"')
+    )
+    url = server.url.replace("//", "//me:hunter2@") + "/a.nc?key=hunter3"
+    try:
+        scene = open_scene(url)
+        shown = f"{scene.attrs} {scene.encoding} {dict(scene.sst.data.dask)} {list(tmp_path.rglob('*'))}"
+    except GeosegError:
+        shown = traceback.format_exc()
+    assert server.seen[0].headers["Authorization"] == basic("me:hunter2")
+    assert "a.nc" in shown
+    assert "hunter" not in shown + caplog.text
+
+
+@pytest.mark.parametrize("place", ["netrc", "environment"])
+def test_earthdata_password_goes_only_to_the_login_host(serve, day, tmp_path, monkeypatch, place):
+    def login(request):
+        if request.headers["Authorization"] != basic("me:secret"):
+            return 401, "HTTP Basic: Access denied."
+        return 302, "", {"Location": archive.url + "/login?code=1"}
+
+    def data(request):
+        if request.path.startswith("/login"):
+            return 302, "", {"Location": "/a.nc", "Set-Cookie": "session=1; Path=/"}
+        return (
+            (200, day("2024-05-01"))
+            if request.headers["Cookie"]
+            else (302, "", {"Location": urs.url + "/oauth"})
+        )
+
+    urs, archive = serve(login, "localhost"), serve(data)
+    monkeypatch.setattr(web, "EARTHDATA_LOGIN", "localhost")
+    with pytest.raises(GeosegError, match="HTTP 401"):
+        download(archive.url + "/a.nc")
+    if place == "netrc":
+        (tmp_path / "netrc").write_text(
+            "machine localhost login me password secret\ndefault login any password other\n"
+        )
+    else:
+        monkeypatch.setenv("EARTHDATA_USERNAME", "me")
+        monkeypatch.setenv("EARTHDATA_PASSWORD", "secret")
+    assert download(archive.url + "/a.nc").read_bytes() == day("2024-05-01")
+    assert not any(request.headers["Authorization"] for request in archive.seen)
+
+
+def test_token_is_not_passed_on_to_the_storage_that_nasa_redirects_to(serve, day, monkeypatch):
+    storage = serve(lambda _: (200, day("2024-05-01")))
+    archive = serve(lambda _: (303, "", {"Location": storage.url + "/signed.nc"}), "localhost")
+    monkeypatch.setattr(web, "EARTHDATA_DOMAIN", "localhost")
+    monkeypatch.setenv("EARTHDATA_TOKEN", "abc\n")
+    download(archive.url + "/a.nc")
+    assert [server.seen[0].headers["Authorization"] for server in (archive, storage)] == ["Bearer abc", None]
