@@ -1,0 +1,224 @@
+"""`validate`: its arguments, its trials and the notes that say what was done."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError
+from geoseg.grid import time_dim
+from geoseg.observations import is_temperature, kelvin_per_unit, screen
+from geoseg.segmentation.labelled import Data, _each
+from geoseg.segmentation.schedule import output_times
+from geoseg.segmentation.sensors import on_one_grid
+from geoseg.validation import experiment, scores
+from geoseg.validation.archive import Archive, unread
+from geoseg.validation.hiding import Trial, trials
+from geoseg.validation.peers import SMOOTHINGS
+from geoseg.validation.report import Report
+
+MOST_SAMPLES = 10_000
+_CLOUDS = {
+    "borrowed": "the real clouds of another time",
+    "shifted": "the scene's own clouds, shifted",
+    "synthetic": "synthetic cloud",
+}
+
+
+def validate(
+    data: Data | Sequence[Data],
+    *,
+    samples: int = 10,
+    seed: int = 0,
+    hours: float = 6.0,
+    size: int = 1024,
+    sea: Any = None,
+    observation_error: Any = None,
+    variable: Hashable | None = None,
+    grid: Any = None,
+    times: Any = None,
+    progress: Callable[[], object] | None = None,
+    **options: Any,
+) -> Report:
+    """Hide clear pixels under the data's own clouds, fill them, and score the result beside simple peers.
+
+    Parameters
+    ----------
+    data : Dataset, DataArray or a list of them
+        A scene or a stack, as for `segment`. Of several sensors, the first of the sharpest is scored.
+    samples : int
+        The number of trials. Each lays one cloud over one scene, and the scenes are spread over the data.
+    seed : int
+        Chooses the scenes and the clouds.
+    hours : float
+        Clouds persist, so the same pixels are hidden in the scenes within this many hours.
+    size : int
+        A scene with a side longer than this many pixels is cut into tiles, and each trial takes one.
+    sea, observation_error, variable, grid
+        As for `segment`.
+    times : str or list of dates, optional
+        Score only the scenes nearest to these times. The others still help to fill them.
+    progress : callable, optional
+        Called after each trial.
+    **options
+        Passed to `segment`, such as ``past_only``, ``time_window``, ``method`` or ``edge_threshold``.
+
+    Returns
+    -------
+    Report
+        Error, bias and gradient error (in the data's units, and per km) and the error bars' coverage:
+        overall, at fronts and by distance from the nearest pixel that was shown.
+
+    Examples
+    --------
+    >>> from geoseg.synthetic import meander
+    >>> report = validate(meander(shape=(64, 96), days=4).sst, samples=2)
+    >>> bool(report.table.rmse["all", "geoseg"] < report.table.rmse["all", "gdal"])
+    True
+    """
+    for name, value, least, most in (
+        ("samples", samples, 1, MOST_SAMPLES),
+        ("seed", seed, 0, 2**63 - 1),
+        ("size", size, 32, 2**16),
+    ):
+        if not (isinstance(value, Integral) and least <= int(value) <= most):
+            raise GeosegError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
+    if not (isinstance(hours, Real) and 0 <= hours < np.inf):
+        raise GeosegError(f"hours is {hours!r}. Give the time that a cloud stays, in hours: 0 or more.")
+    options = {name: value for name, value in options.items() if value is not None}
+    scenes, footprints = _screened(data, variable, sea, observation_error, grid)
+    archive = Archive(scenes, footprints, size)
+
+    rows, parts, counts, example = [], [], Counter[str](), None
+    steps = _steps(archive, times, bool(options.get("past_only")))
+    for trial in trials(archive, steps, samples, hours, np.random.default_rng(seed)):
+        if outcome := experiment.run(archive, trial, hours, options):
+            rows.append(_described(archive, trial))
+            parts.append(outcome.sums)
+            counts.update(outcome.counts)
+            if example is None or outcome.maps.error.count() > example.error.count():
+                example = outcome.maps
+        if progress:
+            progress()
+    if example is None:
+        raise GeosegError(
+            "no hidden pixel got an estimate, so there is nothing to score. Choose a larger box."
+        )
+
+    table, each, passes = _tables(parts, rows)
+    sst = archive.first.sst
+    settings = {"samples": samples, "seed": seed, "hours": hours, "size": size, "gdal_smoothing": passes}
+    return Report(
+        table=table,
+        trials=each,
+        notes=_notes(archive, each, counts, hours),
+        units=_units(sst),
+        length="km" if archive.grid.georeferenced else "px",
+        settings=settings | options,
+        example=example,
+        sources=[path for scene in scenes for path in scene.encoding.get("sources", ())],
+    )
+
+
+def _screened(
+    data: Any, variable: Hashable | None, sea: Any, error: Any, grid: Any
+) -> tuple[list[xr.Dataset], list[float]]:
+    several = isinstance(data, list | tuple)
+    items = list(data) if several else [data]
+    if not items:
+        raise GeosegError("the list of scenes is empty. Give at least one.")
+    scenes = [
+        screen(unread(item), variable=variable, sea=mask, observation_error=noise)
+        for item, mask, noise in zip(
+            items, _each(sea, items, several), _each(error, items, several), strict=True
+        )
+    ]
+    sst = scenes[0].sst
+    if sum(size > 1 for dim, size in sst.sizes.items() if dim != time_dim(sst)) < 2:
+        raise GeosegError(f"validation needs maps, but the data has sizes {dict(sst.sizes)}. Give a map.")
+    return on_one_grid(scenes, grid) if len(scenes) > 1 or grid is not None else (scenes, [1.0])
+
+
+def _steps(archive: Archive, times: Any, past_only: bool) -> NDArray:
+    """The scenes that may be scored, in order of time."""
+    if archive.clock is None:
+        if times is not None:
+            raise GeosegError("times were asked for, but the data has no dates. Leave them out.")
+        return np.zeros(1, int)
+    clock, steps = np.unique(archive.clock, return_index=True)
+    if times is None:
+        return steps
+    wanted = output_times(times, clock, past_only)
+    return steps[np.unique(pd.Index(clock).get_indexer(wanted, method="nearest"))]
+
+
+def _described(archive: Archive, trial: Trial) -> dict[str, Any]:
+    def date(step: int | None) -> str | None:
+        return None if step is None or archive.clock is None else str(archive.clock[step].astype("M8[s]"))
+
+    rows, columns = (f"{part.start}:{part.stop}" for part in trial.tile)
+    place = {"time": date(trial.step), "rows": rows, "columns": columns}
+    return place | {"cloud": trial.kind, "cloud_time": date(trial.donor)}
+
+
+def _tables(parts: list[pd.DataFrame], rows: list[dict[str, Any]]) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+    """The pooled scores and each trial's, with only the better of GDAL's smoothings."""
+    sums = pd.concat(dict(enumerate(parts)), names=["trial"])
+    squares = sums.square.xs("all", level="group").groupby("method").sum()
+    passes = min(SMOOTHINGS, key=lambda count: squares[f"gdal {count}"])
+    sums = sums.drop([f"gdal {count}" for count in SMOOTHINGS if count != passes], level="method")
+    sums = sums.rename({f"gdal {passes}": "gdal"}, level="method")
+    pooled = scores.table(sums.groupby(["group", "method"], sort=False).sum(min_count=1))
+    overall = scores.table(sums.xs("all", level="group"))
+    ours = overall.xs("geoseg", level="method")
+    errors = overall.rmse.unstack("method", sort=False).add_suffix("_rmse")
+    return pooled, pd.concat([pd.DataFrame(rows), ours.pixels, errors, ours.within_2sd], axis=1), passes
+
+
+def _units(sst: xr.DataArray) -> str:
+    if sst.attrs.get("scale") == "log":
+        return "ln ratio"
+    if is_temperature(sst):
+        return "K" if kelvin_per_unit(sst) == 1 else "°F"
+    return "" if (units := str(sst.attrs.get("units", ""))) == "1" else units
+
+
+def _notes(archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: float) -> list[str]:
+    pixels, kinds = each.pixels.sum(), each.cloud.value_counts()
+    sample = f"{pixels:,} clear pixels were hidden in {len(each)} trial{'s' * (len(each) > 1)}"
+    if archive.count > 1:
+        sample += f", on {each.time.nunique():,} of {archive.count:,} times"
+    if len(archive.tiles) > 1:
+        used = len(each[["rows", "columns"]].drop_duplicates())
+        sample += f", in {used:,} of the map's {len(archive.tiles):,} tiles"
+    clouds = "; ".join(f"{_CLOUDS[kind]} in {count}" for kind, count in kinds.items())
+    stay = f" It stayed for {hours:g} hours either side." if archive.count > 1 else ""
+    notes = [f"{sample}.", f"The cover was {clouds}.{stay}"]
+    if kinds.get("synthetic") == len(each):
+        notes.append(
+            "The input is gap-free, or has no cloud of a usable size to borrow. If it is an analysis, it is "
+            "smoother than the sea and these errors are too small."
+        )
+    if len(archive.scenes) > 1:
+        through = sum(footprint > 1 for footprint in archive.footprints)
+        notes.append(
+            f"Of {len(archive.scenes)} sensors, the sharpest is scored, and the peers see only it."
+            + f" The cloud did not hide the {through} with a wider footprint." * (through > 0)
+        )
+    if counts["unseen"]:
+        notes.append(
+            f"{counts['unseen']:,} pixels had no other clear view, so persistence takes GDAL's value there."
+        )
+    if counts["cold"]:
+        notes.append(
+            f"{counts['cold']:,} more pixels are left out as unflagged cloud: each is "
+            f"{experiment.COLD_KELVIN:g} K colder than 99% of its scene."
+        )
+    if counts["unfilled"]:
+        notes.append(f"{counts['unfilled']:,} more pixels are left out because geoseg gave them no estimate.")
+    return notes
