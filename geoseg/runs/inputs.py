@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from stat import S_ISDIR
 from typing import TYPE_CHECKING
 
 import xarray as xr
@@ -112,8 +113,10 @@ def _from(base: Path, path: str) -> str:
 def _stamp(path: str) -> str:
     """The time of the last change cannot be set back, as that of the last modification can."""
     try:
-        files = sorted(Path(path).rglob("*")) if Path(path).is_dir() else [Path(path)]
-        stats = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
+        stats = [os.stat(path)]  # noqa: PTH116  (pathlib is several times slower)
+        if store := S_ISDIR(stats[0].st_mode):
+            stats = [file.stat() for file in sorted(Path(path).rglob("*"))]
     except OSError:
         return "unreadable"
-    return digest(stats)
+    stamp = " ".join(f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}" for stat in stats)
+    return digest(stamp) if store else stamp

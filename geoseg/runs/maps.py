@@ -1,8 +1,10 @@
-"""Making maps, on a worker. Each is computed from just its own window, so no batch changes its values."""
+"""Making maps, on a worker. A map's values depend on its own window, and not on the batch that it is in."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -19,6 +21,15 @@ from geoseg.runs.recipe import Recipe
 from geoseg.runs.summary import reason
 
 MOST_HELD_PIXELS = 2**25  # of one window. A larger one is read block by block.
+_SHARED_PIXELS = 2**22  # of the maps that one call makes, so that their scenes are prepared once
+
+
+class _Layer(NamedTuple):
+    """One scene's data. Layers of one `kind` can be stacked without changing any of them."""
+
+    scene: Scene
+    data: xr.Dataset
+    kind: tuple
 
 
 def is_large(wanted: Map) -> bool:
@@ -29,86 +40,104 @@ def is_large(wanted: Map) -> bool:
 def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) -> list[str | None]:
     """Write consecutive maps into `staging`, and return the error of each, if any."""
     window, errors = _Window(), list[str | None]()
-    for wanted in maps:
+
+    def attempt(some: list[Map]) -> str | None:
         try:
-            result = _segmented(recipe, wanted, window)
-            notes, outputs = wanted.product.notes, recipe.outputs
-            about = {"geoseg_input": notes["input"], "geoseg_input_age_days": notes["age_days"]}
-            options = {"attributes": {**about, **outputs.attributes}, "compact": outputs.compact}
-            geoseg.write(result, staging / wanted.product.path, scheduler=scheduler, **options)  # type: ignore[arg-type]
-            errors.append(None)
+            for wanted, result in _results(recipe, some, window):
+                notes, outputs = wanted.product.notes, recipe.outputs
+                about = {"geoseg_input": notes["input"], "geoseg_input_age_days": notes["age_days"]}
+                geoseg.write(
+                    result,
+                    staging / wanted.product.path,
+                    attributes=about | outputs.attributes,
+                    compact=outputs.compact,
+                    scheduler=scheduler,
+                )
         except Exception as error:
-            errors.append(reason(error).replace(f"{staging}/", ""))
+            return reason(error).replace(f"{staging}/", "")
+        return None
+
+    shared = recipe.window >= 0.5 and not any(map(is_large, maps))
+    count = max(_SHARED_PIXELS // maps[0].nearest.pixels, 1) if shared else 1
+    for start in range(0, len(maps), count):
+        some = maps[start : start + count]
+        error = attempt(some)
+        errors += [attempt([each]) for each in some] if error and len(some) > 1 else [error] * len(some)
     return errors
 
 
 class _Window:
-    """The scenes round the current map. Those that the next map shares are not read again."""
+    """The scenes round the current maps. Those that the next ones share are not read again."""
 
     def __init__(self) -> None:
         self.files: dict[Input, xr.Dataset] = {}
-        self.held: dict[str, xr.Dataset] = {}
+        self.layers: dict[str, _Layer] = {}
 
-    def move_to(self, scenes: list[Scene], load: bool) -> list[xr.Dataset]:
-        self.files = {s.input: self.files[s.input] for s in scenes if s.input in self.files}
-        self.held = {s.id: self.held[s.id] for s in scenes if s.id in self.held and load}
-        return [self._read(scene, load) for scene in scenes]
+    def move_to(self, maps: list[Map]) -> None:
+        scenes = {scene.id: scene for each in maps for scene in each.scenes or [each.nearest]}
+        load, inputs = not any(map(is_large, maps)), {scene.input for scene in scenes.values()}
+        self.files = {file: data for file, data in self.files.items() if file in inputs}
+        self.layers = {key: layer for key, layer in self.layers.items() if key in scenes and load}
+        for key, scene in scenes.items():
+            if key not in self.layers or self.layers[key].data.chunks:
+                self.layers[key] = self._read(scene, load)
 
-    def _read(self, scene: Scene, load: bool) -> xr.Dataset:
-        if scene.id in self.held:
-            return self.held[scene.id]
+    def _read(self, scene: Scene, load: bool) -> _Layer:
         if scene.input not in self.files:
             self.files[scene.input] = scene.input.open()
         data = self.files[scene.input]
-        times = seconds_of(data)
+        times, grid = seconds_of(data), Grid.of(data)
         if scene.time not in times:
             raise GeosegError(f"{scene.input.name} changed during the run. Run again.")
         if len(times) > 1:
             data = data.isel(time=[times.index(scene.time)])
-        if load:
-            data = self.held[scene.id] = data.compute(scheduler="synchronous")
-        return data
+        traits = [data.sst.attrs.get("units"), data.sst.attrs.get("footprint_km"), data.sea.attrs["origin"]]
+        traits += sorted((str(name), v.dims, v.dtype.str) for name, v in data.data_vars.variables.items())
+        kind = scene.input.source, repr(traits), grid.mapping, grid.ys.tobytes(), grid.xs.tobytes()
+        return _Layer(scene, data.compute(scheduler="synchronous") if load else data, kind)
+
+    def sensors(self, scenes: list[Scene]) -> dict[tuple, dict[str, _Layer]]:
+        """Layers by kind. A second view of one instant counts as another sensor."""
+        stacks: dict[tuple, dict[str, _Layer]] = {}
+        views: Counter = Counter()
+        for layer in (self.layers[scene.id] for scene in scenes):
+            views[layer.kind, layer.scene.time] += 1
+            stacks.setdefault((layer.kind, views[layer.kind, layer.scene.time]), {})[layer.scene.id] = layer
+        return dict(sorted(stacks.items()))
 
 
-def _segmented(recipe: Recipe, wanted: Map, window: _Window) -> xr.Dataset:
-    scenes, method = wanted.scenes or [wanted.nearest], recipe.method
-    data, time = window.move_to(scenes, load=not is_large(wanted)), np.datetime64(wanted.product.time, "s")
-    sensors = _sensors(scenes, data)
-    if not wanted.scenes:
-        blank = sensors[0][["sst", "sea"]].assign_coords(time=[time.astype("M8[ns]")])
-        sensors = [blank.assign(sst=xr.full_like(blank.sst, np.nan)).assign_attrs(source="no input")]
+def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple[Map, xr.Dataset]]:
+    window.move_to(maps)
+    # Maps that have the same sensors are made together, unless they have none.
+    for _, members in groupby(maps, lambda each: list(window.sensors(each.scenes)) or each.product.time):
+        group = list(members)
+        scenes = list({scene.id: scene for each in group for scene in each.scenes}.values())
+        stacks = [_stacked(list(layers.values())) for layers in window.sensors(scenes).values()]
+        # A scene's own time may have a fraction of a second.
+        exact = {scene.time: window.layers[scene.id].data["time"].values[0] for scene in reversed(scenes)}
+        times = [
+            exact.get(each.product.time, np.datetime64(each.product.time * 10**9, "ns")) for each in group
+        ]
+        if not stacks:
+            blank = window.layers[group[0].nearest.id].data[["sst", "sea"]].assign_coords(time=times)
+            stacks = [blank.assign(sst=xr.full_like(blank.sst, np.nan))]
+        result = _segmented(recipe, stacks, times)
+        for step, each in enumerate(group):
+            names = dict.fromkeys(window.layers[scene.id].data.attrs["source"] for scene in each.scenes)
+            yield (
+                each,
+                result.isel(time=slice(step, step + 1)).assign_attrs(source=", ".join(names) or "none"),
+            )
+
+
+def _stacked(layers: list[_Layer]) -> xr.Dataset:
+    stack = joined([layer.data for layer in layers]).copy()
+    return described(stack, dict(layers[0].data.sst.attrs), [])
+
+
+def _segmented(recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime64]) -> xr.Dataset:
+    method = recipe.method
     options = {"method": method.name, "preset": method.preset, **method.parameters}
-    if method.name != "multiscale":
-        return geoseg.segment(joined(sensors), **options)
-    # The scene's own time, where there is one, may have a fraction of a second.
-    at = next(
-        (
-            d["time"].values[0]
-            for s, d in zip(wanted.scenes, data, strict=False)
-            if s.time == wanted.product.time
-        ),
-        time,
-    )
-    return geoseg.segment(
-        sensors if len(sensors) > 1 else sensors[0],
-        times=[at],
-        time_window=recipe.window,
-        past_only=method.past_only,
-        **options,
-    )
-
-
-def _sensors(scenes: list[Scene], data: list[xr.Dataset]) -> list[xr.Dataset]:
-    """A stack for each source and grid. A second view of one instant goes in a stack of its own."""
-    stacks: dict[tuple, list[tuple[Scene, xr.Dataset]]] = {}
-    views: Counter = Counter()
-    for scene, layer in sorted(zip(scenes, data, strict=True), key=lambda pair: pair[0].input.source):
-        sensor = scene.input.source, Grid.of(layer)
-        views[sensor, scene.time] += 1
-        stacks.setdefault((sensor, views[sensor, scene.time]), []).append((scene, layer))
-    sensors = []
-    for members in stacks.values():
-        stack = joined([layer for _, layer in members]).copy()
-        names = [name for _, layer in members for name in layer.encoding.get("sources", ())]
-        sensors.append(described(stack, stack.sst.attrs, list(dict.fromkeys(names))))
-    return sensors
+    if method.name == "multiscale":
+        options |= {"times": times, "time_window": recipe.window, "past_only": method.past_only}
+    return geoseg.segment(stacks if len(stacks) > 1 else stacks[0], **options)

@@ -62,7 +62,7 @@ def needed_span(recipe: Recipe, now: float) -> Span:
 def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
     """Every map of the period, in order of time."""
     scenes, (before, after), kind = inventory.scenes, reach(recipe), main_format(recipe)
-    times, maps = [scene.time for scene in scenes], []
+    times, ids, maps = [scene.time for scene in scenes], [scene.id for scene in scenes], []
     settings = digest(
         recipe.method.model_dump(exclude={"time_window"}),
         [source.model_dump(include={"variable", "min_quality"}) for source in recipe.sources],
@@ -72,12 +72,12 @@ def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
         recipe.outputs.model_dump(include={"compact", "attributes"}),
     )
     for time in recipe.period.times(times, now) if scenes else ():
-        first = bisect_left(times, time - before)
-        used = scenes[first : bisect_right(times, time + after)]
+        first, last = bisect_left(times, time - before), bisect_right(times, time + after)
+        used = scenes[first:last]
         ages = [abs(scene.time - time) / DAY for scene in used if scene.clear]
         notes: dict[str, Any] = {
             "settings": settings,
-            "scenes": " ".join(scene.id for scene in used),
+            "scenes": " ".join(ids[first:last]),
             "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
             "age_days": round(min(ages), 3) if ages else None,
         }

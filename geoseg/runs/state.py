@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import sqlite3
 import uuid
@@ -53,7 +54,7 @@ class State:
         self.products = {
             path: Product(path, kind, time, key, json.loads(notes))
             for path, kind, time, key, size, notes in rows
-            if _size(folder / path) == size
+            if _size(folder, path) == size
         }
 
     def inputs(self) -> dict[str, tuple[str, list[Any]]]:
@@ -80,7 +81,7 @@ class State:
             move_into_place(staged, target)
             shutil.rmtree(staged, ignore_errors=True)
         with self._database:
-            rows = ((*p[:4], _size(self.folder / p.path), json.dumps(p.notes)) for p in products)
+            rows = ((*p[:4], _size(self.folder, p.path), json.dumps(p.notes)) for p in products)
             self._database.executemany("INSERT INTO products VALUES (?, ?, ?, ?, ?, ?)", rows)
         self.products.update((product.path, product) for product in products)
 
@@ -137,8 +138,8 @@ def _checked(database: sqlite3.Connection, file: Path) -> sqlite3.Connection:
     return database
 
 
-def _size(path: Path) -> int | None:
+def _size(folder: Path, path: str) -> int | None:
     try:
-        return (path / ".zmetadata" if path.suffix == ".zarr" else path).stat().st_size
+        return os.stat(f"{folder}/{path}" + "/.zmetadata" * path.endswith(".zarr")).st_size  # noqa: PTH116
     except OSError:
         return None

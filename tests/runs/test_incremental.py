@@ -30,6 +30,18 @@ def test_maps_equal_one_call_of_segment_and_a_second_run_does_nothing(archive):
     assert [file.stat().st_mtime_ns for file in files] == before
 
 
+def test_a_map_is_the_same_to_the_bit_whichever_others_are_made_with_it(archive):
+    archive.deliver(1, 2, 3, 4, 5, 6)
+    geoseg.write(archive.scenes.isel(time=[3]).coarsen(lat=2, lon=2).mean(), archive.path(40))
+    recipe = {**archive.recipe, "period": {"every": "12 hours"}}
+    geoseg.run(recipe, workers=1)
+    for path in sorted(archive.out.glob("maps/*"))[1::3]:
+        together = xr.load_dataset(path)
+        path.unlink()
+        geoseg.run(recipe)
+        xr.testing.assert_equal(xr.load_dataset(path), together)
+
+
 def test_late_corrected_and_withdrawn_inputs_redo_only_their_windows(archive):
     archive.deliver(1, 2, 3, 5, 6)
     archive.run()

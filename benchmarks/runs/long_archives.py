@@ -1,0 +1,77 @@
+"""Time and memory as an archive grows, and the cost of a run that has nothing to do."""
+
+import argparse
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import pandas as pd
+from _archives import GEOSEG, measured, report, write_archive
+
+import geoseg
+
+SHAPE = (96, 128)
+
+
+def recipe(work, name, **more):
+    content = {"version": 1, "sources": "in", "outputs": {"folder": name, "index": True}, **more}
+    (work / f"{name}.yaml").write_text(json.dumps(content))
+    return work / f"{name}.yaml"
+
+
+def growth(work, most):
+    write_archive(work / "in", most, SHAPE)
+    shutil.copytree(work / "in", work / "few", ignore=lambda _, names: sorted(names)[most // 10 :])
+    shutil.copytree(work / "in", work / "one", ignore=lambda _, names: sorted(names)[1:])
+    measured(*GEOSEG, "run", recipe(work, "compiled", sources="one"))
+    start_up = measured(*GEOSEG, "run", recipe(work, "started", sources="one"))[0]
+    few, many = (
+        measured(*GEOSEG, "run", recipe(work, f"out-{name}", sources=name)) for name in ("few", "in")
+    )
+    each = [(few[0] - start_up) / (most // 10 - 1), (many[0] - start_up) / (most - 1)]
+    span, level = f"{most // 10} and {most} scenes", "within 1.25 times"
+    return [
+        (
+            f"Time a scene, {span}",
+            "{:.0f} and {:.0f} ms".format(*(1e3 * s for s in each)),
+            level,
+            each[1] <= 1.25 * each[0],
+        ),
+        (f"Peak memory, {span}", f"{few[2]:.0f} and {many[2]:.0f} MB", level, many[2] <= 1.25 * few[2]),
+    ]
+
+
+def nothing_to_do(work, count):
+    """Such a run opens no input and no map. So the first, untimed, run gets empty stand-ins for both."""
+
+    def examine(file, span):
+        return [[int(pd.Timestamp(Path(file.name).stem).timestamp()), file.name[-16:], 1, 1]]
+
+    def make_maps(recipe, staging, scheduler, maps):
+        (staging / "maps").mkdir(parents=True, exist_ok=True)
+        return [(staging / each.product.path).touch() for each in maps]
+
+    (work / "in").mkdir(parents=True)
+    for day in pd.date_range("1990-01-01", periods=count):
+        (work / "in" / f"{day:%Y%m%d}.nc").touch()
+    with patch("geoseg.runs.inventory._examine", examine), patch("geoseg.runs.stages.make_maps", make_maps):
+        geoseg.run(recipe(work, "out"))
+    seconds = measured(*GEOSEG, "run", work / "out.yaml")[0]
+    summary = json.loads((work / "out" / "summary.json").read_text())
+    assert (summary["made"], summary["up_to_date"]) == ([], count)
+    return f"Nothing to do, {count:,} files", f"{seconds:.1f} s", "under 5 s", seconds < 5
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenes", type=int, default=1000)
+    parser.add_argument("--files", type=int, default=10_000)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        report([*growth(Path(name), options.scenes), nothing_to_do(Path(name) / "idle", options.files)])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""`geoseg segment`, file to file, beside a rasterio script that reads, fills and writes one field."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from _archives import GEOSEG, measured, report
+from scipy.ndimage import distance_transform_edt, zoom
+
+from geoseg.synthetic import fractal_clouds, meander
+
+PEER = """
+import sys, numpy, rasterio, rasterio.fill
+with rasterio.open(sys.argv[1]) as source:
+    values, profile = source.read(1), source.profile
+filled = rasterio.fill.fillnodata(values, numpy.isfinite(values), float(sys.argv[3]), 0)
+with rasterio.open(sys.argv[2], "w", **profile) as output:
+    output.write(filled, 1)
+"""
+
+
+def write_scene(path, side):
+    """Half cloudy, in the open Pacific. Return the search distance that fills every gap."""
+    rng = np.random.default_rng(1)
+    values = zoom(meander((512, 512), days=1).truth.values[0], side / 512, order=1)
+    values += 0.2 * rng.standard_normal(values.shape, np.float32)
+    cloud = fractal_clouds(values.shape, 0.5, rng)
+    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(0.005, 0, -160, 0, -0.005, 48)}
+    layout = {"compress": "deflate", "tiled": True, "dtype": "float32", "nodata": np.nan}
+    with rasterio.open(path, "w", "GTiff", side, side, 1, **place, **layout) as file:
+        file.write(np.where(cloud, np.nan, values), 1)
+        file.set_band_unit(1, "degree_Celsius")
+    return distance_transform_edt(cloud).max() + 1
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--side", type=int, default=4096)
+    side = parser.parse_args().side
+    with tempfile.TemporaryDirectory() as name:
+        scene = Path(name) / "sst_20250401.tif"
+        reach = write_scene(scene, side)
+        commands = {
+            "rasterio, one field": (sys.executable, "-c", PEER, scene, Path(name) / "peer.tif", str(reach))
+        }
+        for suffix in ("nc", "zarr", "tif"):
+            commands[f"geoseg, .{suffix}"] = (*GEOSEG, "segment", scene, "-o", Path(name) / f"out.{suffix}")
+        best = {title: min(measured(*command) for _ in range(2)) for title, command in commands.items()}
+    ratio = best["geoseg, .nc"][0] / best["rasterio, one field"][0]
+    rows = [
+        (f"{title}, {side}²", f"{wall:.1f} s ({cpu:.1f} s of CPU)", "", None)
+        for title, (wall, cpu, _) in best.items()
+    ]
+    report([*rows, ("NetCDF against rasterio", f"{ratio:.2f} times", "at most 1.5", ratio <= 1.5)])
+
+
+if __name__ == "__main__":
+    main()
