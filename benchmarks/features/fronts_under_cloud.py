@@ -18,6 +18,7 @@ from geoseg.grid import Grid
 
 STACKS = ("alboran_avhrr.nc", "hatteras_goes19.nc", "hatteras_viirs.nc", "himawari_l3c")
 TOLERANCE = EDGE = 2  # pixels
+CHANCE = "geoseg, displaced"
 HOUR = np.timedelta64(1, "h")
 
 
@@ -62,7 +63,10 @@ def measure(seed: int) -> dict[tuple[str, str], np.ndarray]:
         stack = real_stack(name).transpose("time", ...)
         shown, steps = borrow_clouds(stack, np.random.default_rng(seed))
         truths = detect(stack, steps)
-        for method, fronts in detect(shown, steps).items():
+        found = detect(shown, steps)
+        # Fronts are dense, so some match by luck. Moving them 15 pixels each way shows how many.
+        found[CHANCE], truths[CHANCE] = np.roll(found["geoseg"], (15, 15), (1, 2)), truths["geoseg"]
+        for method, fronts in found.items():
             for frame in zip(
                 fronts,
                 truths[method],

@@ -18,6 +18,7 @@ from geoseg.features.stream import WALL_KINDS, GulfStream, Ring, Wall
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
 from geoseg.status import Status
+from geoseg.tracing.ambiguity import doubted, hidden_reach
 from geoseg.tracing.chart import Chart, View
 from geoseg.tracing.lines import lengths_along
 from geoseg.tracing.rings import Outline, find_rings
@@ -105,7 +106,8 @@ def _trace(
     if isinstance(north, str):
         return north, "the north wall is undetermined", find_rings(view, None, least)
     sides = Sides.of(north, view)
-    return north, south_wall(view, sides, SOUTH_WALL_SHARE * least), find_rings(view, sides, least)
+    south, reach = south_wall(view, sides, SOUTH_WALL_SHARE * least), hidden_reach(view, north, sides)
+    return doubted(north, north, reach), doubted(south, north, reach), find_rings(view, sides, least)
 
 
 def _wall(kind: str, time: np.datetime64 | None, trace: Trace | str, plane: Plane) -> Wall:

@@ -16,6 +16,7 @@ REACH = 15.0  # km that a point may move, or one and a half pixels if that is mo
 WEAKEST_END = 0.2  # of the step across the stronger parts of the wall
 PASSES = (1, 4)  # of smoothing along the north wall and along the noisier south wall
 BREADTH = 0.05  # of a front's breadth, its contrast over its slope
+SPACINGS = (5.0, 12.0)  # km between points, which is a pixel if that is within these
 LARGEST_ERROR = 100.0  # km
 TRANSECT = (-120.0, -40.0, -20.0, 0.0, 20.0, 40.0, 120.0)  # km
 
@@ -41,7 +42,7 @@ def settle(view: View, path: Points, sign: int) -> Trace | None:
     if len(path) < 4 or (lengths_along(path)[-1] + 2) * chart.cell < SHORTEST:
         return None
     path = np.concatenate([onward(path[::-1], 1), path, onward(path, 1)])
-    line = evenly_spaced(smoothed(path, 2), min(max(chart.pixel, 5.0) / chart.cell, 1))
+    line = evenly_spaced(smoothed(path, 2), min(max(chart.pixel, SPACINGS[0]), SPACINGS[1]) / chart.cell)
     normals = right_normals(smoothed(line, 4)) * (sign / chart.cell)
     reach = max(REACH, 1.5 * chart.pixel)
     pixels = chart.pixels(line)

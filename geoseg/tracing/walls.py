@@ -89,7 +89,7 @@ def south_wall(view: View, sides: Sides, least_contrast: float) -> Trace | str:
     width = max(float(np.average(middles, weights=profile**4 + 1e-30)), WIDTHS[0])
     unusual = -0.5 * np.square(np.log(across / width))
     weight = np.exp(unusual / WIDTH_SPREAD**2)
-    # Beyond the scene the front is taken to go on as it was, so that the path does not cling to the edge.
+    # Beyond the scene the front is taken to go on, so that the path does not cling to the edge.
     ease = np.where(known, FAINTEST_SLOPE, max(profile.max(), FAINTEST_SLOPE)) * np.exp(
         unusual / BLIND_SPREAD**2
     )
@@ -103,7 +103,7 @@ def south_wall(view: View, sides: Sides, least_contrast: float) -> Trace | str:
 
 
 def _progress(downstream: Field, rim: NDArray) -> Field:
-    """Count a wall that leaves the scene as nearly whole, or it would turn aside to reach a farther corner."""
+    """Count a wall that leaves the scene as nearly whole, or it would turn aside for a farther corner."""
     first, last = np.fmin.reduce(downstream, None), np.fmax.reduce(downstream, None)
     at_rim = downstream[rim]
     forgone = np.where(at_rim - first < last - at_rim, first, last) - at_rim

@@ -91,6 +91,18 @@ def test_hidden_points_are_inferred_and_have_larger_errors(result):
     assert np.median(wall.position_error_km[under]) > 3 * np.median(wall.position_error_km[clear])
 
 
+def test_a_front_is_not_vouched_for_when_cloud_beside_it_may_hide_the_stream(as_result):
+    lat, lon = np.arange(33, 41, 0.05), np.arange(-72, -62, 0.05)
+    weak = as_result(
+        xr.DataArray(20 - np.tanh((lat[:, None] - 36 + 0 * lon) / 0.1), {"lat": lat, "lon": lon})
+    )
+    hidden = (weak.lat > 36.4) & (weak.lon > -67)
+    cloudy = weak.assign(status=weak.status.where(~hidden, 1), uncertainty=weak.uncertainty.where(~hidden, 2))
+    wall = geoseg.gulf_stream(cloudy).north[0]
+    assert wall.observed[wall.lon < -68].all() and not wall.observed[wall.lon > -66].any()
+    assert np.median(wall.position_error_km[wall.lon > -66]) > 100
+
+
 @pytest.mark.parametrize(
     "change",
     [
