@@ -203,7 +203,9 @@ class Grid:
             x, y = _finite(*_transformer(self.mapping).transform(x, y, direction="INVERSE"))
             x, y = x / self.scale, y / self.scale
         elif self.geographic:
-            x = x - 360 * np.rint((x - (self.xs[0] + self.xs[-1]) / 2) / 360)
+            centre = (self.xs[0] + self.xs[-1]) / 2
+            if x.size and max(np.fmax.reduce(x, None) - centre, centre - np.fmin.reduce(x, None)) > 180:
+                x = x - 360 * np.rint((x - centre) / 360)
         return indices_at(self.ys, y), indices_at(self.xs, x)
 
 

@@ -114,7 +114,7 @@ def user_folder() -> Path:
 
 
 def entry_files() -> dict[str, Path]:
-    """Every entry's file, by name. ``$GEOSEG_CATALOGS`` comes before the user's folder, and that before ours."""
+    """Every entry's file, by name: from ``$GEOSEG_CATALOGS``, else the user's folder, else geoseg's."""
     extra = [
         Path(name).expanduser() for name in os.environ.get("GEOSEG_CATALOGS", "").split(os.pathsep) if name
     ]

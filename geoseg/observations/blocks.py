@@ -1,11 +1,15 @@
 """Calling array functions at once on NumPy input, and block by block on dask input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
+from itertools import accumulate, pairwise, product
+from operator import itemgetter
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.highlevelgraph import HighLevelGraph
 
 CHUNK = 1024
 
@@ -26,14 +30,30 @@ def mapped(function: Callable, dtype: Any, *arrays: Any, **options: Any) -> Any:
     return da.map_blocks(function, *arrays, meta=np.empty((0,) * arrays[0].ndim, dtype), **options)
 
 
+def token_of(*parts: Any) -> str:
+    """A name for plain values and bytes, the same in every process, and quicker to make than dask's."""
+    return sha256(b"\0".join(p if isinstance(p, bytes) else ascii(p).encode() for p in parts)).hexdigest()[
+        :32
+    ]
+
+
+def slices(sizes: Iterable[int]) -> list[slice]:
+    """The place of each chunk along an axis."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+def from_calls(name: str, calls: Iterable[Callable], chunks: Sequence[Sequence[int]], dtype: Any) -> da.Array:
+    """A lazy array whose chunks, in C order, are returned by functions that need no arguments."""
+    keys = product([name], *(range(len(sizes)) for sizes in chunks))
+    graph = {key: (call,) for key, call in zip(keys, calls, strict=True)}
+    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+
 def picked(blocks: Any, name: str, dtype: Any) -> Any:
     """One of the arrays from a function that returns a dictionary of them."""
     if not isinstance(blocks, da.Array):
         return blocks[name]
-    axes = tuple(range(blocks.ndim))
-    key, meta = f"{name}-{blocks.name}", np.empty((0,) * blocks.ndim, dtype)
-    return da.blockwise(_pick, axes, blocks, axes, name=key, meta=meta, align_arrays=False, part=name)
-
-
-def _pick(block: dict, part: str) -> Any:
-    return block[part]
+    key, pick = f"{name}-{blocks.name}", itemgetter(name)
+    tasks = {(key, *index): (pick, (blocks.name, *index)) for index in product(*map(range, blocks.numblocks))}
+    graph = HighLevelGraph.from_collections(key, tasks, [blocks])
+    return da.Array(graph, key, blocks.chunks, meta=np.empty((0,) * blocks.ndim, dtype))

@@ -33,7 +33,7 @@ def clear_sky(kelvin: NDArray, lat: NDArray) -> NDArray[np.bool_]:
     # A small cloud is a pit: it is filled by a closing, which leaves a front as it is.
     pits = ndimage.grey_closing(np.nan_to_num(kelvin), _PIT_PIXELS) - kelvin > _DECK_KELVIN
     clear = _without_specks(possible & (roughness < limit) & ~pits)
-    # A smooth cloud top is a plateau with warmer water on all sides. Shelf water has land or colder sea on one.
+    # A smooth cloud top is a plateau with warmer water on all sides. Shelf water has land on one.
     plateaus, count = ndimage.label(level := clear & (_slope(kelvin) < _LEVEL + limit))
     depth = _pixels(_closed(_cell_means(kelvin, level), _DECK_CELLS), kelvin.shape) - kelvin
     sunken = np.bincount(plateaus[level], depth[level] - _DECK_KELVIN, count + 1) > 0

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from importlib.resources import files
+from itertools import product
 
 import dask.array as da
 import numpy as np
-from dask.base import tokenize
 from numpy.typing import NDArray
 
 from geoseg.axes import Floats, indices_at
 from geoseg.grid import KM_PER_DEGREE, Grid
+from geoseg.observations.blocks import from_calls, slices, token_of
 
 Mask = NDArray[np.bool_]
 
@@ -149,12 +150,6 @@ def sea_mask(
 
 def lazy_sea_mask(grid: Grid, chunks: tuple[tuple[int, ...], ...], generous: bool = False) -> da.Array:
     """`sea_mask` with one task for each chunk."""
-    name = f"coastline-{tokenize(grid.ys, grid.xs, grid.mapping, grid.scale, chunks, generous)}"
-    edges = [np.cumsum((0, *sizes)).tolist() for sizes in chunks]
-    block = partial(_sea_block, grid, edges, generous)
-    return da.map_blocks(block, chunks=chunks, name=name, meta=np.empty((0, 0), bool))
-
-
-def _sea_block(grid: Grid, edges: list[list[int]], generous: bool, block_id: tuple[int, int]) -> Mask:
-    rows, cols = (slice(*ends[i : i + 2]) for ends, i in zip(edges, block_id, strict=True))
-    return sea_mask(grid, rows, cols, generous)
+    token = token_of(grid.ys.tobytes(), grid.xs.tobytes(), grid.mapping, grid.scale, chunks, generous)
+    calls = (partial(sea_mask, grid, *cut, generous) for cut in product(*map(slices, chunks)))
+    return from_calls(f"coastline-{token}", calls, chunks, bool)

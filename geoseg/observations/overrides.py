@@ -84,7 +84,7 @@ def _matched(name: str, given: xr.DataArray, field: xr.DataArray) -> xr.DataArra
             and dim in field.indexes
             and not given.indexes[dim].equals(field.indexes[dim])
         ):
-            wanted, near = field[dim].values, {}
+            wanted, near = field[dim].values, dict[str, Any]()
             if wanted.dtype.kind == "f":
                 step = np.abs(np.diff(wanted)).min() if wanted.size > 1 else 1e-3
                 near = {"method": "nearest", "tolerance": step / 10}

@@ -20,6 +20,7 @@ from geoseg.observations.products import MASKS, QUALITY_SCALES, identify
 MIN_QUALITY = 4
 ICE_FRACTION = 0.15
 _SCAN_CLOCK = ("year", "day", "millisecond")
+_BYTES = np.arange(256, dtype=np.uint8)
 _HUGE = 1e30  # netCDF's default fill is 9.97e36
 
 
@@ -132,7 +133,7 @@ class Rules:
     ) -> dict[str, NDArray]:
         """Screen one block, given as the stored numbers of each part, all broadcastable to the value's shape.
 
-        `inland` says what is land where the flags are missing. `tally` counts the pixels that each rule drops.
+        `inland` says what is land where the flags are missing. `tally` counts what each rule drops.
         """
         packing, (low, high) = self.packings["value"], self.limits
         values = packing.scaled(raw["value"], self.dtype)
@@ -141,11 +142,11 @@ class Rules:
         keep = ~packing.missing(raw["value"])
         out: dict[str, NDArray] = {}
         if tally is not None:
-            tally["no value"] += keep.size - np.count_nonzero(keep)
+            tally["no value"] += keep.size - int(keep.sum())
 
         def drop(rule: str, where: Mask) -> None:
             if tally is not None:
-                tally[rule] += np.count_nonzero(keep & where)
+                tally[rule] += int((keep & where).sum())
             np.logical_and(keep, ~where, out=keep)
 
         ice = np.zeros((), bool)
@@ -158,12 +159,12 @@ class Rules:
                 drop("flagged as faulty", bad)
             if inland and unknown.any():
                 land = land | (unknown & ~keep & inland())
-            out["sea"] = np.broadcast_to(~land, keep.shape)
+            out["sea"] = ~np.broadcast_to(land, keep.shape)
         if "ice" in raw:
             ice = ice | (self._part("ice", raw) >= ICE_FRACTION - 1e-6)
         if "ice" in self.outputs:
             drop("ice", ice)
-            out["ice"] = np.broadcast_to(ice & out.get("sea", True), keep.shape)
+            out["ice"] = np.broadcast_to(ice, keep.shape) & out.get("sea", True)
         if "quality" in raw:
             level = self.packings["quality"].stored(raw["quality"])
             drop("low quality", ~((level >= self.levels[0]) & (level <= self.levels[1])))
@@ -172,14 +173,13 @@ class Rules:
             self._check_units(values[keep])
         drop("out of range", ~inside)
         if "bias" in raw:
-            bias = self._part("bias", raw)
-            values = values - np.where(np.isnan(bias), 0, bias)
+            values = values - self._part("bias", raw, missing=0)
         out["sst"] = blanked(values, keep)
         if "error" in raw:
             error = np.broadcast_to(self._part("error", raw), keep.shape)
             out["observation_error"] = blanked(error, keep & (error > 0))
         if tally is not None:
-            tally["kept"] += np.count_nonzero(keep)
+            tally["kept"] += int(keep.sum())
         return out
 
     def pixel_time(self, time: NDArray, *clocks: NDArray) -> NDArray:
@@ -198,9 +198,15 @@ class Rules:
         ms[np.isnan(ms)] = 0
         return (np.rint(ms, out=ms).astype(np.int64) * 1_000_000 + time.view(np.int64)).view("M8[ns]")
 
-    def _part(self, part: str, raw: Mapping[str, NDArray]) -> NDArray:
-        values = self.packings[part].unpack(raw[part], self.dtype)
-        return values if self.slopes[part] == 1 else values * self.slopes[part]
+    def _part(self, part: str, raw: Mapping[str, NDArray], missing: float = np.nan) -> NDArray:
+        """A companion's values in the field's units. Bytes are looked up, which takes one pass."""
+        stored, small = raw[part], raw[part].itemsize == 1 and raw[part].dtype != bool
+        values = self.packings[part].unpack(_BYTES.view(stored.dtype) if small else stored, self.dtype)
+        if self.slopes[part] != 1:
+            values *= self.slopes[part]
+        if not np.isnan(missing):
+            values[np.isnan(values)] = missing
+        return values.take(stored.view(np.uint8), mode="wrap") if small else values
 
     def _check_units(self, values: NDArray) -> None:
         values = values[values != 0]  # land, in many kelvin files
@@ -214,8 +220,8 @@ class Rules:
                 and (units == "K" or np.ptp(fitting))
             ):
                 raise GeosegError(
-                    f"{self.names['value']!r} in {self.label} is labelled {self.attrs['units']}, but its values "
-                    f"are near {np.median(fitting):.0f}, as if in {'kelvin' if units == 'K' else units}. "
+                    f"{self.names['value']!r} in {self.label} is labelled {self.attrs['units']}, but its "
+                    f"values are near {np.median(fitting):.0f}, as if in {'kelvin' if units == 'K' else units}. "
                     "Correct its units attribute."
                 )
 

@@ -45,7 +45,7 @@ def joined(scenes: Sequence[xr.Dataset]) -> xr.Dataset:
 
 
 def in_time_order(scene: xr.Dataset) -> xr.Dataset:
-    """Sort by time, and average the views of one instant: a copy counts once, and a second view is not lost."""
+    """Sort by time. Views of one instant are averaged, so a copy counts once and nothing is lost."""
     times = scene.variables["time"].values
     if (times[1:] > times[:-1]).all():
         return scene

@@ -70,7 +70,7 @@ def is_lognormal(name: Hashable, attrs: Mapping) -> bool:
 
 
 def guessed_units(values: NDArray, named: bool) -> str | None:
-    """The units of unlabelled values. Only kelvin is plain enough to tell unless the field is `named` as SST."""
+    """The units of unlabelled values. Celsius is told only for a field that is `named` as SST."""
     values = values[np.isfinite(values) & (values != 0)]
     for units in list(SCALES)[: 2 if named else 1]:
         low, high = sea_range(units)

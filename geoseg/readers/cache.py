@@ -19,7 +19,7 @@ def cache_folder() -> Path:
 
 @contextmanager
 def cache_slot(kind: str, key: str) -> Iterator[Path]:
-    """A folder for one item, locked against other threads and processes. Unfinished files are cleared away."""
+    """A folder for one item, locked against other threads and processes. A partial file is removed."""
     slot = cache_folder() / kind / sha256(os.fsencode(key)).hexdigest()[:24]
     try:
         slot.mkdir(parents=True, exist_ok=True)
@@ -30,5 +30,5 @@ def cache_slot(kind: str, key: str) -> Iterator[Path]:
                 (slot / ".partial").unlink(missing_ok=True)
     except OSError as error:
         raise GeosegError(
-            f"cannot write to the cache {slot.parent} ({error.strerror}). Set GEOSEG_CACHE to a folder with room."
+            f"cannot write to {slot.parent} ({error.strerror}). Set GEOSEG_CACHE to a folder with room."
         ) from None

@@ -16,7 +16,7 @@ from geoseg.errors import GeosegError
 from geoseg.readers.containers import Container, Request, as_header, is_axis, placeholder
 from geoseg.readers.limits import check_size
 
-# OBPG gives its positions an axis of their own, which in every SST and ocean colour file is as long as the scan.
+# OBPG gives its positions an axis of their own, although it is as long as the scan.
 _SAME_AXES = {"pixel_control_points": "pixels_per_line"}
 
 
@@ -30,7 +30,7 @@ class NetCDF(Container):
             yield file
 
     def header(self) -> xr.Dataset:
-        axes, others, sizes = {}, {}, {}
+        axes, others, sizes = {}, {}, dict[str, int]()
         with self._opened() as file:
             if file.data_model.startswith("NETCDF3"):  # the library would read the missing end as zeros
                 size, needed = Path(file.filepath()).stat().st_size, classic_size(file)
@@ -38,16 +38,20 @@ class NetCDF(Container):
                     raise GeosegError(
                         f"{self.label} is cut short, at {size:,} of {needed:,} bytes. Fetch it again."
                     )
-            for name, variable in _variables(file).items():
+            variables = {name: v for name, v in _variables(file).items() if isinstance(v.dtype, np.dtype)}
+            chunks: dict = {
+                name: v.chunking() if isinstance(v.chunking(), list) else () for name, v in variables.items()
+            }
+            for name, variable in variables.items():  # all of them, before any axis is read
+                check_size(self.label, variable.shape, chunks[name], variable.dtype.itemsize)
+            for name, variable in variables.items():
                 dims, shape = variable.dimensions, variable.shape
-                if not isinstance(variable.dtype, np.dtype) or len(set(dims)) < len(dims):
+                if len(set(dims)) < len(dims):
                     continue
                 dims = tuple(_same_axis(file, dim, size) for dim, size in zip(dims, shape, strict=True))
                 if any(sizes.setdefault(dim, size) != size for dim, size in zip(dims, shape, strict=True)):
                     continue
-                attrs, chunk = variable.__dict__, variable.chunking()
-                chunk = chunk if isinstance(chunk, list) else ()
-                check_size(self.label, shape, chunk, variable.dtype.itemsize)
+                attrs, chunk = variable.__dict__, chunks[name]
                 if is_axis(name, dims, attrs):
                     axes[name] = xr.Variable(dims, _values(variable, ...), attrs)
                     continue

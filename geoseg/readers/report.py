@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from geoseg.grid import Grid, checked_box
+from geoseg.observations.blocks import slices
 from geoseg.observations.extents import grid_extent
 from geoseg.observations.swaths import clear_pixels, may_hide_cloud
 from geoseg.readers.granules import Granule, open_granule
-from geoseg.readers.scenes import Selection, open_scene
+from geoseg.readers.scenes import open_scene
+from geoseg.readers.selection import Selection
 from geoseg.readers.sources import container_of
 from geoseg.readers.stacks import batches, reading_chunks
 from geoseg.readers.times import period
@@ -91,12 +93,11 @@ def _projection(crs: Any) -> str:
 def _tally(granule: Granule) -> Counter:
     """The pixels that each rule drops, of those that the rules before it left."""
     tally: Counter = Counter()
-    cuts = [[slice(*ends) for ends in pairwise(np.cumsum((0, *sizes)))] for sizes in reading_chunks(granule)]
-    for part, rows, cols in product(batches(granule), *cuts):
+    for part, rows, cols in product(batches(granule), *map(slices, reading_chunks(granule))):
         sst = part.screened(rows, cols, tally=tally)["sst"]
         if granule.positions and may_hide_cloud(granule.rules, granule.traits):
             clear = clear_pixels(granule.rules.attrs["units"], sst, granule.lonlat()[1])
-            cloud = np.count_nonzero(np.isfinite(sst) & ~clear)
+            cloud = int(np.count_nonzero(np.isfinite(sst) & ~clear))
             tally["unflagged cloud"] += cloud
             tally["kept"] = tally.pop("kept") - cloud
     return tally

@@ -48,8 +48,8 @@ def open_scene(
     Returns
     -------
     Dataset
-        ``sst`` in the earliest file's units, bias-corrected and NaN where unusable, and ``sea``; also ``ice``,
-        ``observation_error`` (one standard deviation) and ``pixel_time`` where the files give them.
+        ``sst`` in the earliest file's units, bias-corrected and NaN where unusable, and ``sea``. Also
+        ``ice``, ``observation_error`` (one standard deviation) and ``pixel_time`` if the files give them.
 
     Examples
     --------

@@ -84,7 +84,7 @@ def time_in_name(name: str) -> np.datetime64 | None:
                     if date.year != year:
                         continue
                     rest[:1] = date.month, date.day
-                return np.datetime64(datetime(year, *[*rest, 1][: max(len(rest), 2)]), "ns")  # type: ignore[arg-type]
+                return np.datetime64(datetime(year, *[*rest, 1][: max(len(rest), 2)]), "ns")  # type: ignore
     return None
 
 
@@ -113,7 +113,7 @@ def decoded_times(variable: xr.Variable, label: str) -> NDArray[np.datetime64]:
 
 
 def file_times(header: xr.Dataset, field: xr.Variable, label: str) -> tuple[Any, NDArray | None]:
-    """The field's time axis, if it has one, and its times: from a variable, an attribute or the file's name."""
+    """The field's time axis, if it has one, and its times: from a variable, an attribute or the name."""
     clocks = {
         name: v
         for name, v in header.coords.variables.items()

@@ -4,7 +4,6 @@ import os
 import random
 import re
 import threading
-
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from time import sleep

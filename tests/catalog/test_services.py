@@ -20,7 +20,7 @@ def folders(files):
         if request.path in files:
             return 200, files[request.path][0]
         rows = [
-            f'<tr><td><a href="{name}">{name[:20]}..&gt;</a></td><td align="right">{modified}  </td><td>1.6M</td></tr>\n'
+            f'<tr><td><a href="{name}">{name[:20]}..</a></td><td>{modified}  </td><td>1.6M</td></tr>\n'
             for path, (_, modified) in files.items()
             if path == request.path + (name := path.rpartition("/")[2])
         ]

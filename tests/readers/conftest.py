@@ -19,7 +19,7 @@ def celsius():
 
 @pytest.fixture
 def netcdf(tmp_path):
-    """Write numbers exactly as given. A variable is (dims, values, attrs); the grid is in the open Pacific."""
+    """Write numbers as given. A variable is (dims, values, attrs), by default in the Pacific."""
 
     def write(name="scene.nc", *, attrs=None, format="NETCDF4", chunks=None, axes=True, **variables):
         if axes:
