@@ -34,7 +34,9 @@ class Report:
         drawn = io.BytesIO()
         figure.savefig(drawn, dpi=72)
         self.figures.mkdir(parents=True, exist_ok=True)
-        Image.open(drawn).convert("RGB").quantize(64).save(self.figures / f"papers-{name}.png", optimize=True)
+        Image.open(drawn).convert("RGB").quantize(192).save(
+            self.figures / f"papers-{name}.png", optimize=True
+        )
 
     def gallery(self, name, rows):
         """Rows of pictures, each a title, an array and the options of imshow."""

@@ -102,20 +102,18 @@ def gulf_stream(report, scenes):
 def hidden_pixels(report, scenes):
     rows = []
     for name, days in scenes.items():
+        errors, spreads, seconds = ({method: [] for method in METHODS} for _ in range(3))
+        for seed, scene in enumerate(days):
+            cloud = fractal_clouds(scene.sst.shape, 0.3, np.random.default_rng(seed))
+            for method in METHODS:
+                result, cost = timed(geoseg.segment, scene.assign(sst=scene.sst.where(~cloud)), method=method)
+                errors[method].extend((result.estimate - scene.sst).values[cloud])
+                spreads[method].extend(np.hypot(result.uncertainty, result.observation_error).values[cloud])
+                seconds[method].append(cost)
+        scored = np.isfinite(list(errors.values())).all(0)
         for method in METHODS:
-            errors, covered, seconds = [], [], []
-            for seed, scene in enumerate(days):
-                cloud = fractal_clouds(scene.sst.shape, 0.3, np.random.default_rng(seed))
-                cloudy = scene.assign(sst=scene.sst.where(~cloud))
-                repeats = 1 if method == "exact" else 2
-                result, cost = timed(geoseg.segment, cloudy, method=method, repeats=repeats)
-                error = (result.estimate - scene.sst).values
-                scored = cloud & np.isfinite(error)
-                errors.append(error[scored])
-                spread = np.hypot(result.uncertainty, result.observation_error.fillna(0)).values
-                covered.append(np.abs(errors[-1]) < 2 * spread[scored])
-                seconds.append(cost)
-            share = f"{np.concatenate(covered).mean():.0%}"
-            rows.append([name, method, rms(np.concatenate(errors)), share, float(np.median(seconds))])
+            error, spread = (np.array(values[method])[scored] for values in (errors, spreads))
+            share = f"{np.mean(np.abs(error) < 2 * spread):.0%}"
+            rows.append([name, method, rms(error), share, np.median(seconds[method])])
     header = ["Scenes", "Method", "RMS error, K", "Within 2 deviations", "CPU s a scene"]
     report.table("Three methods on hidden pixels", header, rows)

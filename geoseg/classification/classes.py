@@ -154,7 +154,7 @@ def _field(data: Any, variable: Hashable | None, mask: Any) -> tuple[xr.DataArra
 
 def _image_axes(field: xr.DataArray, dims: Sequence[Hashable] | None) -> list[Hashable]:
     if dims is not None:
-        axes = [dims] if isinstance(dims, str) else list(dims)
+        axes: list[Hashable] = [dims] if isinstance(dims, str) else list(dims)
         if not (0 < len(axes) <= 3 and len(set(axes) & set(field.dims)) == len(axes)):
             raise GeosegError(f"dims={dims!r} is impossible. Give one to three of {field.dims}.")
         return axes

@@ -57,7 +57,7 @@ def command(
         "parent_weight": parent_weight,
         "grandparent_weight": grandparent_weight,
     }
-    wanted = geoseg.open_scene(mask, bbox=bbox, grid=resolution) if mask else None
+    wanted = geoseg.open_scene(mask, variable=_mask_name(mask), bbox=bbox, grid=resolution) if mask else None
     result = geoseg.classify(
         scene,
         int(classes) if classes.isdecimal() else classes,
@@ -81,6 +81,21 @@ def command(
     if single:
         _print_mixture(result)
     typer.echo(f"Wrote {result.sizes['class']} classes to {output}")
+
+
+def _mask_name(path: str) -> str | None:
+    """The map to take from a file that has named variables: its only one, or the one called mask."""
+    from geoseg.readers.sources import container_of, expand
+
+    container = container_of(expand(path)[0])
+    if container is None:
+        return None
+    names = [str(name) for name, field in container.header().items() if field.ndim >= 2]
+    if len(names) != 1 and "mask" not in names:
+        raise GeosegError(
+            f"{container.label} has the maps {names}. Give a file with one, or with one named mask."
+        )
+    return "mask" if "mask" in names else names[0]
 
 
 def _print_mixture(result: "xr.Dataset") -> None:

@@ -44,3 +44,14 @@ def test_a_result_file_gives_water_masses_under_cloud(cli, tmp_path):
     status, _, errors = cli("classify", tmp_path / "result.nc", "-k", 3, "-o", tmp_path / "out.nc")
     assert status == 0, errors
     np.testing.assert_array_equal(xr.load_dataset(tmp_path / "out.nc").label, TRUTH)
+
+
+@pytest.mark.parametrize("name", ["mask", "shelf"])
+def test_a_netcdf_mask_limits_the_classes(cli, tmp_path, name):
+    coords = {"lat": 30 + 0.1 * np.arange(20), "lon": -50 + 0.1 * np.arange(24)}
+    xr.DataArray(IMAGE / 10, coords, name="sst", attrs={"units": "degC"}).to_netcdf(tmp_path / "in.nc")
+    xr.DataArray(np.int8(TRUTH > 0), coords, name=name)[::-1].to_netcdf(tmp_path / "mask.nc")
+    arguments = tmp_path / "in.nc", "-k", 2, "--mask", tmp_path / "mask.nc", "-o", tmp_path / "out.nc"
+    status, _, errors = cli("classify", *arguments)
+    assert status == 0, errors
+    np.testing.assert_array_equal(xr.load_dataset(tmp_path / "out.nc").label, TRUTH - 1)

@@ -55,10 +55,11 @@ def node_widths(side: int, overlap: int | tuple[int, ...]) -> list[int]:
 def scales_along(size: int, widths: list[int]) -> list[Scale]:
     """The scales below the root on an axis of `size` pixels. Nodes that lie beyond it are left out."""
     scales = []
-    start = first_slot = np.zeros(1, np.int64)
+    start: Indices = np.zeros(1, np.int64)
+    first_slot: Indices = np.zeros(1, np.int64)
     for parent_width, width in pairwise(widths):
         shift, overlap = parent_width - width, 2 * width - parent_width
-        children = (start[:, None] + [0, shift]).ravel()
+        children: Indices = np.stack([start, start + shift], axis=1).ravel()
         parent, second = np.divmod(np.flatnonzero(children < size), 2)
         start = children[children < size]
         length = np.minimum(width, size - start)
