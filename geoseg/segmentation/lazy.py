@@ -9,11 +9,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
-from dask.graph_manipulation import bind
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import Block, Context, Summary, View
+from geoseg.segmentation.rereading import again
 from geoseg.segmentation.schedule import Moment
 from geoseg.segmentation.sensors import Layout, Sensor
 from geoseg.segmentation.tiles import LEARNT, Area, Job, areas, has_errors, position, within
@@ -114,7 +114,7 @@ def in_graph(
     # A large scene is read again for the second pass, or all its blocks would wait in memory for the context.
     second = first
     if len(graph.areas) > 4:
-        second = [[a if a is None else bind(a, None, seed=token) for a in arrays] for arrays in first]
+        second = [[a if a is None else again(a) for a in arrays] for arrays in first]
         inputs += [a for arrays in second for a in arrays if a is not None]
 
     for index in np.ndindex(lead):

@@ -1,88 +1,106 @@
-"""What other times and sensors say of this one: their views levelled, moved with the fronts and averaged."""
+"""What the views near a time say of it together, and what its own views add."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, kernel
-from geoseg.estimators.multiscale.settings import Parameters
-from geoseg.estimators.multiscale.transfer import blur, enlarge, smoothed
-from geoseg.estimators.multiscale.view import View
+from geoseg.estimators.multiscale import motion, offsets
+from geoseg.estimators.multiscale.arrays import ONE, Field
+from geoseg.estimators.multiscale.bands import Map
+from geoseg.estimators.multiscale.cascade import Level, Prior, descend
+from geoseg.estimators.multiscale.composite import Composite, composite
+from geoseg.estimators.multiscale.glimpse import Glimpse
+from geoseg.estimators.multiscale.pyramid import Basin, Cells, coarsened
+from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 
-OFFSET_REACH, OFFSET_GROWTH = 0.002, 3.0
-"""A patch's weight in an offset's map, and how much more an offset may vary at each doubling of scale."""
-FADE, FLOOR, OWN, FEATHER = 1.5, 1e-4, 1e-3, 1.0
-MISFIT, MISFIT_REACH, MISFIT_POWER = 0.1, 0.01, 1.0
-RECENTRE = 1.0
+OWN = 0.02
+"""The weight of a time's own view in its background, which it is to shape only where no other view can."""
+SOFTNESS = 20.0
+"""The total weight of views at which a cell of the background counts half as much as an observed one."""
+DISAGREEMENT = 20.0
+"""The noise variance that is assumed for each unit of variance between the views."""
+COARSE_WEIGHT = 0.2
+"""The weight of a coarse sensor's cell beside one that a sharp sensor of the same noise has wholly seen."""
+OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS = 1.0, 1.0, 0.5, 1.0
+"""The background's error variance, per unit of its own variance, the views' spread, drift and offsets."""
 
 
 @dataclass(frozen=True)
-class Glimpse:
-    """A view as one output time uses it.
+class Background:
+    """The solution at every level, its variance as a guess at this time, and each view's offset from that."""
 
-    Attributes
-    ----------
-    days : float
-        How much later than the output it was taken.
-    own : bool
-        Whether it counts as an observation of this time, and not only towards the background.
-    primary : bool
-        Whether it comes from the sensor that the others are levelled to.
-    footprint : float
-        The width in pixels that one of its observations averages over, relative to the sharpest sensor.
-    """
-
-    view: View
-    days: float = 0.0
-    own: bool = True
-    primary: bool = True
-    footprint: float = 1.0
+    levels: list[Level]
+    variance: Field
+    offsets: list[Field]
 
 
-def recency(glimpse: Glimpse, parameters: Parameters) -> float:
-    """A view's weight for its age."""
-    return float((1 + abs(glimpse.days / parameters.memory) ** 2) ** -FADE + FLOOR)
+def level_views(glimpses: list[Glimpse], memory: float) -> tuple[list[Field], Field, Field]:
+    """The views' offsets from the primary sensor's mean, in patches, and the gradient that they share."""
+    slopes, steepness = motion.mean_slopes(glimpses, memory)
+    shifts = offsets.offsets(glimpses, steepness, memory)
+    middle = offsets.reference(glimpses, shifts, memory)
+    return [shift - middle for shift in shifts], slopes, steepness
 
 
-def offsets(glimpses: list[Glimpse], parameters: Parameters) -> list[Field]:
-    """Each view's smooth departure from the rest, in patches: diurnal warming, weather and sensor bias."""
-    seen = [np.float32(recency(g, parameters)) * g.view.patches[0] for g in glimpses]
-    weight, total = np.zeros((2, *seen[0].shape), np.float32)
-    found = [np.zeros_like(weight) for _ in glimpses]
-    for sweep in range(2):
-        for k, glimpse in enumerate(glimpses):
-            cover, value = glimpse.view.patches
-            if sweep:
-                weight -= seen[k]
-                total -= seen[k] * (value - found[k])
-            J = np.float32(OFFSET_REACH) * cover * (weight > 1e-5) * weight / (weight + np.float32(0.05))
-            found[k] = smoothed(J, J * (value - total / (np.abs(weight) + np.float32(1e-6))), OFFSET_GROWTH)
-            weight += seen[k]
-            total += seen[k] * (value - found[k])
-    return found
+def background(
+    glimpses: list[Glimpse], age: Field, levels: list[Basin], prior: Prior, memory: float, each: Map
+) -> Background:
+    """Fill the mean of all the views, smoothing it along its fronts as far as they disagree."""
+    shifts, slopes, steepness = level_views(glimpses, memory)
+    shape = levels[0].water.shape
+    land = levels[min(2, len(levels) - 1)].shore
+    flow = 4 * motion.velocity(glimpses, shifts, slopes, steepness, land, memory)
+    weights = [g.recency(memory) * (OWN if g.own else 1) for g in glimpses]
+    parts = [(g, g.view.feathered, w, shift) for g, w, shift in zip(glimpses, weights, shifts, strict=True)]
+    means = _by_level(parts, np.stack([enlarge(speed, shape) for speed in flow]))
+    mean = means[0]
+
+    seen = np.minimum(mean.weight * np.float32(1e3), ONE)
+    pair, spreads = np.stack([seen, seen * mean.spread]), []
+    for basin in levels:
+        weight, total = blur(pair)
+        spreads.append(total / (weight + np.float32(1e-3)))
+        pair = np.stack([restrict(part, basin.water) for part in pair])
+    noise = [own + np.float32(DISAGREEMENT) * spread for own, spread in zip(prior.noise, spreads, strict=True)]
+    softened = {k: replace(m, weight=m.weight / (m.weight + np.float32(SOFTNESS))) for k, m in means.items()}
+    found = descend(_cells(softened, np.float32(0), levels), levels, replace(prior, noise=noise, noisy=False), each)
+
+    nearest = min(abs(g.days) for g in glimpses if not g.own)
+    oldest = max(abs(g.days) for g in glimpses)
+    total = sum(weights)
+    wander = sum(np.float32(w / total) * s * s for w, s in zip(weights, shifts, strict=True))
+    drift = np.float32(OF_DRIFT * glimpses[0].view.drift) * np.sqrt(np.fmin(age, np.float32(oldest)))
+    variance = np.float32(OF_SOLUTION) * found[0].variance + np.float32(OF_SPREAD) * spreads[0] + drift
+    return Background(found, variance + enlarge(np.float32(OF_OFFSETS) * wander, shape), shifts)
 
 
-def composite(glimpses: list[Glimpse], shifts: list[Field], weights: list[Field]) -> Field:
-    """Sums over the views of w, w·y, w·y² and w·|days|, and the age of the newest view, in each cell."""
-    shape = glimpses[0].view.weight.shape
-    sums = np.zeros((5, *shape), np.float32)
-    sums[4] = np.inf
-    for glimpse, shift, weight in zip(glimpses, shifts, weights, strict=True):
-        view = glimpse.view
-        w = view.weight * blur(view.weight) ** np.float32(FEATHER) * enlarge(weight, shape)
-        _add(w, view.value, enlarge(shift, shape), np.float32(abs(glimpse.days)), sums)
-    return sums
+def own_cells(own: list[Glimpse], shifts: list[Field], under: Field | np.float32, levels: list[Basin]) -> Cells:
+    """A time's own views, combined by their precisions, less the field `under` them."""
+    if len(own) == 1 and not own[0].level and not shifts[0].any():
+        return Cells(own[0].view.weight, own[0].view.value - under)
+    noises = [g.view.typical_noise + g.staleness for g in own]
+    least = min((n for g, n in zip(own, noises, strict=True) if not g.level), default=min(noises))
+    parts = []
+    for glimpse, noise, shift in zip(own, noises, shifts, strict=True):
+        # Averaged over a footprint, a sharp sensor's noise is less than the detail that it misses.
+        weight = COARSE_WEIGHT / (1 + noise / glimpse.view.drift) if glimpse.level else least / noise
+        parts.append((glimpse, glimpse.view.weight, weight, shift))
+    means = {k: replace(m, weight=np.minimum(m.weight, ONE)) for k, m in _by_level(parts, None).items()}
+    return _cells(means, under, levels)
 
 
-@kernel
-def _add(weight: Field, value: Field, shift: Field, age: float, sums: Field) -> None:
-    for i in range(weight.shape[0]):
-        for j in range(weight.shape[1]):
-            w, y = weight[i, j], value[i, j] - shift[i, j]
-            sums[0, i, j] += w
-            sums[1, i, j] += w * y
-            sums[2, i, j] += w * y * y
-            sums[3, i, j] += w * age
-        for j in range(weight.shape[1]):
-            newest = sums[4, i, j]
-            sums[4, i, j] = age if (weight[i, j] > 0) & (age < newest) else newest
+def _by_level(parts: list[tuple[Glimpse, Field, float, Field]], flow: Field | None) -> dict[int, Composite]:
+    """A composite for each level that views speak of, and always one for the finest."""
+    nothing = np.zeros_like(parts[0][1])
+    means = {0: Composite(nothing, nothing, nothing)}
+    for level in {part[0].level for part in parts}:
+        means[level] = composite([part for part in parts if part[0].level == level], flow)
+    return means
+
+
+def _cells(means: dict[int, Composite], under: Field | np.float32, levels: list[Basin]) -> Cells:
+    wet = levels[0].water > 0
+    cells = {level: Cells(mean.weight * wet, mean.value - under) for level, mean in means.items()}
+    top = len(levels) - 1
+    coarse = {min(k, top): coarsened(each, levels[: min(k, top)]) for k, each in cells.items() if k}
+    return replace(cells[0], coarse=coarse)

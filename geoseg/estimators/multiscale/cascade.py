@@ -17,13 +17,13 @@ from geoseg.estimators.multiscale.steering import gradient, steer, structure
 from geoseg.estimators.multiscale.transfer import blur, prolong
 from geoseg.estimators.multiscale.water import adopt, inherit, open_water
 
-SCHEDULE = ((1, 8), (2, 14), (3, 18), (4, 24))
+SCHEDULE = ((1, 8), (2, 14), (3, 18), (3, 26))
 """Alternations, and relaxation steps in each, from the finest level up. Higher levels repeat the last."""
 PLATE = 0.3
 """The weight of curvature beside slope. The same at each level, it gives the ocean's k⁻³ spectrum."""
 STIFFEST, LOOSENING = 1500.0, 0.45
 """The precision of a fully observed cell at the finest level, and its ratio from each level to the next."""
-NUGGET, NUGGET_FALL = 0.006, 0.5
+NUGGET, NUGGET_FALL = 0.02, 0.5
 """The weight of noise against the local squared gradient, and its ratio from each level to the next."""
 LEVER = 1.6
 """How far a cell's mean is moved along the gradient, in units of the distance from where it was taken."""
@@ -32,13 +32,14 @@ INHERITED = 0.12
 ROUND, NOISY = 0.002, 0.02
 """The share of the scene's squared gradient, and of its noise variance, that has no direction."""
 
-SLOPE_ERROR, DETAIL_ERROR, SCENE_ERROR = 0.1, 1.0, 0.1
+SLOPE_ERROR, DETAIL_ERROR, SCENE_ERROR = 0.25, 0.45, 0.025
 """A level's unseen variance, per unit of local squared gradient, of local detail and of the scene's detail."""
-DETAIL_FALL, DETAIL_MEMORY = 0.4, 0.1
+DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.13
 """The expected ratio of a level's detail to its parent's, and the weight of that expectation."""
-PINNING = 10.0
+NOISE_KEPT, HALF_KEPT = 0.33, 8.0
+PINNING = 60.0
 """How quickly a cell's observations cancel its parent's variance."""
-ERROR_GROWTH = 1.0
+ERROR_GROWTH, SLOPE_GROWTH = 0.95, 1.15
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Prior:
     detail: float
     smoothness: float
     guide: list[Field] | None = None
+    reversion: float = 0.0
+    noisy: bool = True
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,10 @@ def _improve(
             slopes *= cells.centre[:, rows]
             value = value - np.float32(LEVER) * (slopes[0] + slopes[1])
         _precision(weight, noise, local, np.float32(stiffness), J)
+        if prior.reversion:
+            pull = np.float32(prior.reversion)
+            value = value * J / (J + pull)
+            J += pull
         relax(x, J, value, links, prior.smoothness, prior.smoothness * PLATE, steps)
 
     seen = np.empty((2, *x.shape), np.float32)
@@ -167,7 +174,7 @@ def _improve(
         PINNING,
     ]
     _variance(
-        weight, blur(seen), local, noise, np.float32([*constants, 0.25 ** (number + 1)]), detail, variance
+        weight, J, blur(seen), local, noise, np.float32([*constants, prior.noisy * NOISE_KEPT * 0.25 ** (number + 1), HALF_KEPT]), detail, variance
     )
     return x, variance, detail, tensor
 
@@ -203,7 +210,7 @@ def _surprise(weight: Field, x: Field, start: Field, seen: Field) -> None:
 
 @kernel
 def _variance(
-    weight: Field, seen: Field, local: Field, noise: Field, constants: Field, detail: Field, variance: Field
+    weight: Field, J: Field, seen: Field, local: Field, noise: Field, constants: Field, detail: Field, variance: Field
 ) -> None:
     """Learn the detail from how far observed cells moved from their parents, and add what stays unseen."""
     fall, memory, of_slope, of_detail = constants[0], constants[1], constants[2], constants[3]
@@ -215,4 +222,4 @@ def _variance(
             w = weight[i, j]
             q = of_slope * local[i, j] + of_detail * detail[i, j] + least
             a = ONE / (ONE + pinning * w)
-            variance[i, j] = a * (a * variance[i, j] + q) + (ONE - a) * averaging * noise[i, j] / (w + a)
+            variance[i, j] = a * (a * variance[i, j] + q) + (ONE - a) * averaging * noise[i, j] / (w + a) * J[i, j] / (J[i, j] + constants[7])

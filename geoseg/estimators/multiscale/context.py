@@ -5,18 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale import background
-from geoseg.estimators.multiscale.arrays import Field, Water
-from geoseg.estimators.multiscale.background import Glimpse
+from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Water
+from geoseg.estimators.multiscale.background import Background, background, level_views, own_cells
 from geoseg.estimators.multiscale.bands import Map
-from geoseg.estimators.multiscale.cascade import Level, Prior, descend
-from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins
+from geoseg.estimators.multiscale.calibration import variance_factor
+from geoseg.estimators.multiscale.cascade import Prior, descend
+from geoseg.estimators.multiscale.composite import ages
+from geoseg.estimators.multiscale.edges import learnt_threshold
+from geoseg.estimators.multiscale.glimpse import Glimpse
+from geoseg.estimators.multiscale.pyramid import Basin, basins, every_level
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
-from geoseg.estimators.multiscale.steering import gradient
 from geoseg.estimators.multiscale.transfer import enlarge
 from geoseg.estimators.multiscale.view import View, cloud_contrast
 
-_EDGE_OVER_MEAN, _EDGE_OVER_NOISE = 3.5, 1.2
+REVERSION, ANOMALY_SMOOTHNESS = 0.005, 0.4
+"""The precision that draws a time's departure from its background to zero, and its prior's weight."""
+OF_ANOMALY, UNSEEN_DAY = 1.0, 1.0
+"""The variance of that departure per unit of its cascade's, and of a day unseen per unit of the background's."""
 
 
 @dataclass(frozen=True)
@@ -39,103 +44,93 @@ class Context:
     variance: Field
     detail: Field
     noise: Field
-    age: Field
+    age: Field | None
     water: Water
     own: list[Own]
     edge_threshold: float
     typical_noise: float
     smoothness: float
-    empty: bool
+    empty: bool = False
 
 
-def levels_of(view, water, sheet):
+def solve(surface: View, glimpses: list[Glimpse], sheet: Sheet, parameters: Parameters, each: Map = map) -> Context:
+    """Solve one output time on the water of `surface`. Own sharp views come first in `glimpses`."""
+    water, seen = surface.water, [glimpse for glimpse in glimpses if not glimpse.view.empty]
+    view = seen[0].view if seen else surface
+    if not seen:
+        nothing = np.zeros(water.shape, np.float32)
+        own = [Own(None, 0.0) for glimpse in glimpses if glimpse.own and not glimpse.level]
+        return Context(nothing, nothing, nothing, nothing, nothing, water, own, 1.0, 0.0, 1.0, empty=True)
+
     rows = np.clip(2 * np.arange(len(water)) - 2, 0, sheet.shape[0] - 1)
     levels = basins(water.copy(), np.clip(sheet.dx / sheet.dy, 0.25, 4)[rows])
-    noise = [enlarge(view.noise, level.water.shape) for level in levels[:2]]
-    coarse = view.noise
-    for _ in levels[2:]:
-        noise.append(coarse)
-        coarse = coarse[np.ix_(*(np.minimum(2 * np.arange((n + 3) // 2), n - 1) for n in coarse.shape))]
-    return levels, noise
+    prior = Prior(every_level(view.noise, levels), view.typical_noise, view.detail, parameters.smoothness)
+    age = ages(seen, water.shape) if len(seen) > 1 or seen[0].days else None
+    back, shifts = None, [np.zeros((1, 1), np.float32)]
+    if age is not None and not all(glimpse.own for glimpse in seen):
+        back = background(seen, age, levels, prior, parameters.memory, each)
+        shifts = back.offsets
+    elif len(seen) > 1 or seen[0].level:
+        shifts = level_views(seen, parameters.memory)[0]
+    # The primary sensor's view of this very time is taken as it is, and the other own views are levelled to it.
+    now = seen[0].own and seen[0].primary and not seen[0].days
+    levelled = {id(g): shift - shifts[0] if now else shift for g, shift in zip(seen, shifts, strict=True) if g.own}
+    x, variance, detail = _estimate([g for g in seen if g.own], list(levelled.values()), back, levels, prior, each)
+    if sheet.margin:
+        for field in (x, variance, detail):
+            _close_the_globe(field, sheet.margin // 2)
 
-
-BLUR, STIFF, SPREAD, AGE = 0.5, 1.0, 0.5, 0.02
-GUIDED = 1.0
-
-
-def solve(
-    surface: View, glimpses: list[Glimpse], sheet: Sheet, parameters: Parameters, each: Map = map
-) -> Context:
-    """Solve one output time."""
-    water = surface.water
-    seen = [g for g in glimpses if not g.view.empty]
-    view = seen[0].view if seen else surface
-    levels, noise = levels_of(view, water, sheet)
-    prior = Prior(noise, view.typical_noise, view.detail, parameters.smoothness)
-    shape, wet = water.shape, water > 0
-    if len(seen) <= 1 and (not seen or seen[0].own):
-        found = descend(Cells(view.weight * wet, view.value), levels, prior, each)[0]
-        x, variance, detail, age = (
-            found.x,
-            found.variance,
-            found.detail,
-            np.where(view.weight > 0, np.float32(0), np.nan),
-        )
-        shifts = {}
+    if parameters.edge_threshold:
+        threshold = parameters.edge_threshold * (sheet.kelvin or 1)
     else:
-        shift = background.offsets(seen, parameters)
-        W = [background.recency(g, parameters) for g in seen]
-        mean = sum(np.float32(w / sum(W)) * s for w, s in zip(W, shift))
-        ref = shift[0] if seen[0].own else mean
-        shifts = {id(g): s - ref for g, s in zip(seen, shift) if g.own and g is not seen[0]}
-        base = ref + np.float32(background.RECENTRE) * (mean - ref)
-        weights = [
-            np.full(ref.shape, w * (background.OWN if g.own else 1), np.float32) for g, w in zip(seen, W)
-        ]
-        sums = background.composite(seen, [s - base for s in shift], weights)
-        total = sums[0] + np.float32(1e-30)
-        b = sums[1] / total
-        spread, age = np.maximum(sums[2] / total - b * b, 0), sums[4]
-        cells = Cells(wet * total / (total + np.float32(STIFF)), b)
-        back = descend(cells, levels, prior, each)
-        x, variance, detail = back[0].x, back[0].variance, back[0].detail
-        if seen[0].own:
-            guide = [np.float32(GUIDED) * level.x for level in back]
-            found = descend(Cells(view.weight, view.value - x), levels, replace(prior, guide=guide), each)[0]
-            x, variance, detail = x + found.x, found.variance, detail + found.detail
-    threshold = parameters.edge_threshold and parameters.edge_threshold * (sheet.kelvin or 1)
-    threshold = threshold or _edge_threshold(x, view, sheet)
+        threshold = learnt_threshold(x, view.weight, water, view.grain) / float(np.sqrt(sheet.dx * sheet.dy).mean())
     own = [
-        Own(
-            g.view.suspect,
-            cloud_contrast(sheet, parameters, g.view.grain),
-            abs(g.days),
-            0.0,
-            enlarge(shifts[id(g)], shape) if id(g) in shifts else None,
-        )
-        for g in glimpses
-        if g.own and g.footprint == 1
+        _own(glimpse, levelled.get(id(glimpse)), glimpse.view is view, sheet, parameters)
+        for glimpse in glimpses
+        if glimpse.own and not glimpse.level
     ]
-    return Context(
-        x,
-        variance,
-        detail,
-        noise[0],
-        age,
-        water,
-        own,
-        threshold,
-        view.typical_noise,
-        parameters.smoothness,
-        not seen,
-    )
+    noise = prior.noise[0]
+    return Context(x, variance, detail, noise, age, water, own, threshold, view.typical_noise, parameters.smoothness)
 
 
-def _edge_threshold(x: Field, view: View, sheet: Sheet) -> float:
-    """Several times the mean gradient, and clear of what noise alone would draw."""
-    rows = slice(None)
-    slopes = gradient(x, view.water)
-    w = view.weight + np.float32(0.01) * (view.water > 0)
-    mean = float((w * np.sqrt(slopes[0] ** 2 + slopes[1] ** 2)).sum() / (w.sum() + 1e-30)) / 2
-    per_pixel = max(_EDGE_OVER_MEAN * mean, _EDGE_OVER_NOISE * view.grain**0.5)
-    return per_pixel / float(np.sqrt(sheet.dx * sheet.dy).mean())
+def _estimate(
+    own: list[Glimpse], shifts: list[Field], back: Background | None, levels: list[Basin], prior: Prior, each: Map
+) -> tuple[Field, Field, Field]:
+    """The mean, the variance and the detail variance of the finest cells."""
+    under = back.levels[0] if back else None
+    if back and under and not own:
+        return under.x, np.float32(UNSEEN_DAY) * back.variance, under.detail
+    cells = own_cells(own, shifts, under.x if under else np.float32(0), levels)
+    if back:
+        guide = [level.x for level in back.levels]
+        prior = replace(prior, guide=guide, reversion=REVERSION, smoothness=ANOMALY_SMOOTHNESS * prior.smoothness)
+
+    def blend(variance: Field, part: tuple[slice, slice]) -> Field:
+        """Near this time's own observations they bound the error, and far from them the background does."""
+        if back is None:
+            return variance
+        variance, most = np.float32(OF_ANOMALY) * variance, back.variance[part]
+        return variance * most / (variance + most + TINY)
+
+    found = descend(cells, levels, prior, each)[0]
+    factor = np.float32(variance_factor(cells, levels, prior, blend))
+    variance = blend(found.variance, np.s_[:, :])
+    variance *= factor + (ONE - factor) * cells.weight
+    if under:
+        return found.x + under.x, variance, found.detail + under.detail
+    return found.x, variance, found.detail
+
+
+def _own(glimpse: Glimpse, shift: Field | None, first: bool, sheet: Sheet, parameters: Parameters) -> Own:
+    view, shape = glimpse.view, glimpse.view.water.shape
+    offset = enlarge(shift, shape) if shift is not None and shift.any() else None
+    noise = None if first else enlarge(view.noise, shape)
+    contrast = cloud_contrast(sheet, parameters, view.grain)
+    return Own(view.suspect, contrast, abs(glimpse.days), glimpse.staleness, offset, noise)
+
+
+def _close_the_globe(field: Field, margin: int) -> None:
+    """Fade between the two solutions of the cells round the wrap, and give both ends the same blend."""
+    west, east = field[:, 1 : 1 + 2 * margin], field[:, -1 - 2 * margin : -1]
+    share = np.clip(np.linspace(-0.5, 1.5, 2 * margin, dtype=np.float32), 0, 1)
+    west[...] = east[...] = east + share * (west - east)

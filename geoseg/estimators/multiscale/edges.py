@@ -23,6 +23,17 @@ from geoseg.estimators.multiscale.water import EAST, SOUTH
 
 _FLAT_VARIANCE = np.float32(0.05**2)  # 1/b: the variance of s where the field is flat and known
 _WEAKEST = np.float32(0.02)
+_OVER_MEAN, _OVER_NOISE = 3.5, 1.2
+
+
+def learnt_threshold(x: Field, weight: Field, water: Water, grain: float) -> float:
+    """A difference between pixels: several times the mean one in the cells `x`, and clear of the noise."""
+    skip = max(round(np.sqrt(x.size) / 128), 1)
+    here, east, south = np.s_[:-1:skip, :-1:skip], np.s_[:-1:skip, 1::skip], np.s_[1::skip, :-1:skip]
+    trust = (weight[here] + np.float32(0.01)) * (water[here] & (EAST | SOUTH) == EAST | SOUTH)
+    slope = np.sqrt((x[east] - x[here]) ** 2 + (x[south] - x[here]) ** 2)
+    mean = float((trust * slope).sum()) / (float(trust.sum()) + 1e-30) / 2
+    return max(_OVER_MEAN * mean, _OVER_NOISE * grain**0.5)
 
 
 def edge_links(x: Field, water: Water, steps: Field) -> Field:

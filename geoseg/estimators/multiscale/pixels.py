@@ -15,13 +15,12 @@ from geoseg.estimators.multiscale.transfer import prolong
 from geoseg.estimators.multiscale.water import ORPHAN, adopt, coarsen, connect
 from geoseg.status import Status
 
-STEPS = 3
+STEPS = 2
 HALO = 2 * STEPS + 6
 """The pixels round a block that its answer depends on."""
 PLATE = 0.3
-DETAIL, BINDING = 0.5, 10.0
+DETAIL, BINDING = 0.8, 7.0
 """A pixel's detail variance per unit of its cell's, and the precision of a pixel whose noise equals it."""
-GAP_ERROR, NOISE_LEFT = 1.0, 1.0
 
 _OBSERVED, _FILLED, _REJECTED, _LAND = (
     int(s) for s in (Status.OBSERVED, Status.FILLED, Status.REJECTED, Status.LAND)
@@ -76,7 +75,7 @@ def refine(
             _reject(values, x, np.ascontiguousarray(own.suspect[cells]), np.float32(own.contrast), status)
         usual = noise if own.noise is None else below(own.noise)
         _observe(values, usual if given is None else given, usual, np.float32(own.staleness), J, y)
-    constants = np.float32([DETAIL / context.smoothness, BINDING, GAP_ERROR, NOISE_LEFT])
+    constants = np.float32([DETAIL / context.smoothness, BINDING])
     _absorb(x, variance, detail, noise, J, y, wet, constants, status)
     if "observation" in out and len(blocks) == 1:
         out["observation"][...] = blocks[0].values[window.core]
@@ -99,7 +98,7 @@ def refine(
     for name, field in zip(FIELDS, (x, variance, edge, doubt, noise), strict=True):
         out[name][...] = field[core]
     if "observation_age" in out:
-        age = np.ascontiguousarray(context.age[cells])
+        age = np.full(coarse.shape, np.nan, np.float32) if context.age is None else context.age[cells].copy()
         _age(age, status, np.float32(context.own[0].age if context.own else 0), x)
         out["observation_age"][...] = x[core]
 
@@ -160,7 +159,7 @@ def _absorb(
     status: NDArray[np.int8],
 ) -> None:
     """The tree's step down to the pixels. Turns `y` from information into values, and scales `J` for relaxing."""
-    share, binding, gap_error, noise_left = constants[0], constants[1], constants[2], constants[3]
+    share, binding = constants[0], constants[1]
     six, most = np.float32(6), np.float32(1e3)
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
@@ -177,7 +176,7 @@ def _absorb(
             q = share * detail[i, j] + (excess if (precision > 0) & (excess > 0) else ZERO)
             a = ONE / (ONE + q * precision)
             x[i, j] += (ONE - a) * residual
-            variance[i, j] = a * (a * variance[i, j] + gap_error * q)
+            variance[i, j] = a * (a * variance[i, j] + q)
             binds = binding * q * precision
             J[i, j] = binds if binds < most else most
 

@@ -1,11 +1,11 @@
 """The way up: observations gathered into ever coarser cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from geoseg.estimators.multiscale.arrays import HALF, ONE, QUARTER, TINY, ZERO, Field, Water, framed, kernel
-from geoseg.estimators.multiscale.transfer import blur, restrict
+from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 from geoseg.estimators.multiscale.water import ORPHAN, coarsen
 
 CROWDING = 0.06
@@ -31,11 +31,14 @@ class Cells:
         How well each cell is observed, from 0 to 1, and the mean of what is.
     centre : ndarray, optional
         Where in the cell that mean was taken, in cells from its middle along columns and rows.
+    coarse : dict
+        Observations with wide footprints, by the higher level at which they join these.
     """
 
     weight: Field
     value: Field
     centre: Field | None = None
+    coarse: dict[int, "Cells"] = field(default_factory=dict)
 
 
 def basins(water: Water, aspect: Field) -> list[Basin]:
@@ -59,8 +62,31 @@ def gather(cells: Cells, levels: list[Basin]) -> list[Cells]:
         fine, sums = found[-1], framed((4, *coarser.water.shape))
         centre = np.zeros((2, 1, basin.water.shape[1]), np.float32) if fine.centre is None else fine.centre
         _gather(fine.weight, fine.value, centre, basin.water, np.float32(CROWDING), sums)
+        if wide := cells.coarse.get(len(found)):
+            total = sums[0] + wide.weight
+            sums[1:] *= sums[0] / (total + TINY)
+            sums[1] += wide.weight * wide.value / (total + TINY)
+            sums[0] = np.minimum(total, ONE)
         found.append(Cells(sums[0], sums[1], sums[2:]))
     return found
+
+
+def coarsened(cells: Cells, levels: list[Basin]) -> Cells:
+    """The plain mean of `cells` in the level above `levels`."""
+    weight, total = cells.weight, cells.weight * cells.value
+    for basin in levels:
+        weight, total = restrict(weight, basin.water), restrict(total, basin.water)
+    return Cells(weight, total / (weight + TINY))
+
+
+def every_level(patches: Field, levels: list[Basin]) -> list[Field]:
+    """A smooth map of patches at every level."""
+    maps = [enlarge(patches, basin.water.shape) for basin in levels[:2]]
+    for _ in levels[2:]:
+        maps.append(patches)
+        rows, columns = (np.minimum(2 * np.arange((n + 3) // 2), n - 2) for n in patches.shape)
+        patches = patches.take(rows, 0).take(columns, 1)
+    return maps
 
 
 @kernel

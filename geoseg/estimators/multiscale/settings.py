@@ -24,14 +24,14 @@ class Parameters:
     cloud_radius : float
         The radius, in kilometres, of the largest patch that is taken for cloud.
     memory : float
-        The age, in days, at which another view counts a quarter as much as one just taken.
+        The age, in days, beyond which the weight of another view falls steeply.
     """
 
     edge_threshold: float | None = None
     smoothness: float = 1.0
     cloud_contrast: float = 1.3
     cloud_radius: float = 25.0
-    memory: float = 1.0
+    memory: float = 0.35
 
     def __post_init__(self) -> None:
         for field in fields(self):

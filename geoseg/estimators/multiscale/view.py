@@ -1,18 +1,21 @@
 """One scene made ready for use at any time: its noise learnt, its cloud found and its cells weighed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import clouds
-from geoseg.estimators.multiscale.arrays import TINY, Field, Water
+from geoseg.estimators.multiscale.arrays import TINY, TWO, Field, Water
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
 from geoseg.estimators.multiscale.summary import Summary
-from geoseg.estimators.multiscale.transfer import enlarge, restrict, smoothed
+from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict, smoothed
 
-DETAIL_PER_KM = 0.002
+DETAIL_PER_KM = 0.0015
 """The variance, in K², that the open ocean is expected to gain over a kilometre before any of it is seen."""
+DRIFT_PER_DAY = 0.1
+"""The variance, in K², by which a place's temperature is expected to change in a day."""
 _ROOT_MEAN = 0.82218  # of √|z| for a standard normal z
 _NOISE_REACH = 0.004  # one cell's weight in the map of noise, which then averages over some 30 pixels
 _USELESS = 1000.0  # times the typical variance
@@ -30,8 +33,8 @@ class View:
         The variance of a pixel's noise in each patch, given or learnt.
     grain : float
         The variance of the noise that shows from pixel to pixel, which a given error may overstate.
-    detail : float
-        The variance that a cell is expected to add to its parent.
+    detail, drift : float
+        The variance that a cell is expected to add to its parent, and to gain in a day.
     patches : ndarray
         The weight and the mean of each patch.
     """
@@ -44,9 +47,16 @@ class View:
     typical_noise: float
     grain: float
     detail: float
+    drift: float
     patches: Field
 
-    @property
+    @cached_property
+    def feathered(self) -> Field:
+        """The weights faded towards each gap, so that a composite shows neither seams nor cloud fringes."""
+        share = blur(self.weight) / (blur((self.water > 0).astype(np.float32)) + TINY)
+        return self.weight * share**2
+
+    @cached_property
     def empty(self) -> bool:
         """Whether nothing was observed."""
         return not self.patches[0].any()
@@ -62,10 +72,11 @@ def prepare(summary: Summary, sheet: Sheet, parameters: Parameters) -> View:
         weight = given[0]
     if sheet.kelvin:
         detail = DETAIL_PER_KM * 2 * sheet.pixel_km * sheet.kelvin**2
-        guess, least = 0.15 * sheet.kelvin, 0.005 * sheet.kelvin
+        drift, guess, least = DRIFT_PER_DAY * sheet.kelvin**2, 0.15 * sheet.kelvin, 0.005 * sheet.kelvin
     else:
         spread = _spread(weight, value)
-        detail, guess, least = spread**2 / max(weight.shape), 0.05 * spread, 1e-3 * spread
+        detail = spread**2 / max(weight.shape) / 4
+        drift, guess, least = 0.02 * spread**2, 0.05 * spread, 1e-3 * spread
     noise, grain = _learnt_noise(summary.roughness, guess, least)
     noise, typical = (noise, grain) if given is None else given[1:]
 
@@ -78,7 +89,7 @@ def prepare(summary: Summary, sheet: Sheet, parameters: Parameters) -> View:
         weight = weight * (suspect == 0)
     seen, total = _in_patches(weight, water), _in_patches(weight * value, water)
     return View(
-        weight, value, water, suspect, noise, typical, grain, detail, np.stack([seen, total / (seen + TINY)])
+        weight, value, water, suspect, noise, typical, grain, detail, drift, np.stack([seen, total / (seen + TINY)])
     )
 
 
@@ -105,7 +116,7 @@ def _learnt_noise(roughness: Field, guess: float, least: float) -> tuple[Field, 
     count, total = roughness
     mean = (total.sum(dtype=float) + _ROOT_MEAN * guess**0.5) / (count.sum(dtype=float) + 1)
     reach = np.float32(_NOISE_REACH)
-    local = smoothed(reach * count, reach * (total - np.float32(mean) * count), 2.0) + np.float32(mean)
+    local = smoothed(reach * count, reach * (total - np.float32(mean) * count), TWO) + np.float32(mean)
     floor = _ROOT_MEAN * least**0.5
     return (np.maximum(local, np.float32(floor)) / np.float32(_ROOT_MEAN)) ** 4, float(
         max(mean, floor) / _ROOT_MEAN
@@ -123,6 +134,6 @@ def _given_noise(cover: Field, variance: Field, water: Water) -> tuple[Field, Fi
     known[useless] = 0
     typical = float(known.sum(dtype=float) / (known * precision).sum(dtype=float))
     seen, total = _in_patches(known, water), _in_patches(known * precision * np.float32(typical), water)
-    noise = np.float32(typical) / np.clip(1 + smoothed(seen, total - seen, 2.0), 0.1, None)
+    noise = np.float32(typical) / np.clip(1 + smoothed(seen, total - seen, TWO), 0.1, None)
     discount = np.where(known > 0, np.minimum(2 * enlarge(noise, cover.shape) * precision, 1), ~useless)
     return cover * discount.astype(np.float32), noise, typical
