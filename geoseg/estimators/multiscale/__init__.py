@@ -4,8 +4,8 @@
 context from the views near it, and `refine` gives each block its result.
 """
 
-from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.context import Context, solve
+from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.pixels import FIELDS, HALO, Window, refine
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
 from geoseg.estimators.multiscale.summary import PATCH, Block, Summary, summarise

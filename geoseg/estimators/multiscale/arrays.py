@@ -3,32 +3,36 @@
 Every level of the pyramid is stored with a frame of one dry cell, so that no stencil needs a border case.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from geoseg.compiling import compiled
 
 Field = NDArray[np.float32]
 Water = NDArray[np.uint8]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba widens any expression that holds a Python number to float64, which halves the vector width.
 ZERO, QUARTER, HALF, ONE, TWO, FOUR = np.float32([0, 0.25, 0.5, 1, 2, 4])
 TINY = np.float32(1e-30)
 
+# glibc keeps freed memory for reuse only up to the size of the largest array freed so far (at most 32 MB).
+# Without this, every tile's working arrays are fresh pages from the system, and a small scene takes a third longer.
+np.empty(2**25 - 2**16, np.uint8)
 
-def kernel(function: Function) -> Function:
-    """Compile a loop so that it vectorises, releases the GIL and still honours NaN."""
-    return njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})(function)  # type: ignore[return-value]
+
+kernel = compiled(error_model="numpy", fastmath={"contract", "nsz"})
+"""Compiles a loop so that it vectorises and still honours NaN."""
 
 
 def framed(shape: tuple[int, ...], dtype: type = np.float32) -> NDArray[Any]:
     """An array of `shape`, frame included, with zeros in the frame and anything inside."""
+    if shape[-2] * shape[-1] < 2**15:
+        return np.zeros(shape, dtype)
     array: NDArray[Any] = np.empty(shape, dtype)
     array[..., :: shape[-2] - 1, :] = 0
-    array[..., :: shape[-1] - 1] = 0
+    array[..., 0] = array[..., -1] = 0
     return array
 
 

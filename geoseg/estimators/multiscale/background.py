@@ -52,7 +52,7 @@ def background(
     flow = 4 * motion.velocity(glimpses, shifts, slopes, steepness, land, memory)
     weights = [g.recency(memory) * (OWN if g.own else 1) for g in glimpses]
     parts = [(g, g.view.feathered, w, shift) for g, w, shift in zip(glimpses, weights, shifts, strict=True)]
-    means = _by_level(parts, np.stack([enlarge(speed, shape) for speed in flow]))
+    means = _by_level(parts, enlarge(flow, shape))
     mean = means[0]
 
     seen = np.minimum(mean.weight * np.float32(1e3), ONE)
@@ -61,11 +61,10 @@ def background(
         weight, total = blur(pair)
         spreads.append(total / (weight + np.float32(1e-3)))
         pair = np.stack([restrict(part, basin.water) for part in pair])
-    noise = [own + np.float32(DISAGREEMENT) * spread for own, spread in zip(prior.noise, spreads, strict=True)]
+    prior = replace(prior, disagreement=[np.float32(DISAGREEMENT) * spread for spread in spreads])
     softened = {k: replace(m, weight=m.weight / (m.weight + np.float32(SOFTNESS))) for k, m in means.items()}
-    found = descend(_cells(softened, np.float32(0), levels), levels, replace(prior, noise=noise, noisy=False), each)
+    found = descend(_cells(softened, np.float32(0), levels), levels, prior, each)
 
-    nearest = min(abs(g.days) for g in glimpses if not g.own)
     oldest = max(abs(g.days) for g in glimpses)
     total = sum(weights)
     wander = sum(np.float32(w / total) * s * s for w, s in zip(weights, shifts, strict=True))

@@ -1,8 +1,9 @@
 """Running a local operation on a large level in bands of rows, for the cache and for other cores."""
 
 from collections.abc import Callable, Iterable
-
 from typing import Any
+
+import numpy as np
 
 from geoseg.estimators.multiscale.arrays import Field
 
@@ -12,23 +13,25 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 _CELLS = 2**17
 
 
-def in_bands(
-    operation: Callable[[slice], Iterable[Field]], outputs: list[Field], reach: int, each: Map
-) -> None:
-    """Fill `outputs` from `operation(rows)`, whose answer in a row needs only the rows within `reach` of it.
+def in_bands(operation: Callable[[slice, Field], None], fields: Field, reach: int, each: Map) -> None:
+    """Fill `fields` by `operation(rows, out)`, whose answer in a row needs only the rows within `reach` of it.
 
     Each band starts on an even row, so that with its frame it lies over whole rows of the coarser level.
     """
-    rows, columns = outputs[0].shape[-2:]
-    count = max(int(min(rows * columns / _CELLS, rows / (4 * reach))) // 2 * 2, 1)
+    depth, rows, columns = fields.shape
+    count = int(min(rows * columns / _CELLS, rows / (4 * reach))) // 2 * 2
+    if count < 2:
+        operation(slice(0, rows), fields)
+        return
 
     def band(number: int) -> None:
         first, last = (rows * k // count for k in (number, number + 1))
         low, high = max(first - reach, 0) // 2 * 2, min((last + reach + 1) // 2 * 2, rows)
-        for whole, part in zip(outputs, operation(slice(low, high)), strict=False):
-            whole[..., first:last, :] = part[..., first - low : last - low, :]
+        out = np.empty((depth, high - low, columns), np.float32)
+        operation(slice(low, high), out)
+        fields[:, first:last] = out[:, first - low : last - low]
 
-    list(each(band, range(count)) if count > 1 else map(band, [0]))
+    list(each(band, range(count)))
 
 
 def above(rows: slice) -> slice:

@@ -4,25 +4,25 @@ Level 0 here is made of cells two pixels wide; `pixels` takes the last step.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, framed, kernel
+from geoseg.estimators.multiscale import variance
+from geoseg.estimators.multiscale.arrays import TINY, Field, framed, kernel
 from geoseg.estimators.multiscale.bands import Map, above, in_bands
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, gather
 from geoseg.estimators.multiscale.relaxation import relax
 from geoseg.estimators.multiscale.steering import gradient, steer, structure
-from geoseg.estimators.multiscale.transfer import blur, prolong
+from geoseg.estimators.multiscale.transfer import prolong
 from geoseg.estimators.multiscale.water import adopt, inherit, open_water
 
 SCHEDULE = ((1, 8), (2, 14), (3, 18), (3, 26))
 """Alternations, and relaxation steps in each, from the finest level up. Higher levels repeat the last."""
 PLATE = 0.3
-"""The weight of curvature beside slope. The same at each level, it gives the ocean's k⁻³ spectrum."""
+"""The weight of curvature beside slope. The same at each level, it gives about the ocean's k⁻³ spectrum."""
 STIFFEST, LOOSENING = 1500.0, 0.45
-"""The precision of a fully observed cell at the finest level, and its ratio from each level to the next."""
+"""The precision of a wholly observed cell at the finest level, and its ratio from each level to the next."""
 NUGGET, NUGGET_FALL = 0.02, 0.5
 """The weight of noise against the local squared gradient, and its ratio from each level to the next."""
 LEVER = 1.6
@@ -30,16 +30,9 @@ LEVER = 1.6
 INHERITED = 0.12
 """The weight of the parent's structure tensor."""
 ROUND, NOISY = 0.002, 0.02
-"""The share of the scene's squared gradient, and of its noise variance, that has no direction."""
-
-SLOPE_ERROR, DETAIL_ERROR, SCENE_ERROR = 0.25, 0.45, 0.025
-"""A level's unseen variance, per unit of local squared gradient, of local detail and of the scene's detail."""
-DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.13
-"""The expected ratio of a level's detail to its parent's, and the weight of that expectation."""
-NOISE_KEPT, HALF_KEPT = 0.33, 8.0
-PINNING = 60.0
-"""How quickly a cell's observations cancel its parent's variance."""
-ERROR_GROWTH, SLOPE_GROWTH = 0.95, 1.15
+"""The shares of the scene's squared gradient, and of its noise variance, that have no direction."""
+_SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it alternates only once.
+_X, _VARIANCE, _DETAIL, _TENSOR = range(4)
 
 
 @dataclass(frozen=True)
@@ -49,11 +42,15 @@ class Prior:
     Attributes
     ----------
     noise : list of ndarray
-        The variance of a pixel's noise, at each level.
+        The variance of a pixel's noise at each level, about `typical_noise`.
     detail : float
         The expected variance that the finest level adds to its parent.
     guide : list of ndarray, optional
         At each level, a field whose fronts this one follows.
+    reversion : float
+        The precision with which the field is drawn to zero.
+    disagreement : list of ndarray, optional
+        A variance that loosens the observations' hold as noise does, but is counted apart in the errors.
     """
 
     noise: list[Field]
@@ -62,28 +59,42 @@ class Prior:
     smoothness: float
     guide: list[Field] | None = None
     reversion: float = 0.0
-    noisy: bool = True
+    disagreement: list[Field] | None = None
 
 
 @dataclass(frozen=True)
 class Level:
-    """A level's mean and variance, the variance of its detail, and what its children are steered by."""
+    """A solved level, and which of its cells have values that come from their own body of water.
 
-    x: Field
-    variance: Field
-    detail: Field
-    tensor: Field
+    `fields` stacks the mean, its variance, the variance of the detail and, above the finest level, the
+    structure tensor that the children inherit.
+    """
+
+    fields: Field
     known: NDArray[np.uint8]
+
+    @property
+    def x(self) -> Field:
+        """The mean."""
+        return self.fields[_X]
+
+    @property
+    def variance(self) -> Field:
+        """The variance of its error."""
+        return self.fields[_VARIANCE]
+
+    @property
+    def detail(self) -> Field:
+        """The variance that this level adds to its parent."""
+        return self.fields[_DETAIL]
 
 
 def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map) -> list[Level]:
     """Solve every level, and return them from the finest up."""
     observed = gather(cells, levels)
-    top, detail = observed[-1], np.float32(prior.detail / DETAIL_FALL ** (len(levels) - 1))
-    seed = np.full(top.value.shape, detail)
-    found = [
-        Level(top.value, seed, seed, np.zeros((4, *seed.shape), np.float32), (top.weight > 0).view(np.uint8))
-    ]
+    root = np.zeros((_TENSOR + 4, *observed[-1].value.shape), np.float32)
+    root[_X], root[_VARIANCE:_TENSOR] = observed[-1].value, prior.detail / variance.DETAIL_FALL ** (len(levels) - 1)
+    found = [Level(root, (observed[-1].weight > 0).view(np.uint8))]
     for number in reversed(range(len(levels) - 1)):
         found.append(_level(number, found[-1], observed[number], levels[number : number + 2], prior, each))
     return found[::-1]
@@ -91,92 +102,59 @@ def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map) -> list[
 
 def _level(number: int, parent: Level, cells: Cells, levels: list[Basin], prior: Prior, each: Map) -> Level:
     water, coarse = levels[0].water, levels[1].water
-    shape = water.shape
-    x, variance, known = (
-        prolong(parent.x, coarse, shape),
-        prolong(parent.variance, coarse, shape),
-        framed(shape, np.uint8),
-    )
-    wet = coarse > 0
-    detail = DETAIL_FALL * float((parent.detail * wet).sum()) / max(np.count_nonzero(wet), 1) or prior.detail
+    sums = _sums(parent.fields, coarse)
+    detail = variance.DETAIL_FALL * sums[_DETAIL] / sums[0] if sums[0] else prior.detail
+    energy = 0.3 / 0.25 * (sums[_TENSOR] + sums[_TENSOR + 2]) / (sums[_TENSOR + 3] + 1e-30) + 0.01 * detail
+
+    start, known = prolong(parent.fields[:_DETAIL], coarse, water.shape), framed(water.shape, np.uint8)
     inherit(parent.known, water, known)
-    _anchor(cells.weight, cells.value, x, known)
-    if adopt(x, variance, detail, known, water) and number:
+    _anchor(cells.weight, cells.value, start[_X], known)
+    if adopt(start[_X], start[_VARIANCE], detail, known, water) and number:
         # Water that no observation reaches, such as a clouded lake, can only be guessed from its surroundings.
-        adopt(x, variance, 4 * detail, known.copy(), open_water(*shape))
-
-    sums = parent.tensor.sum(axis=(1, 2), dtype=float)
-    energy = 0.3 * (sums[0] + sums[2]) / (sums[3] + 1e-30) + 0.01 * detail
+        adopt(start[_X], start[_VARIANCE], 4 * detail, known.copy(), open_water(*water.shape))
     alternations, steps = SCHEDULE[min(number, len(SCHEDULE) - 1)]
-    outputs = [np.empty(shape, np.float32) for _ in range(3)] + [
-        np.empty((4 if number else 0, *shape), np.float32)
-    ]
-    improve = partial(_improve, number, parent, cells, levels, prior, x, variance, energy, detail)
-    in_bands(improve, outputs[: 4 if number else 3], alternations * (2 * steps + 6) + 4, each)
-    return Level(*outputs, known)  # type: ignore[call-arg]
+
+    def improve(rows: slice, out: Field) -> None:
+        basin, weight = levels[0], cells.weight[rows]
+        water, noise, x = basin.water[rows], prior.noise[number][rows], out[_X]
+        inherited = prolong(np.ascontiguousarray(parent.fields[_DETAIL:, above(rows)]), coarse[above(rows)], x.shape)
+        out[:_DETAIL], out[_DETAIL] = start[:, rows], inherited[0]
+        doubt = noise if prior.disagreement is None else noise + prior.disagreement[number][rows]
+        floor = ROUND + NOISY * 2.0**number * prior.typical_noise / energy
+        constants = [LOOSENING**-number / STIFFEST, NUGGET * NUGGET_FALL**number, 0.03 * energy, prior.reversion, LEVER]
+        centre = np.zeros((2, 1, x.shape[1]), np.float32) if cells.centre is None else cells.centre[:, rows].copy()
+        J, y = np.empty_like(x), np.empty_like(x)
+        for _ in range(alternations if x.size > _SMALLEST_STEERED else 1):
+            slopes = gradient(x, water)
+            tensor = structure(slopes if prior.guide is None else gradient(x + prior.guide[number][rows], water), weight, water)
+            tensor += inherited[1:]
+            links, local = steer(tensor, basin.shore[rows], basin.aspect[rows], water, energy, floor)
+            _bind(weight, cells.value[rows], centre, slopes, doubt, local, np.array(constants, np.float32), J, y)
+            relax(x, J, y, links, prior.smoothness, prior.smoothness * PLATE, steps)
+        variance.update(number, weight, J, x - start[_X, rows], local, noise, detail, out[_DETAIL], out[_VARIANCE])
+        if number:
+            # A child's differences are half its parent's.
+            np.multiply(tensor, np.float32(INHERITED) * _CHILDS_SHARE, out=out[_TENSOR:])
+
+    fields = np.empty((_TENSOR + 4 * bool(number), *water.shape), np.float32)
+    in_bands(improve, fields, alternations * (2 * steps + 6) + 4, each)
+    return Level(fields, known)
 
 
-def _improve(
-    number: int,
-    parent: Level,
-    cells: Cells,
-    levels: list[Basin],
-    prior: Prior,
-    start: Field,
-    variance: Field,
-    energy: float,
-    scene_detail: float,
-    rows: slice,
-) -> tuple[Field, ...]:
-    basin, coarse = levels[0], levels[1].water[above(rows)]
-    water, weight, noise, x = (
-        basin.water[rows],
-        cells.weight[rows],
-        prior.noise[number][rows],
-        start[rows].copy(),
-    )
-    shares = np.float32(INHERITED) * np.float32([0.25, 0.25, 0.25, 1])
-    inherited = [
-        prolong(s * t[above(rows)], coarse, x.shape) for s, t in zip(shares, parent.tensor, strict=True)
-    ]
-    floor = ROUND + NOISY * 2.0**number * prior.typical_noise / energy
-    stiffness = [LOOSENING**-number / STIFFEST, NUGGET * NUGGET_FALL**number, 0.03 * energy]
-    J = np.empty_like(x)
-    alternations, steps = SCHEDULE[min(number, len(SCHEDULE) - 1)]
-    for _ in range(alternations):
-        slopes = gradient(x, water)
-        steering = slopes if prior.guide is None else gradient(x + prior.guide[number][rows], water)
-        tensor = structure(steering, weight, water)
-        for own, parents in zip(tensor, inherited, strict=True):
-            own += parents
-        links, local = steer(tensor, basin.shore[rows], basin.aspect[rows], water, energy, floor)
-        value = cells.value[rows]
-        if cells.centre is not None:
-            slopes *= cells.centre[:, rows]
-            value = value - np.float32(LEVER) * (slopes[0] + slopes[1])
-        _precision(weight, noise, local, np.float32(stiffness), J)
-        if prior.reversion:
-            pull = np.float32(prior.reversion)
-            value = value * J / (J + pull)
-            J += pull
-        relax(x, J, value, links, prior.smoothness, prior.smoothness * PLATE, steps)
+_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[:, None, None]
 
-    seen = np.empty((2, *x.shape), np.float32)
-    _surprise(weight, x, start[rows], seen)
-    detail, variance = prolong(parent.detail[above(rows)], coarse, x.shape), variance[rows].copy()
-    g = ERROR_GROWTH**number
-    constants = [
-        DETAIL_FALL,
-        DETAIL_MEMORY,
-        g * SLOPE_ERROR,
-        g * DETAIL_ERROR,
-        g * SCENE_ERROR * scene_detail,
-        PINNING,
-    ]
-    _variance(
-        weight, J, blur(seen), local, noise, np.float32([*constants, prior.noisy * NOISE_KEPT * 0.25 ** (number + 1), HALF_KEPT]), detail, variance
-    )
-    return x, variance, detail, tensor
+
+@kernel
+def _sums(fields: Field, water: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """The count of wet cells, then the sums over them of the fields from the detail on."""
+    sums = np.zeros(len(fields))
+    for i in range(1, water.shape[0] - 1, 1 + water.shape[0] // 128):
+        for j in range(water.shape[1]):
+            if water[i, j]:
+                sums[0] += 1
+                for k in range(_DETAIL, len(fields)):
+                    sums[k] += fields[k, i, j]
+    return sums
 
 
 @kernel
@@ -191,35 +169,24 @@ def _anchor(weight: Field, value: Field, x: Field, known: NDArray[np.uint8]) -> 
 
 
 @kernel
-def _precision(weight: Field, noise: Field, local: Field, constants: Field, J: Field) -> None:
-    """Observations bind more tightly where the field varies by more than their noise."""
-    loosest, nugget, least = constants[0], constants[1], constants[2]
+def _bind(
+    weight: Field,
+    value: Field,
+    centre: Field,
+    slopes: Field,
+    noise: Field,
+    local: Field,
+    constants: Field,
+    J: Field,
+    y: Field,
+) -> None:
+    """Each cell's precision and value. Observations bind more tightly where the field varies beyond their noise."""
+    loosest, nugget, least, reversion, lever = constants[0], constants[1], constants[2], constants[3], constants[4]
     for i in range(J.shape[0]):
+        at = min(i, centre.shape[1] - 1)
         for j in range(J.shape[1]):
             signal = local[i, j] + least
-            J[i, j] = weight[i, j] * signal / (loosest * signal + nugget * noise[i, j] + TINY)
-
-
-@kernel
-def _surprise(weight: Field, x: Field, start: Field, seen: Field) -> None:
-    for i in range(x.shape[0]):
-        for j in range(x.shape[1]):
-            w = weight[i, j] * weight[i, j]
-            seen[0, i, j], seen[1, i, j] = w, w * (x[i, j] - start[i, j]) ** 2
-
-
-@kernel
-def _variance(
-    weight: Field, J: Field, seen: Field, local: Field, noise: Field, constants: Field, detail: Field, variance: Field
-) -> None:
-    """Learn the detail from how far observed cells moved from their parents, and add what stays unseen."""
-    fall, memory, of_slope, of_detail = constants[0], constants[1], constants[2], constants[3]
-    least, pinning, averaging = constants[4], constants[5], constants[6]
-    for i in range(weight.shape[0]):
-        for j in range(weight.shape[1]):
-            detail[i, j] = (seen[1, i, j] + memory * fall * detail[i, j]) / (seen[0, i, j] + memory)
-        for j in range(weight.shape[1]):
-            w = weight[i, j]
-            q = of_slope * local[i, j] + of_detail * detail[i, j] + least
-            a = ONE / (ONE + pinning * w)
-            variance[i, j] = a * (a * variance[i, j] + q) + (ONE - a) * averaging * noise[i, j] / (w + a) * J[i, j] / (J[i, j] + constants[7])
+            J[i, j] = weight[i, j] * signal / (loosest * signal + nugget * noise[i, j] + TINY) + reversion
+        for j in range(J.shape[1]):
+            middle = value[i, j] - lever * (slopes[0, i, j] * centre[0, at, j] + slopes[1, i, j] * centre[1, at, j])
+            y[i, j] = middle - middle * reversion / (J[i, j] + TINY)

@@ -4,8 +4,9 @@ import numpy as np
 
 from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, kernel
 from geoseg.estimators.multiscale.glimpse import Glimpse
+from geoseg.estimators.multiscale.smoothing import smoothed
 from geoseg.estimators.multiscale.steering import gradient
-from geoseg.estimators.multiscale.transfer import blur, smoothed
+from geoseg.estimators.multiscale.transfer import blur
 from geoseg.estimators.multiscale.water import open_water
 
 PERSISTENCE = 6.0
@@ -29,7 +30,7 @@ def mean_slopes(glimpses: list[Glimpse], memory: float) -> tuple[Field, Field]:
     sums = _moments(glimpses, None, memory)
     seen, mean = np.minimum(sums[0] * np.float32(1e3), ONE), sums[3] / (sums[0] + TINY)
     middle, firm = np.float32((seen * mean).sum() / (seen.sum() + TINY)), np.float32(30) * seen
-    slopes = gradient(smoothed(firm, firm * (mean - middle), np.float32(4)), open_water(*seen.shape))
+    slopes = gradient(smoothed(firm, firm * (mean - middle), 4), open_water(*seen.shape))
     size = np.hypot(slopes[0], slopes[1])
     return slopes, size / (np.float32((seen * size).sum() / (seen.sum() + TINY)) + TINY)
 

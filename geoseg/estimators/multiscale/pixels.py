@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import HALF, ONE, TINY, TWO, ZERO, Field, Water, framed, kernel
+from geoseg.estimators.multiscale.arrays import HALF, ONE, TINY, ZERO, Field, Water, kernel
 from geoseg.estimators.multiscale.context import Context
 from geoseg.estimators.multiscale.edges import edge_links, edges
 from geoseg.estimators.multiscale.relaxation import relax

@@ -8,15 +8,18 @@ from functools import cache
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, TWO, Field, framed, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, TWO, Field, kernel
+
+_STRIP = 1024  # cells that a step takes at once, at the least
 
 
 def relax(x: Field, J: Field, y: Field, links: Field, membrane: float, plate: float, steps: int) -> None:
     """Improve `x` in place. `links` joins each cell to its east, south, south-east and south-west."""
+    # The frame has no links, so the rows can be laid end to end, and narrow levels still fill the vectors.
+    flat, width = links.reshape(4, -1), x.shape[1]
     weights = np.float32(membrane), np.float32(plate)
-    scale = framed(x.shape)
-    _row_scale(J, links, *weights, framed(x.shape), scale)
-    _sweep(x, J, y, links, scale, *weights, _recurrence(steps), np.zeros_like(x))
+    scale, change = _row_scale(J.ravel(), flat, width, *weights), np.zeros(x.size, np.float32)
+    _sweep(x.reshape(-1), J.ravel(), y.ravel(), flat, width, scale, *weights, _recurrence(steps), change)
 
 
 @cache
@@ -32,47 +35,47 @@ def _recurrence(steps: int) -> Field:
 
 
 @kernel
-def _row_scale(J: Field, links: Field, membrane: float, plate: float, degree: Field, scale: Field) -> None:
+def _row_scale(J: Field, links: Field, width: int, membrane: float, plate: float) -> Field:
     """The inverse of each row's Gershgorin bound, which puts the spectrum in (0, 1]."""
+    degree, scale = np.zeros(J.size, np.float32), np.zeros(J.size, np.float32)
+    w, one = np.uint64(width), np.uint64(1)
     e, s, se, sw = links[0], links[1], links[2], links[3]
-    for i in range(J.shape[0] - 2):
-        for j in range(J.shape[1] - 2):
-            degree[i + 1, j + 1] = (
-                abs(e[i + 1, j + 1]) + abs(e[i + 1, j]) + abs(s[i + 1, j + 1]) + abs(s[i, j + 1])
-            ) + (abs(se[i + 1, j + 1]) + abs(se[i, j]) + abs(sw[i + 1, j + 1]) + abs(sw[i, j + 2]))
-    for i in range(J.shape[0] - 2):
-        for j in range(J.shape[1] - 2):
-            d = degree[i + 1, j + 1]
-            around = (
-                abs(e[i + 1, j + 1]) * degree[i + 1, j + 2]
-                + abs(e[i + 1, j]) * degree[i + 1, j]
-                + abs(s[i + 1, j + 1]) * degree[i + 2, j + 1]
-                + abs(s[i, j + 1]) * degree[i, j + 1]
-                + abs(se[i + 1, j + 1]) * degree[i + 2, j + 2]
-                + abs(se[i, j]) * degree[i, j]
-                + abs(sw[i + 1, j + 1]) * degree[i + 2, j]
-                + abs(sw[i, j + 2]) * degree[i, j + 2]
-            )
-            scale[i + 1, j + 1] = ONE / (
-                J[i + 1, j + 1] + TWO * (membrane * d + plate * (d * d + around)) + TINY
-            )
+    for k in range(w + one, np.uint64(J.size - width - 1)):
+        straight = abs(e[k]) + abs(e[k - one]) + abs(s[k]) + abs(s[k - w])
+        degree[k] = straight + abs(se[k]) + abs(se[k - w - one]) + abs(sw[k]) + abs(sw[k - w + one])
+    for k in range(w + one, np.uint64(J.size - width - 1)):
+        around = (
+            abs(e[k]) * degree[k + one]
+            + abs(e[k - one]) * degree[k - one]
+            + abs(s[k]) * degree[k + w]
+            + abs(s[k - w]) * degree[k - w]
+            + abs(se[k]) * degree[k + w + one]
+            + abs(se[k - w - one]) * degree[k - w - one]
+            + abs(sw[k]) * degree[k + w - one]
+            + abs(sw[k - w + one]) * degree[k - w + one]
+        )
+        scale[k] = ONE / (J[k] + TWO * (membrane * degree[k] + plate * (degree[k] ** 2 + around)) + TINY)
+    return scale
 
 
 @kernel
-def _laplacian(links: Field, i: int, above: Field, here: Field, below: Field, out: Field) -> None:
-    """Row `i` + 1 of L times the three rows around it."""
-    for j in range(here.size - 2):
-        x = here[j + 1]
-        out[j + 1] = (
-            links[0, i + 1, j + 1] * (x - here[j + 2])
-            + links[0, i + 1, j] * (x - here[j])
-            + links[1, i + 1, j + 1] * (x - below[j + 1])
-            + links[1, i, j + 1] * (x - above[j + 1])
+def _laplacian(links: Field, width: int, first: int, x: Field, at: int, out: Field) -> None:
+    """L times a field, for the cells from `first` on. The field's value in that cell is `x[at]`."""
+    w, one = np.uint64(width), np.uint64(1)
+    e, s, se, sw = links[0], links[1], links[2], links[3]
+    for j in range(np.uint64(out.size)):
+        k, n = np.uint64(first) + j, np.uint64(at) + j
+        here = x[n]
+        out[j] = (
+            e[k] * (here - x[n + one])
+            + e[k - one] * (here - x[n - one])
+            + s[k] * (here - x[n + w])
+            + s[k - w] * (here - x[n - w])
         ) + (
-            links[2, i + 1, j + 1] * (x - below[j + 2])
-            + links[2, i, j] * (x - above[j])
-            + links[3, i + 1, j + 1] * (x - below[j])
-            + links[3, i, j + 2] * (x - above[j + 2])
+            se[k] * (here - x[n + w + one])
+            + se[k - w - one] * (here - x[n - w - one])
+            + sw[k] * (here - x[n + w - one])
+            + sw[k - w + one] * (here - x[n - w + one])
         )
 
 
@@ -82,28 +85,34 @@ def _sweep(
     J: Field,
     y: Field,
     links: Field,
+    width: int,
     scale: Field,
     membrane: float,
     plate: float,
     steps: Field,
     d: Field,
 ) -> None:
-    """Run all the steps in one pass, each two rows behind the last, so that the rows in use stay in cache."""
-    rows, columns = x.shape[0] - 2, x.shape[1] - 2
-    Lx = np.zeros((len(steps), 3, columns + 2), np.float32)
-    LLx = np.zeros(columns + 2, np.float32)
-    for front in range(rows + 2 * len(steps) - 1):
-        for k in range(max(0, (front - rows + 1) // 2), min(len(steps), front // 2 + 1)):
-            i = front - 2 * k
-            if i < rows:
-                _laplacian(links, i, x[i], x[i + 1], x[i + 2], Lx[k, (i + 1) % 3])
-            if i == 0:
-                continue
-            here = Lx[k, i % 3]
-            _laplacian(links, i - 1, Lx[k, (i + 2) % 3], here, Lx[k, (i + 1) % 3], LLx)
+    """Run all the steps in one pass, each two strips behind the last, so that the cells in use stay in cache."""
+    reach = width + 1
+    start, stop, strip = reach, x.size - reach, min(max(_STRIP, 2 * reach), x.size)
+    strips = (stop - start + reach) // strip + 1
+    # For each step, Lx in a strip and in the two reaches before it. The step moves the cells one reach behind.
+    Lx, LLx = np.zeros((len(steps), strip + 2 * reach), np.float32), np.zeros(strip, np.float32)
+    for front in range(strips + 2 * len(steps) - 2):
+        for k in range(max((front - strips + 2) // 2, 0), min(front // 2 + 1, len(steps))):
+            first, own = start + (front - 2 * k) * strip, Lx[k]
+            count = min(max(stop - first, 0), strip)
+            tail = own[strip:]
+            for j in range(2 * reach):
+                own[j] = tail[j]
+            _laplacian(links, width, first, x, first, own[2 * reach : 2 * reach + count])
+            low, high = max(first - reach, start), min(first - reach + strip, stop)
+            at = low - first + 2 * reach
+            _laplacian(links, width, low, own, at, LLx[: max(high - low, 0)])
             momentum, gain = steps[k, 0], steps[k, 1]
-            for j in range(columns + 2):
-                residual = J[i, j] * (y[i, j] - x[i, j]) - membrane * here[j] - plate * LLx[j]
-                change = momentum * d[i, j] + gain * scale[i, j] * residual
-                d[i, j] = change
-                x[i, j] += change
+            for j in range(np.uint64(max(high - low, 0))):
+                n = np.uint64(low) + j
+                residual = J[n] * (y[n] - x[n]) - membrane * own[np.uint64(at) + j] - plate * LLx[j]
+                change = momentum * d[n] + gain * scale[n] * residual
+                d[n] = change
+                x[n] += change

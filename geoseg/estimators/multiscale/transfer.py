@@ -4,8 +4,6 @@ import numpy as np
 
 from geoseg.estimators.multiscale.arrays import (
     FOUR,
-    HALF,
-    ONE,
     QUARTER,
     ZERO,
     Field,
@@ -25,18 +23,18 @@ def restrict(field: Field, water: Water) -> Field:
 
 
 def prolong(parent: Field, water: Water, shape: tuple[int, ...]) -> Field:
-    """Interpolate to the finer level with the weights [1, 3, 3, 1] / 4, but never through a closed face."""
-    field = framed(shape)
-    _prolong(parent, water, field)
+    """Interpolate the last two axes with the weights [1, 3, 3, 1] / 4, but never through a closed face."""
+    field = framed((*parent.shape[:-2], *shape))
+    _prolong(parent.reshape(-1, *water.shape), water, field.reshape(-1, *shape))
     return field
 
 
 def enlarge(field: Field, shape: tuple[int, ...]) -> Field:
     """Interpolate a smooth field over any number of levels, without regard to land."""
-    if field.shape == shape:
+    if field.shape[-2:] == shape:
         return field
     parent = enlarge(field, halved(shape))
-    return prolong(parent, open_water(*parent.shape), shape)
+    return prolong(parent, open_water(*parent.shape[-2:]), shape)
 
 
 def blur(field: Field) -> Field:
@@ -44,37 +42,6 @@ def blur(field: Field) -> Field:
     smooth = framed(field.shape)
     _blur(field.reshape(-1, *field.shape[-2:]), smooth.reshape(-1, *field.shape[-2:]))
     return smooth
-
-
-@kernel
-def smoothed(J: Field, h: Field, growth: float) -> Field:
-    """The mean of the overlapping quadtree, for maps that vary slowly and need not respect land.
-
-    Detail has the variance 1 at the finest level and `growth` times more at each above, and the root's mean
-    is zero.
-    """
-    levels, q = [], ONE
-    while True:
-        water = open_water(J.shape[0], J.shape[1])
-        a = ONE / (ONE + q * J)
-        levels.append((a, q * a * h, water))
-        if J.size <= 9:
-            break
-        both = np.zeros((2, (J.shape[0] + 3) // 2, (J.shape[1] + 3) // 2), np.float32)
-        _restrict(FOUR * a * J, water, both[0])
-        _restrict(FOUR * a * h, water, both[1])
-        J, h, q = both[0], both[1], q * np.float32(growth)
-        if J.size > 36:
-            wide = np.zeros_like(both)
-            _blur(both, wide)
-            J, h = HALF * (J + wide[0]), HALF * (h + wide[1])
-    _, x, water = levels.pop()
-    while levels:
-        a, own, finer = levels.pop()
-        parent = np.zeros_like(a)
-        _prolong(x, water, parent)
-        x, water = a * parent + own, finer
-    return x
 
 
 @kernel
@@ -91,13 +58,14 @@ def _restrict(field: Field, water: Water, parent: Field) -> None:
 
 
 @kernel
-def _prolong(parent: Field, water: Water, field: Field) -> None:
-    columns = parent.shape[1] - 2
+def _prolong(parents: Field, water: Water, fields: Field) -> None:
+    rows, columns = water.shape[0], water.shape[1] - 2
     wide = np.empty((3, 2 * columns), np.float32)
-    for i in range(parent.shape[0]):
+    for count in range(len(parents) * rows):
+        k, i = count // rows, count % rows
         here = wide[i % 3]
         for j in range(columns):
-            x, west, east = parent[i, j + 1], parent[i, j], parent[i, j + 2]
+            x, west, east = parents[k, i, j + 1], parents[k, i, j], parents[k, i, j + 2]
             here[2 * j] = x + (QUARTER if water[i, j] & EAST else ZERO) * (west - x)
             here[2 * j + 1] = x + (QUARTER if water[i, j + 1] & EAST else ZERO) * (east - x)
         if i == 0:
@@ -105,12 +73,12 @@ def _prolong(parent: Field, water: Water, field: Field) -> None:
         above, share = wide[(i + 2) % 3], wide[(i + 1) % 3]
         for j in range(columns):
             share[2 * j] = share[2 * j + 1] = QUARTER if water[i - 1, j + 1] & SOUTH else ZERO
-        if 0 < 2 * i - 2 < field.shape[0] - 1:
-            for j in range(field.shape[1] - 2):
-                field[2 * i - 2, j + 1] = above[j] + share[j] * (here[j] - above[j])
-        if 2 * i - 1 < field.shape[0] - 1:
-            for j in range(field.shape[1] - 2):
-                field[2 * i - 1, j + 1] = here[j] + share[j] * (above[j] - here[j])
+        if 0 < 2 * i - 2 < fields.shape[1] - 1:
+            for j in range(fields.shape[2] - 2):
+                fields[k, 2 * i - 2, j + 1] = above[j] + share[j] * (here[j] - above[j])
+        if 2 * i - 1 < fields.shape[1] - 1:
+            for j in range(fields.shape[2] - 2):
+                fields[k, 2 * i - 1, j + 1] = here[j] + share[j] * (above[j] - here[j])
 
 
 @kernel

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import clouds
-from geoseg.estimators.multiscale.arrays import TINY, TWO, Field, Water
+from geoseg.estimators.multiscale.arrays import TINY, Field, Water
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
+from geoseg.estimators.multiscale.smoothing import smoothed
 from geoseg.estimators.multiscale.summary import Summary
-from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict, smoothed
+from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 
 DETAIL_PER_KM = 0.0015
 """The variance, in K², that the open ocean is expected to gain over a kilometre before any of it is seen."""
@@ -116,7 +117,7 @@ def _learnt_noise(roughness: Field, guess: float, least: float) -> tuple[Field, 
     count, total = roughness
     mean = (total.sum(dtype=float) + _ROOT_MEAN * guess**0.5) / (count.sum(dtype=float) + 1)
     reach = np.float32(_NOISE_REACH)
-    local = smoothed(reach * count, reach * (total - np.float32(mean) * count), TWO) + np.float32(mean)
+    local = smoothed(reach * count, reach * (total - np.float32(mean) * count), 2) + np.float32(mean)
     floor = _ROOT_MEAN * least**0.5
     return (np.maximum(local, np.float32(floor)) / np.float32(_ROOT_MEAN)) ** 4, float(
         max(mean, floor) / _ROOT_MEAN
@@ -134,6 +135,6 @@ def _given_noise(cover: Field, variance: Field, water: Water) -> tuple[Field, Fi
     known[useless] = 0
     typical = float(known.sum(dtype=float) / (known * precision).sum(dtype=float))
     seen, total = _in_patches(known, water), _in_patches(known * precision * np.float32(typical), water)
-    noise = np.float32(typical) / np.clip(1 + smoothed(seen, total - seen, TWO), 0.1, None)
+    noise = np.float32(typical) / np.clip(1 + smoothed(seen, total - seen, 2), 0.1, None)
     discount = np.where(known > 0, np.minimum(2 * enlarge(noise, cover.shape) * precision, 1), ~useless)
     return cover * discount.astype(np.float32), noise, typical

@@ -1,0 +1,76 @@
+"""A level's error variance: its parent's where nothing is observed, and the detail that stays unseen.
+
+The detail is learnt where the sea is clear, from how far cells moved from their parents.
+"""
+
+import numpy as np
+
+from geoseg.estimators.multiscale.arrays import ONE, Field, kernel
+from geoseg.estimators.multiscale.transfer import blur
+
+DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.13
+"""The expected ratio of a level's detail variance to its parent's, and the weight of that expectation."""
+OF_SLOPE, OF_DETAIL, OF_SCENE = 0.25, 0.45, 0.025
+"""Unseen variance per unit of the local squared gradient, the local detail and the scene's mean detail."""
+SLOPE_GROWTH, DETAIL_GROWTH = 1.15, 0.95
+"""The ratio of those shares from each level to the next. Deep in a gap, a front's place is less sure."""
+PINNING = 60.0
+"""How quickly a cell's observations cancel its parent's variance."""
+NOISE_KEPT, HALF_KEPT = 0.33, 8.0
+"""The share of a cell's noise that reaches its children, and the precision at which half of that does."""
+
+
+def update(
+    number: int,
+    weight: Field,
+    J: Field,
+    moved: Field,
+    local: Field,
+    noise: Field,
+    scene_detail: float,
+    detail: Field,
+    variance: Field,
+) -> None:
+    """Turn the parent's `detail` and `variance`, interpolated to level `number`, into that level's own."""
+    seen = np.empty((2, *moved.shape), np.float32)
+    _surprise(weight, moved, seen)
+    _update(weight, J, blur(seen), local, noise, np.float32(scene_detail), _constants(number), detail, variance)
+
+
+def _constants(number: int) -> Field:
+    slope, detail = OF_SLOPE * SLOPE_GROWTH**number, DETAIL_GROWTH**number
+    shares = slope, detail * OF_DETAIL, detail * OF_SCENE, NOISE_KEPT / 4 ** (number + 1)
+    return np.array([*shares, DETAIL_FALL, DETAIL_MEMORY, PINNING, HALF_KEPT], np.float32)
+
+
+@kernel
+def _surprise(weight: Field, moved: Field, seen: Field) -> None:
+    for i in range(moved.shape[0]):
+        for j in range(moved.shape[1]):
+            w = weight[i, j] * weight[i, j]
+            seen[0, i, j], seen[1, i, j] = w, w * moved[i, j] * moved[i, j]
+
+
+@kernel
+def _update(
+    weight: Field,
+    J: Field,
+    seen: Field,
+    local: Field,
+    noise: Field,
+    scene_detail: float,
+    constants: Field,
+    detail: Field,
+    variance: Field,
+) -> None:
+    of_slope, of_detail, least, of_noise = constants[0], constants[1], constants[2] * scene_detail, constants[3]
+    fall, memory, pinning, half = constants[4], constants[5], constants[6], constants[7]
+    for i in range(weight.shape[0]):
+        for j in range(weight.shape[1]):
+            detail[i, j] = (seen[1, i, j] + memory * fall * detail[i, j]) / (seen[0, i, j] + memory)
+        for j in range(weight.shape[1]):
+            w = weight[i, j]
+            q = of_slope * local[i, j] + of_detail * detail[i, j] + least
+            a = ONE / (ONE + pinning * w)
+            kept = (ONE - a) * J[i, j] / ((w + a) * (J[i, j] + half))
+            variance[i, j] = a * (a * variance[i, j] + q) + kept * of_noise * noise[i, j]
