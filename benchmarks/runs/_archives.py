@@ -59,8 +59,10 @@ def measured(*command):
     """The wall seconds, CPU seconds and peak megabytes of a command, which must succeed."""
     # A child's peak starts from its parent's, so a small process stands between.
     between = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "use = resource.getrusage(resource.RUSAGE_CHILDREN); print(use.ru_utime + use.ru_stime, use.ru_maxrss)"
+        "import resource, subprocess, sys\n"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
+        "use = resource.getrusage(resource.RUSAGE_CHILDREN)\n"
+        "print(use.ru_utime + use.ru_stime, use.ru_maxrss)"
     )
     start = time.perf_counter()
     cpu, peak = subprocess.check_output(

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import dask
+import dask.threaded
 from dask.system import CPU_COUNT
 
 from geoseg.errors import GeosegError
@@ -74,7 +75,8 @@ def scheduled(scheduler: Any = None, workers: int | None = None) -> Iterator[Wor
                 scheduler = sys.modules["distributed"].default_client()
         if scheduler in (None, "threads"):
             count = workers or dask.config.get("num_workers", None) or CPU_COUNT
-            stack.enter_context(dask.config.set(scheduler="threads", num_workers=count))
+            # Given a name and not the function, dask spends half a second importing distributed.
+            stack.enter_context(dask.config.set(scheduler=dask.threaded.get, num_workers=count))
             yield Workers(stack.enter_context(ThreadPoolExecutor(count)), count)
         else:
             client = _connect(scheduler, workers, stack) if isinstance(scheduler, str) else scheduler

@@ -81,8 +81,11 @@ class Source(Section):
 
     @property
     def label(self) -> str:
-        """What to call the source in messages."""
-        return self.catalog or ", ".join(self.path) or "synthetic scenes"
+        """What to call the source on a page that may be public, so without the folders above it."""
+        paths = [Path(path) for path in self.path or [self.catalog or "synthetic"]]
+        return ", ".join(
+            str(Path(*path.parts[-2:])) if "*" in path.name else path.name or "." for path in paths
+        )
 
 
 class Spacing(Section):

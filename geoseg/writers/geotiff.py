@@ -1,132 +1,81 @@
 """Cloud-optimised GeoTIFF: north up, with a float32 band for each variable at each time."""
 
 import warnings
-from itertools import product
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 import xarray as xr
-from numpy.typing import NDArray
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.windows import Window
+from rasterio.errors import NotGeoreferencedWarning
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
+from geoseg.writers import cog
 from geoseg.writers.conventions import timestamp
-from geoseg.writers.pieces import CHUNK, Pieces, chunk_shape, deflate, inflate
+from geoseg.writers.pieces import Pieces
 
-MOST_BANDS = 1024  # a tile holds every band
-_CACHE_MEGABYTES = 256
+MOST_BANDS = 65535
 
 
 def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
     """Write a Dataset that already follows the conventions."""
     grid = Grid.of(dataset)
-    flips = _flips(grid)
+    profile = {"height": grid.shape[0], "width": grid.shape[1], **cog.PROFILE, **_georeference(dataset, grid)}
+    if grid.georeferenced:
+        backwards = {grid.y: grid.ys[0] < grid.ys[-1], grid.x: grid.xs[0] > grid.xs[-1]}
+        dataset = dataset.isel({dim: slice(None, None, -1) for dim, flip in backwards.items() if flip})
+    numeric = {str(name): field for name, field in dataset.data_vars.items() if field.dtype.kind in "fiub"}
     maps = {
-        str(name): field.transpose(..., grid.y, grid.x)
-        for name, field in dataset.data_vars.items()
-        if {grid.y, grid.x} <= set(field.dims) and field.dtype.kind in "fiub"
+        n: f.transpose(..., grid.y, grid.x) for n, f in numeric.items() if {grid.y, grid.x} <= set(f.dims)
     }
+    learnt = {n: f.variable for n, f in numeric.items() if f.ndim < 2 and not {grid.y, grid.x} & set(f.dims)}
     count = sum(int(np.prod(field.shape[:-2])) for field in maps.values())
     if not 0 < count <= MOST_BANDS:
         raise GeosegError(
-            f"a GeoTIFF holds 1 to {MOST_BANDS} bands, and this result has {count}. "
+            f"a GeoTIFF holds 1 to {MOST_BANDS:,} bands, and this result has {count:,}. "
             "Write NetCDF or Zarr, or use a recipe, which writes a file for each time."
         )
-    profile = {
-        "height": grid.shape[0],
-        "width": grid.shape[1],
-        "count": count,
-        **_georeference(dataset, grid),
-    }
-    learnt = {
-        str(name): v.variable for name, v in dataset.data_vars.items() if not {grid.y, grid.x} & set(v.dims)
-    }
-    fields = {name: field.variable.astype(np.float32) for name, field in maps.items()}
-    variables = pieces.compute({**{n: v for n, v in learnt.items() if v.ndim < 2}, **fields}, deflate)
-    plain = path.with_name(".plain")
-    tiles = {"tiled": True, "blockxsize": CHUNK, "blockysize": CHUNK, "interleave": "band", "bigtiff": "yes"}
-    try:
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_MEGABYTES * 2**20), warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            with rasterio.open(
-                plain, "w", "GTiff", dtype="float32", nodata=np.nan, **profile, **tiles
-            ) as file:
-                small = {name: v.values for name, v in variables.items() if name not in maps}
-                file.update_tags(**_tags({**dataset.attrs, **small}))
-                first, checksum = 1, 0
-                for name, field in maps.items():
-                    checksum += _fill_bands(file, first, field, pieces, flips)
-                    first += int(np.prod(fields[name].shape[:-2]))
-            # Overviews take the nearest pixel, since a mean of two flags would be a third flag.
-            options = {"compress": "deflate", "level": 1, "predictor": "yes", "resampling": "nearest"}
-            options |= {
-                "blocksize": 256 if count > 64 else CHUNK,
-                "bigtiff": "if_safer",
-                "num_threads": "all_cpus",
-            }
-            rasterio.shutil.copy(plain, path, driver="COG", **options)
-            # GDAL does not report every failed write: a full disk can leave a damaged file and no error.
-            if _read_back(path) != checksum:
-                raise OSError("it does not read back as it was written")
-    except (RasterioError, CPLE_BaseError, SystemError) as error:  # the last is GDAL failing without a word
-        raise OSError(str(error.__cause__ or error)) from error
+    # Overviews take every other pixel, since a mean of two flags would be a third flag.
+    shapes = cog.level_shapes(grid.shape)
+    fields = {name: field.variable.astype(np.float32, copy=False) for name, field in maps.items()}
+    levels = [
+        {f"{level} {name}": field[..., :: 2**level, :: 2**level] for name, field in fields.items()}
+        for level in range(len(shapes))
+    ]
+    computed = pieces.compute(learnt | {n: v for level in levels for n, v in level.items()}, cog.encode_tile)
+    with warnings.catch_warnings(), rasterio.MemoryFile() as model:
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        with model.open(driver="GTiff", count=count, **profile) as file:
+            file.update_tags(**_tags(dataset.attrs | {name: computed[name].values for name in learnt}))
+            for band, (title, attrs) in enumerate(chain.from_iterable(map(_bands, maps.values())), 1):
+                file.set_band_description(band, title)
+                file.set_band_unit(band, str(attrs.get("units", "")))
+                file.update_tags(band, **_tags(attrs))
+        tiles = [
+            (tile for name, v in level.items() for _, tile in pieces.take(name, v.shape)) for level in levels
+        ]
+        size = sum(piece.stat().st_size + 8 for piece in pieces.folder.glob("*/*"))
+        cog.lay_out(path, model.read(), shapes, tiles, size)
 
 
-def _fill_bands(file: Any, first: int, field: xr.DataArray, pieces: Pieces, flips: tuple[bool, bool]) -> int:
-    layers, (height, width) = field.shape[:-2], field.shape[-2:]
+def _bands(field: xr.DataArray) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The description and the tags of each of a variable's bands."""
     labels = (
         field.coords.to_dataset()
         .drop_dims(field.dims[-2:], errors="ignore")
         .drop_vars("crs", errors="ignore")
     )
-    for band, layer in enumerate(np.ndindex(layers), first):
-        here = labels.isel(dict(zip(field.dims, layer, strict=False)), missing_dims="ignore").coords
+    for layer in np.ndindex(field.shape[:-2]):
+        index = dict(zip(field.dims, layer, strict=False))
+        here = labels.isel(index, missing_dims="ignore").coords
         at = {
             str(k): timestamp(v.values[()]) if v.dtype.kind == "M" else str(v.values) for k, v in here.items()
         }
-        several = [
-            at.get(str(dim), str(i))
-            for dim, i in zip(field.dims, layer, strict=False)
-            if field.sizes[dim] > 1
-        ]
-        file.set_band_description(band, " ".join([str(field.name), *several]))
-        file.set_band_unit(band, str(field.attrs.get("units", "")))
-        file.update_tags(band, **_tags({**field.attrs, **at, "variable": field.name, "grid_mapping": None}))
-    checksum = 0
-    for (*index, row, col), packed in pieces.take(str(field.name), field.shape):
-        tile = inflate(packed, np.dtype("<f4"), chunk_shape(field.shape)[-2:])[: height - row, : width - col]
-        if flips[0]:
-            tile, row = tile[::-1], height - row - tile.shape[0]
-        if flips[1]:
-            tile, col = tile[:, ::-1], width - col - tile.shape[1]
-        band = first + (int(np.ravel_multi_index(index, layers)) if layers else 0)
-        file.write(tile, band, window=Window(col, row, tile.shape[1], tile.shape[0]))
-        checksum += _checksum(tile)
-    return checksum
-
-
-def _checksum(values: NDArray[np.float32]) -> int:
-    return int(np.where(np.isnan(values), 1, values.view(np.uint32)).sum(dtype=np.uint64))
-
-
-def _read_back(path: Path, **level: int) -> int:
-    """Decode every tile, also of the overviews, and return the checksum of the full image."""
-    with rasterio.open(path, num_threads="all_cpus", **level) as file:
-        for overview in range(0 if level else len(file.overviews(1))):
-            _read_back(path, overview_level=overview)
-        (height, width), across = file.block_shapes[0], max(64 // file.count, 1)
-        corners = product(range(0, file.width, width * across), range(0, file.height, height))
-        return sum(_checksum(file.read(window=Window(*corner, width * across, height))) for corner in corners)
-
-
-def _flips(grid: Grid) -> tuple[bool, bool]:
-    return grid.georeferenced and grid.ys[0] < grid.ys[-1], grid.georeferenced and grid.xs[0] > grid.xs[-1]
+        several = [at.get(str(dim), str(i)) for dim, i in index.items() if field.sizes[dim] > 1]
+        yield " ".join([str(field.name), *several]), {**field.attrs, **at, "variable": field.name}
 
 
 def _georeference(dataset: xr.Dataset, grid: Grid) -> dict[str, Any]:
@@ -158,5 +107,5 @@ def _tags(attrs: dict) -> dict[str, str]:
     return {
         str(key): " ".join(map(str, np.ravel(value)))
         for key, value in attrs.items()
-        if value is not None and key not in ("bidx", "ns", "Conventions")
+        if value is not None and key not in ("bidx", "ns", "Conventions", "grid_mapping")
     }

@@ -38,12 +38,6 @@ def deflate(chunk: NDArray[Any]) -> bytes:
     return isal_zlib.compress(planes.data.cast("B"), 1)
 
 
-def inflate(packed: bytes, dtype: np.dtype, shape: Index) -> NDArray[Any]:
-    """The inverse of `deflate`."""
-    planes = np.frombuffer(isal_zlib.decompress(packed), np.uint8).reshape(dtype.itemsize, -1)
-    return np.ascontiguousarray(planes.T).view(dtype).reshape(shape)
-
-
 def chunk_shape(shape: Index) -> Index:
     """Chunks are tiles of one map."""
     return (1,) * (len(shape) - 2) + tuple(min(size, CHUNK) for size in shape[-2:])
@@ -74,7 +68,7 @@ class Pieces:
                 bits = _mantissa_bits(name, variable) if self.compact else None
                 sink = _Sink(self.folder / name, chunk_shape(variable.shape), codec, bits)
                 if variable.chunks:
-                    groups.setdefault(variable.dims, []).append((sink, variable))
+                    groups.setdefault((variable.dims, variable.shape), []).append((sink, variable))
                 else:
                     starts = product(*map(range, variable.shape[:-2]), range(0, variable.shape[-2], CHUNK))
                     bands += [(sink, variable, start) for start in starts]

@@ -98,15 +98,27 @@ def test_gdal_finds_each_pixel_in_its_place(make_result, tmp_path, cf_faults, ki
         assert cf_faults(path, weight=2) == []
 
 
-def test_geotiff_is_cloud_optimised_with_named_bands(make_result, tmp_path):
+@pytest.mark.parametrize("big", [False, True])
+def test_geotiff_is_cloud_optimised_with_named_bands(make_result, tmp_path, monkeypatch, big):
+    if big:
+        monkeypatch.setattr("geoseg.writers.cog.LARGEST_CLASSIC", 0)
     result = make_result((530, 1040))
     with rasterio.open(geoseg.write(result.chunk(lat=200), tmp_path / "out.tif")) as file:
         assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
-        assert file.overviews(1)
+        assert file.overviews(1) == [2, 4]
+        first_tiles = [int(file.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", 1, level)) for level in (1, 0, None)]
+        assert (
+            int(file.get_tag_item("IFD_OFFSET", "TIFF", 1, 1))
+            < first_tiles[0]
+            < first_tiles[1]
+            < first_tiles[2]
+        )
         assert file.descriptions[3] == "uncertainty 2024-05-02T12:00:01Z"
         assert file.units[0] == "degree_Celsius"
         np.testing.assert_array_equal(file.read(4), result.uncertainty[1, ::-1])
         np.testing.assert_array_equal(file.read(7), result.status[0, ::-1])
+    with rasterio.open(tmp_path / "out.tif", overview_level=0) as half:
+        np.testing.assert_array_equal(half.read(2), result.estimate[1, ::-2, ::2])
 
 
 def test_geotiff_refuses_uneven_latitudes_rather_than_misplace_them(make_result, tmp_path):
