@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -62,7 +62,13 @@ def command(
     from geoseg.writers.atomic import check_output
 
     options = {name.replace("-", "_"): _value(text) for name, text in _pairs("--set", parameters).items()}
-    chosen = {"samples": samples, "seed": seed, "hours": hours, "size": size, "method": method}
+    chosen: dict[str, Any] = {
+        "samples": samples,
+        "seed": seed,
+        "hours": hours,
+        "size": size,
+        "method": method,
+    }
     chosen |= {"preset": preset, "time_window": time_window, "past_only": past_only or None}
     if taken := options.keys() & {*chosen, "data", "grid", "progress", "variable"}:
         raise GeosegError(f"{min(taken)} is not a parameter of the method. See `geoseg validate --help`.")

@@ -49,8 +49,8 @@ def trials(
         tile = archive.tiles[number]
         truth, water = archive.read(step, tile)
         seen = np.isfinite(truth)
-        others = np.flatnonzero(abs(archive.hours_from(step)) > hours)
-        others = [k for k in rng.permutation(others)[:_DONORS].tolist() if (step, number, k) not in lent]
+        distant = np.flatnonzero(abs(archive.hours_from(step)) > hours)
+        others = [k for k in rng.permutation(distant)[:_DONORS].tolist() if (step, number, k) not in lent]
         # A gap that every scene has is land or the edge of the sensor's view, and no cloud.
         passing = np.full(seen.shape, not others) | seen
         for donor in others:

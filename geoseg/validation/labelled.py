@@ -25,7 +25,7 @@ from geoseg.validation.report import Report
 MOST_SAMPLES = 10_000
 _CLOUDS = {
     "borrowed": "the real clouds of another time",
-    "shifted": "the scene's own clouds, shifted",
+    "shifted": "shifted copies of the scene's own clouds",
     "synthetic": "synthetic cloud",
 }
 
@@ -196,13 +196,13 @@ def _notes(archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: fl
     if len(archive.tiles) > 1:
         used = len(each[["rows", "columns"]].drop_duplicates())
         sample += f", in {used:,} of the map's {len(archive.tiles):,} tiles"
-    clouds = "; ".join(f"{_CLOUDS[kind]} in {count}" for kind, count in kinds.items())
-    stay = f" It stayed for {hours:g} hours either side." if archive.count > 1 else ""
-    notes = [f"{sample}.", f"The cover was {clouds}.{stay}"]
+    clouds = " or ".join(_CLOUDS[kind] + f" ({count})" * (len(kinds) > 1) for kind, count in kinds.items())
+    stay = f", for {hours:g} hours either side" * (archive.count > 1)
+    notes = [f"{sample}.", f"They lay under {clouds}{stay}."]
     if kinds.get("synthetic") == len(each):
         notes.append(
-            "The input is gap-free, or has no cloud of a usable size to borrow. If it is an analysis, it is "
-            "smoother than the sea and these errors are too small."
+            "The input is gap-free, or has no cloud of a usable size to borrow. An analysis is smoother than "
+            "the sea and has no gaps at other times, so expect larger errors from real observations."
         )
     if len(archive.scenes) > 1:
         through = sum(footprint > 1 for footprint in archive.footprints)
@@ -221,4 +221,7 @@ def _notes(archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: fl
         )
     if counts["unfilled"]:
         notes.append(f"{counts['unfilled']:,} more pixels are left out because geoseg gave them no estimate.")
-    return notes
+    return [
+        *notes,
+        "Depth is the distance to the nearest pixel shown. Fronts are the steepest tenth of the pixels.",
+    ]

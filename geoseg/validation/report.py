@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -79,13 +80,22 @@ class Report:
             f"{error} for {NAMES[name]}" for name, error in zip(overall.index[1:], peers, strict=True)
         )
         covered = overall.within_2sd["geoseg"]
-        return f"The error is {ours}, against {beside}. Within 2 s.d.: {covered:.1%} (ideally 95.4%)."
+        return (
+            f"The RMS error is {ours}, against {beside}. "
+            f"{covered:.1%} of the errors are within 2 s.d. (ideally 95.4%)."
+        )
 
     def __repr__(self) -> str:
-        lines = [line.rstrip() for line in self._cells().to_string().splitlines()]
-        return "\n".join(
-            [fill(self.headline, 110), "", *lines, "", *(fill(note, 110) for note in self.notes)]
-        )
+        cells = self._cells()
+        blocks = [["", "", *cells.index]]
+        for title in cells.columns.unique(0):
+            columns = [_padded([name, *values], str.rjust) for name, values in cells[title].items()]
+            blocks.append([title, *map(" ".join, zip(*columns, strict=True))])
+        lines = [
+            "   ".join(row).rstrip() for row in zip(*(_padded(b, str.ljust) for b in blocks), strict=True)
+        ]
+        headline = self.headline.replace(". ", ".\n", 1)
+        return "\n".join([headline, "", *lines, "", *(fill(note, 100) for note in self.notes)])
 
     def _repr_html_(self) -> str:
         notes = "<br>".join(map(escape, self.notes))
@@ -99,7 +109,7 @@ class Report:
         for column, title, like, sign in (
             ("rmse", f"RMS error{unit}", "rmse", ""),
             ("bias", f"Bias{unit}", "rmse", "+"),
-            ("gradient_error", f"Gradient, {self.units or 1}/{self.length}", "gradient_error", ""),
+            ("gradient_error", f"Gradient error, {self.units or 1}/{self.length}", "gradient_error", ""),
         ):
             scale = ours[like]["all"]
             places = int(np.clip(2 - np.floor(np.log10(2 * scale)), 0, 9)) if scale > 0 else 2
@@ -151,6 +161,10 @@ class Report:
         with replacing(path, inputs=self.sources) as temporary:
             figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
         return figure
+
+
+def _padded(texts: list[str], pad: Callable[[str, int], str]) -> list[str]:
+    return [pad(text, max(map(len, texts))) for text in texts]
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
