@@ -1,7 +1,8 @@
 """Finding cloud that the product's own flags missed.
 
-Cloud is a small cold patch with a sharp rim. The cold side of a front, a filament and upwelling all drain
-into a larger body of cold water or lie against the coast, and a ring is larger and has gentler sides.
+Cloud is a small cold patch inside a rim of warmer water. The cold side of a front, a filament and upwelling
+drain into a larger body of cold water or lie against the coast; the core of a frontal eddy has a soft rim and
+its own water nearby; and a ring is larger.
 """
 
 import numpy as np
@@ -12,92 +13,122 @@ from geoseg.estimators.multiscale.water import EAST, SOUTH
 
 COARSEST_KM = 12.0
 """In larger pixels a ring has as sharp a rim as a cloud, and the product is no infrared image."""
-GAP_RIM, LAND_RIM = 1.0, 4.0
-"""How much of a patch's rim must be warm water for each part that is a gap, and each that is land."""
-_MOST_CELLS = 1500
+GAP_RIM, LAND_RIM = 0.5, 2.0
+"""The length of warm rim that a patch needs for each length that is a gap, and for each that is land."""
+SHARP, COMPACT = 0.65, 45.0
+"""The share of its rim that must be sharp, and its greatest outline² over area, for a patch to be surely cloud."""
+STANDOUT, SMALL = 3.5, 0.4
+"""How many mean deviations of the sea round it any other patch must be colder by, and its share of the largest area."""
+FLAT, CLIFF = 0.12, 4.0
+_MOST_CELLS, _NEARBY = 1500, 12
+
+Cells = NDArray[np.int64]
 
 
 def suspects(weight: Field, value: Field, water: Water, contrast: float, radius: float) -> NDArray[np.uint8]:
     """Mark the cells of enclosed cold patches, and their fringes. `radius` is in cells."""
-    marks = np.zeros(water.shape, np.uint8)
+    marks, visitor = np.zeros(water.shape, np.uint8), np.zeros(water.size, np.int32)
+    v, width = np.where(weight > 0, value, np.float32(np.nan)), water.shape[1]
     most = int(np.clip(np.pi * radius**2, 1, _MOST_CELLS))
-    rim = np.float32([GAP_RIM, LAND_RIM])
-    # A rim that falls inside a cell shows as two steps of half its height.
-    _mark(np.where(weight > 0, value, np.float32(np.nan)), water, np.float32(contrast / 2), most, rim, marks)
+    # A rim that falls inside a cell shows as two steps of half its height, and a soft one as four.
+    steps = contrast, contrast / 2, contrast / 4
+    rules = np.array([GAP_RIM, LAND_RIM, SHARP, STANDOUT, *steps, COMPACT, SMALL * most, FLAT, CLIFF * contrast], np.float32)
+    _seed(v, np.float32(contrast / 2), marks)
+    seeds = np.flatnonzero(marks.view(bool))
+    marks.flat[seeds] = 0
+    moves = np.array([[1, EAST], [-1, EAST], [width, SOUTH], [-width, SOUTH]])
+    _search(v.ravel(), water.ravel(), moves, seeds, most, rules, visitor, np.empty(4 * most + 64, np.int64), marks.ravel())
     return marks
 
 
 @kernel
-def _mark(v: Field, water: Water, step: float, most: int, rim: Field, marks: NDArray[np.uint8]) -> None:
+def _seed(v: Field, step: float, seeds: NDArray[np.uint8]) -> None:
+    """The local minima with warmer water close by."""
     rows, columns = v.shape
-    visitor, queue = np.zeros(v.size, np.int32), np.empty(9 * most + 16, np.int64)
-    seeds, trial = np.empty(columns, np.uint8), 0
     for i in range(rows - 2):
+        above, below = max(i - 1, 0), min(i + 3, rows - 1)
         for j in range(columns - 2):
             x, a, b, c, d = v[i + 1, j + 1], v[i + 1, j], v[i + 1, j + 2], v[i, j + 1], v[i + 2, j + 1]
-            lowest = not ((a < x) | (b < x) | (c < x) | (d < x))
-            high = x + step
+            high, lowest = x + step, not ((a < x) | (b < x) | (c < x) | (d < x))
             near = (a > high) | (b > high) | (c > high) | (d > high)
-            a, b = v[max(i - 1, 0), j + 1], v[min(i + 3, rows - 1), j + 1]
-            seeds[j] = lowest & (near | (a > high + step) | (b > high + step))
-        for j in range(columns - 2):
-            if seeds[j] and not marks[i + 1, j + 1]:
-                trial += 1
-                queue[0] = (i + 1) * columns + j + 1
-                _flood(
-                    v.ravel(), water.ravel(), columns, step, most, rim, visitor, trial, queue, marks.ravel()
-                )
+            seeds[i + 1, j + 1] = lowest & (near | (v[above, j + 1] > high) | (v[below, j + 1] > high))
 
 
 @kernel
-def _flood(
+def _search(
     v: Field,
     water: Water,
-    width: int,
-    step: float,
+    moves: Cells,
+    seeds: Cells,
     most: int,
-    rim: Field,
+    rules: Field,
     visitor: NDArray[np.int32],
-    trial: int,
-    queue: NDArray[np.int64],
+    queue: Cells,
     marks: NDArray[np.uint8],
 ) -> None:
-    """Spread from `queue[0]` wherever the way is not steeply up, and mark the patch if that encloses it."""
-    visitor[queue[0]] = trial
-    head, tail = 0, 1
-    while head < tail:
-        if tail > most:
-            return
-        k, head = queue[head], head + 1
-        for move, face in ((1, EAST), (-1, EAST), (width, SOUTH), (-width, SOUTH)):
-            if water[min(k, k + move)] & face and visitor[k + move] != trial and v[k + move] < v[k] + step:
-                visitor[k + move], queue[tail], tail = trial, k + move, tail + 1
+    """From each seed, spread wherever the way is not steeply up, and judge the patch if that encloses it."""
+    for trial in range(1, 2 * len(seeds) + 1):
+        seed, step = seeds[(trial - 1) // 2], rules[6 - trial % 2]
+        if marks[seed]:
+            continue
+        queue[0], visitor[seed], head, tail = seed, trial, 0, 1
+        while head < tail <= most:
+            k, head = queue[head], head + 1
+            for way in range(4):
+                n = k + moves[way, 0]
+                if water[min(k, n)] & moves[way, 1] and visitor[n] != trial and v[n] < v[k] + step:
+                    visitor[n], queue[tail], tail = trial, n, tail + 1
+        if tail > most or not _is_cloud(v, water, moves, queue[:tail], rules, visitor):
+            continue
+        # The fringe is the ring round the patch, and three more while the water still warms steeply outwards.
+        head = 0
+        for ring in range(4):
+            for k in queue[head:tail]:
+                head += 1
+                for way in range(4):
+                    move, face = moves[way, 0], moves[way, 1]
+                    n = k + move
+                    if water[min(k, n)] & face and visitor[n] != trial and v[n] > v[k] and tail < len(queue):
+                        rising = water[min(n, n + move)] & face and v[n + move] > v[n] + rules[6]
+                        if ring == 0 or rising:
+                            visitor[n], queue[tail], tail = trial, n, tail + 1
+        for k in queue[:tail]:
+            marks[k] = 1
 
-    warm, against, rise = 0, 0.0, 0.0
-    for k in queue[:tail]:
-        for move, face in ((1, EAST), (-1, EAST), (width, SOUTH), (-width, SOUTH)):
+
+@kernel
+def _is_cloud(v: Field, water: Water, moves: Cells, patch: Cells, rules: Field, visitor: NDArray[np.int32]) -> bool:
+    width, trial, contrast = moves[2, 0], visitor[patch[0]], rules[4]
+    warm = gaps = land = sharp = rise = mean = 0.0
+    for k in patch:
+        mean += v[k] / len(patch)
+        for way in range(4):
+            move, face = moves[way, 0], moves[way, 1]
             n = k + move
             if not water[min(k, n)] & face:
                 outside = n < width or n >= v.size - width or (n + 1) % width < 2
-                against += rim[0] if outside else rim[1]
+                gaps, land = gaps + outside, land + (not outside)
             elif v[n] != v[n]:
-                against += rim[0]
+                gaps += 1
             elif visitor[n] != trial:
-                farther = v[n + move] if water[min(n, n + move)] & face else v[n]
-                warm, rise = warm + 1, rise + (farther if farther > v[n] else v[n]) - v[k]
-    if warm < against or rise < 1.5 * step * warm and tail > 1:
-        return
+                second = n + move if water[min(n, n + move)] & face and v[n + move] > v[n] else n
+                third = second + move if water[min(second, second + move)] & face else second
+                step, more = v[second] - v[k], v[third] - v[second] if v[third] > v[second] else 0.0
+                warm, rise = warm + 1, rise + step + more
+                sharp += step > contrast and (more < rules[9] * step or step > rules[10])
+    if warm <= rules[0] * gaps + rules[1] * land or rise < warm * rules[5] * (1.5 if len(patch) > 1 else 1):
+        return False
+    outline = warm + gaps + land
+    if sharp >= rules[2] * outline and outline**2 < rules[7] * len(patch):
+        return True
 
-    # The fringe is the ring round the patch, and two more while the water still warms steeply outwards.
-    head = 0
-    for ring in range(3):
-        for k in queue[head:tail]:
-            head += 1
-            for move, face in ((1, EAST), (-1, EAST), (width, SOUTH), (-width, SOUTH)):
-                n = k + move
-                if water[min(k, n)] & face and visitor[n] != trial and v[n] > v[k] and tail < queue.size:
-                    rising = water[min(n, n + move)] & face and v[n + move] > v[n] + step / 2
-                    if ring == 0 or rising:
-                        visitor[n], queue[tail], tail = trial, n, tail + 1
-    for k in queue[:tail]:
-        marks[k] = 1
+    # A patch with a soft or broken rim could be water, unless it is small and stands out from a calm sea.
+    reach, row, column = _NEARBY + int(np.sqrt(len(patch))), patch[0] // width, patch[0] % width
+    seen = level = scatter = 0.0
+    for sweep in range(2):
+        for i in range(max(row - reach, 0), min(row + reach + 1, v.size // width), 2):
+            for n in range(i * width + max(column - reach, 0), i * width + min(column + reach + 1, width), 2):
+                if v[n] == v[n] and visitor[n] != trial:
+                    seen, level = seen + 1 - sweep, level + v[n] * (1 - sweep)
+                    scatter += sweep * abs(v[n] - level / seen)
+    return len(patch) <= rules[8] and level - seen * mean > rules[3] * scatter

@@ -127,7 +127,7 @@ def _reject(
                     if 0 < row < rows and 0 < column < columns and (row != i or column != j):
                         rise = y[row, column] - y[i, j]
                         warmer += 1 if rise > contrast else -8 if rise <= contrast else 0
-            if warmer >= 5 or suspect[(i + 1) // 2, (j + 1) // 2]:
+            if warmer >= 5 or (suspect[(i + 1) // 2, (j + 1) // 2] and y[i, j] < x[i, j] - 0.8 * contrast):
                 status[i, j] = -1
     for i in range(rows):
         for j in range(columns):
