@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -206,8 +207,10 @@ def _notes(archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: fl
         )
     if len(archive.scenes) > 1:
         through = sum(footprint > 1 for footprint in archive.footprints)
+        files = archive.first.encoding.get("sources")
+        which = f"that of {Path(files[0]).name}" if files else "the first of the sharpest"
         notes.append(
-            f"Of {len(archive.scenes)} sensors, the sharpest is scored, and the peers see only it."
+            f"Of {len(archive.scenes)} sensors, {which} is scored, and the peers see only it."
             + f" The cloud did not hide the {through} with a wider footprint." * (through > 0)
         )
     if counts["unseen"]:

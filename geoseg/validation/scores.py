@@ -23,7 +23,7 @@ def groups(truth: NDArray, shown: Mask, hidden: Mask, spacing: Spacing, unit: st
     slope = _slope(ndimage.gaussian_filter(gdal_fill(truth), _BLUR), spacing)[hidden]
     sampling = [float(np.median(step)) for step in spacing]
     depth = ndimage.distance_transform_edt(~shown, sampling)[hidden]
-    found = {"all": np.ones(depth.size, bool), "fronts": slope > np.quantile(slope, 1 - FRONT_SHARE)}
+    found = {"all": np.ones(depth.size, bool), "fronts": slope >= np.quantile(slope, 1 - FRONT_SHARE)}
     for low, high in pairwise(DEPTHS):
         name = f"{low}-{high} {unit}" if np.isfinite(high) else f"over {low} {unit}"
         found[name] = (depth > low) & (depth <= high)

@@ -73,6 +73,15 @@ def test_lazy_and_transposed_input_score_as_plain_input_does(stack):
     np.testing.assert_allclose(other, plain, atol=1e-3)
 
 
+def test_a_large_file_that_xarray_opened_is_left_on_disk(stack, tmp_path, monkeypatch, spy):
+    plain = geoseg.validate(stack, samples=1).table
+    stack.to_netcdf(tmp_path / "large.nc")
+    monkeypatch.setattr("geoseg.validation.archive._SMALL", 100)
+    with xr.open_dataset(tmp_path / "large.nc") as opened:
+        np.testing.assert_allclose(geoseg.validate(opened, samples=1).table, plain, atol=1e-3)
+    assert spy[-1][0].sst.chunksizes["time"] == (1,) * 6
+
+
 def test_a_long_archive_of_huge_scenes_is_sampled_and_not_read(stack):
     read = set()
 
