@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,16 @@ from numpy.typing import ArrayLike
 
 from geoseg.axes import Floats, even, horizontal_axes, indices_at, positions_at, time_dim, unwrapped
 from geoseg.errors import GeosegError
+from geoseg.projections import (
+    LONLAT_ATTRS,
+    axis_attrs,
+    crs_of,
+    finite,
+    geod,
+    grid_mapping,
+    is_lonlat,
+    to_lonlat,
+)
 
 if TYPE_CHECKING:
     import pyproj
@@ -21,7 +31,6 @@ __all__ = ["KM_PER_DEGREE", "Box", "Grid", "time_dim"]
 
 KM_PER_DEGREE = 111.195
 MOST_PIXELS = 2**35  # fifty global grids at 0.01°
-MAPPING_MARKS = {"grid_mapping_name", "crs_wkt", "spatial_ref"}
 
 Box = tuple[float, float, float, float]
 
@@ -64,7 +73,7 @@ class Grid:
     def of(cls, data: xr.DataArray | xr.Dataset) -> Grid:
         """Find the grid of labelled data, reading only its coordinates."""
         found, variables = horizontal_axes(data), data.coords.variables
-        mapping = _grid_mapping(data)
+        mapping = grid_mapping(data)
         lonlat = (
             "latitude" in found and "longitude" in found and found["latitude"][0] != found["longitude"][0]
         )
@@ -84,7 +93,7 @@ class Grid:
             for dim, name in axes
         )
         y, x = (str(dim) for dim, _ in axes)
-        if lonlat or (located and _is_lonlat(mapping)):
+        if lonlat or (located and is_lonlat(mapping)):
             return cls(y, x, even(ys), even(unwrapped(xs)), geographic=True)
         if not (located and mapping):
             return cls(y, x, ys, xs)
@@ -102,7 +111,7 @@ class Grid:
         dy, dx = np.broadcast_to(np.asarray(resolution, float), 2)
         if not (0 < dy <= 180 and 0 < dx <= 360):
             raise GeosegError(f"a resolution of {resolution} is impossible. Give it in degrees, above zero.")
-        ny, nx = (max(int(np.ceil(cells - 1e-6)), 1) for cells in ((north - south) / dy, (east - west) / dx))
+        ny, nx = (max(int(np.ceil(cells - 0.01)), 1) for cells in ((north - south) / dy, (east - west) / dx))
         if ny * nx > MOST_PIXELS:
             raise GeosegError(f"a grid of {ny} by {nx} pixels is too large. Choose a coarser resolution.")
         ys, xs = south + dy * (np.arange(ny) + 0.5), west + dx * (np.arange(nx) + 0.5)
@@ -131,7 +140,7 @@ class Grid:
     @property
     def crs(self) -> pyproj.CRS | None:
         """The coordinate reference system, in which positions are ``scale * xs`` and ``scale * ys``."""
-        return _crs(self.mapping) if self.georeferenced else None
+        return crs_of(self.mapping) if self.georeferenced else None
 
     @cached_property
     def periodic(self) -> bool:
@@ -156,14 +165,9 @@ class Grid:
     def coords(self) -> dict[str, xr.Variable]:
         """CF coordinates that `Grid.of` reads back as this grid."""
         coords: dict[str, xr.Variable] = {}
-        north: dict[str, str] = {}
-        east: dict[str, str] = {}
-        if self.geographic:
-            north = {"standard_name": "latitude", "units": "degrees_north"}
-            east = {"standard_name": "longitude", "units": "degrees_east"}
-        elif self.mapping:
-            axes = {axis["axis"]: axis for axis in _crs(self.mapping).cs_to_cf()}
-            north, east = axes["Y"], axes["X"]
+        north, east = LONLAT_ATTRS if self.geographic else ({}, {})
+        if self.mapping:
+            north, east = axis_attrs(crs_of(self.mapping))
             coords["crs"] = xr.Variable((), np.int32(0), json.loads(self.mapping))
         coords[self.y] = xr.Variable(self.y, self.ys * self.scale, north)
         coords[self.x] = xr.Variable(self.x, self.xs * self.scale, east)
@@ -182,7 +186,7 @@ class Grid:
         spacings = []
         for down, across in ((0.5, 0.0), (0.0, 0.5)):
             ends = (self.lonlat(rows[:, None] + sign * down, cols + sign * across) for sign in (-1, 1))
-            km = _geod().inv(*next(ends), *next(ends))[2] / 1e3
+            km = geod().inv(*next(ends), *next(ends))[2] / 1e3
             seen = np.isfinite(km)
             km[~seen] = km[seen].max() if seen.any() else 1.0
             km = np.array([np.interp(np.arange(self.shape[0]), rows, line) for line in km.T])
@@ -194,13 +198,13 @@ class Grid:
         y, x = np.broadcast_arrays(positions_at(self.ys, rows), positions_at(self.xs, cols))
         if not self.mapping:
             return x, y
-        return _finite(*_transformer(self.mapping).transform(x * self.scale, y * self.scale))
+        return finite(*to_lonlat(self.mapping).transform(x * self.scale, y * self.scale))
 
     def index(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Floats, Floats]:
         """Fractional rows and columns of places, which may lie beyond the grid: the inverse of `lonlat`."""
         x, y = np.broadcast_arrays(np.asarray(lon, float), np.asarray(lat, float))
         if self.mapping:
-            x, y = _finite(*_transformer(self.mapping).transform(x, y, direction="INVERSE"))
+            x, y = finite(*to_lonlat(self.mapping).transform(x, y, direction="INVERSE"))
             x, y = x / self.scale, y / self.scale
         elif self.geographic:
             centre = (self.xs[0] + self.xs[-1]) / 2
@@ -223,49 +227,6 @@ def checked_box(bbox: Any) -> Box:
             "Give west,south,east,north in degrees, with south below north."
         )
     return west, south, west + ((east - west) % 360 or 360), north
-
-
-def _grid_mapping(data: xr.DataArray | xr.Dataset) -> dict[str, Any]:
-    variables = data.variables if isinstance(data, xr.Dataset) else data.coords.variables
-    for variable in variables.values():
-        if variable.size == 1 and MAPPING_MARKS & variable.attrs.keys():
-            return {key: value for key, value in variable.attrs.items() if key != "GeoTransform"}
-    return {}
-
-
-def _is_lonlat(mapping: dict[str, Any]) -> bool:
-    if "grid_mapping_name" in mapping:
-        return mapping["grid_mapping_name"] == "latitude_longitude"
-    return str(mapping.get("crs_wkt", mapping.get("spatial_ref"))).startswith("GEOGCS")
-
-
-@lru_cache(maxsize=16)
-def _crs(mapping: str) -> pyproj.CRS:
-    import pyproj
-
-    try:
-        return pyproj.CRS.from_cf(json.loads(mapping)) if mapping else pyproj.CRS.from_epsg(4326)
-    except (pyproj.exceptions.CRSError, KeyError) as error:
-        reason = " ".join(str(error).split())[:120]
-        raise GeosegError(f"the grid mapping is not valid CF ({reason}). Mend its attributes.") from None
-
-
-def _geod() -> pyproj.Geod:
-    import pyproj
-
-    return pyproj.Geod(ellps="WGS84")
-
-
-@lru_cache(maxsize=16)
-def _transformer(mapping: str) -> pyproj.Transformer:
-    import pyproj
-
-    return pyproj.Transformer.from_crs(_crs(mapping), _crs(""), always_xy=True)
-
-
-def _finite(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
-    known = np.isfinite(x) & np.isfinite(y)
-    return np.where(known, x, np.nan), np.where(known, y, np.nan)
 
 
 def _steps(axis: Floats, other: Floats) -> Floats:

@@ -26,8 +26,8 @@ def granule():
 def compare(label, swath, resolution, radius_km):
     scene = screen(swath)[["sst", "sea"]]
     grid = covering([scene], resolution)
-    half = (grid.xs[1] - grid.xs[0]) / 2
-    box = grid.xs[0] - half, grid.ys[0] - half, grid.xs[-1] + half, grid.ys[-1] + half
+    dy, dx = grid.ys[1] - grid.ys[0], grid.xs[1] - grid.xs[0]
+    box = grid.xs[0] - dx / 2, grid.ys[0] - dy / 2, grid.xs[-1] + dx / 2, grid.ys[-1] + dy / 2
     area = create_area_def("grid", "EPSG:4326", shape=grid.shape, area_extent=box)
     lon, lat, values = scene.lon.values, scene.lat.values, scene.sst.values.reshape(scene.lon.shape)
 
@@ -39,7 +39,7 @@ def compare(label, swath, resolution, radius_km):
     difference = np.nanmedian(np.abs(regrid(scene, grid).sst.values.reshape(grid.shape) - nearest()[::-1]))
     row(
         label,
-        f"{2 * half:g}°",
+        f"{dy:g}°×{dx:g}°",
         f"{ours * 1e3:.0f}",
         f"{theirs * 1e3:.0f}",
         f"{theirs / ours:.1f}",

@@ -54,6 +54,7 @@ def picked(blocks: Any, name: str, dtype: Any) -> Any:
     if not isinstance(blocks, da.Array):
         return blocks[name]
     key, pick = f"{name}-{blocks.name}", itemgetter(name)
-    tasks = {(key, *index): (pick, (blocks.name, *index)) for index in product(*map(range, blocks.numblocks))}
-    graph = HighLevelGraph.from_collections(key, tasks, [blocks])
+    indices = product(*map(range, blocks.numblocks))
+    tasks: dict = {(key, *index): (pick, (blocks.name, *index)) for index in indices}
+    graph = HighLevelGraph.from_collections(key, tasks, [blocks])  # type: ignore[list-item]
     return da.Array(graph, key, blocks.chunks, meta=np.empty((0,) * blocks.ndim, dtype))

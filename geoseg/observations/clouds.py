@@ -10,7 +10,7 @@ from scipy import ndimage
 
 # The coldest open sea at each latitude, in kelvin, with room for upwelling and winter shelves.
 _LATITUDES, _COLDEST = (0, 18, 25, 33, 38), (285.0, 285.0, 279.0, 273.0, 270.9)
-_SMOOTH = (0.04, 0.2)  # kelvin: the bounds on the roughness that clear water may have
+_SMOOTH = (0.04, 0.4)  # kelvin: the bounds on the roughness that clear water may have
 _LEAST_AREA = 150  # pixels
 _LEVEL = 0.15  # kelvin per pixel, beyond the noise
 _PIT_PIXELS = 15

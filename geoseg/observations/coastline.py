@@ -151,5 +151,5 @@ def sea_mask(
 def lazy_sea_mask(grid: Grid, chunks: tuple[tuple[int, ...], ...], generous: bool = False) -> da.Array:
     """`sea_mask` with one task for each chunk."""
     token = token_of(grid.ys.tobytes(), grid.xs.tobytes(), grid.mapping, grid.scale, chunks, generous)
-    calls = (partial(sea_mask, grid, *cut, generous) for cut in product(*map(slices, chunks)))
+    calls = (partial(sea_mask, grid, rows, cols, generous) for rows, cols in product(*map(slices, chunks)))
     return from_calls(f"coastline-{token}", calls, chunks, bool)

@@ -18,11 +18,12 @@ _ROUND = np.outer(10.0 ** np.arange(-5, 2), [1, 2, 2.5, 4, 5]).ravel().round(7)
 
 @dataclass(frozen=True)
 class Extent:
-    """A box round a scene, and its typical pixel's side, in kilometres and as a resolution in degrees."""
+    """A box round a scene, its typical pixel's side, and the (dlat, dlon) of a grid as fine as it is."""
 
     box: Box
     pixel_km: float
-    resolution: float
+    resolution: tuple[float, float]
+    corner: tuple[float, float] | None = None  # of a grid in longitude and latitude
 
 
 def swath_extent(lon: NDArray, lat: NDArray) -> Extent | None:
@@ -44,7 +45,7 @@ def swath_extent(lon: NDArray, lat: NDArray) -> Extent | None:
         sides += [np.median(lengths)] if lengths.size else []
     side = float(np.prod(sides) ** (1 / len(sides))) if sides and min(sides) > 0 else 0.01
     box = float(east.min()), float(north.min()), float(east.max()), float(north.max())
-    return Extent(box, side * KM_PER_DEGREE, _rounded(side))
+    return Extent(box, side * KM_PER_DEGREE, _square(side, box))
 
 
 def grid_extent(grid: Grid) -> Extent:
@@ -52,13 +53,15 @@ def grid_extent(grid: Grid) -> Extent:
     rows, cols = (np.linspace(-0.5, size - 0.5, 2 if grid.geographic else 257) for size in grid.shape)
     lon, lat = grid.lonlat(rows[:, None], cols)
     if grid.geographic:
-        step = np.ptp(lat) / grid.shape[0]
+        dlat, dlon = (
+            float(f"{np.ptp(v) / size:.7g}") for v, size in zip((lat, lon), grid.shape, strict=True)
+        )
         west, east = (round(float(side), 5) for side in (lon.min(), lon.max()))
         south, north = (round(float(side), 5) for side in np.clip([lat.min(), lat.max()], -90, 90))
-        return Extent((west, south, east, north), grid.pixel_km, float(f"{step:.5g}"))
+        return Extent((west, south, east, north), grid.pixel_km, (dlat, dlon), (float(lat.min()), west))
     if (sampled := swath_extent(lon, lat)) is None:
         raise GeosegError("the grid lies off the Earth. Check its grid mapping and the units of its axes.")
-    return Extent(sampled.box, grid.pixel_km, _rounded(grid.pixel_km / KM_PER_DEGREE))
+    return Extent(sampled.box, grid.pixel_km, _square(grid.pixel_km / KM_PER_DEGREE, sampled.box))
 
 
 def extent_of(scene: xr.Dataset) -> Extent:
@@ -94,17 +97,26 @@ def covering(scenes: Sequence[xr.Dataset], grid: Any = None, bbox: Any = None) -
             f"the grid {grid!r} is not a resolution in degrees, a Grid or xarray data. Give one."
         )
     extents = [extent_of(scene) for scene in scenes] if grid is None or bbox is None else []
-    step = float(grid or min(extent.resolution for extent in extents))
-    if bbox is not None:
-        return Grid.regular(checked_box(bbox), step)
-    west, south, east, north = np.array([extent.box for extent in extents]).T
-    start = west[0] if len(extents) == 1 else _after_widest_gap(west, east)
+    finest = None if grid else min(extents, key=lambda extent: extent.pixel_km)
+    step = np.array(finest.resolution if finest else (grid, grid), float)
+    # Cells are counted from a corner of the finest scene's own grid, which so keeps its pixels.
+    corner = np.array(finest.corner if finest and finest.corner else (0, 0), float)
+    if bbox is not None and not (finest and finest.corner):
+        box = checked_box(bbox)
+        return Grid.regular(box, _square(finest.pixel_km / KM_PER_DEGREE, box) if finest else tuple(step))
+    boxes = [extent.box for extent in extents] if bbox is None else [checked_box(bbox)]
+    west, south, east, north = np.array(boxes).T
+    start = west[0] if len(boxes) == 1 else _after_widest_gap(west, east)
     width = ((west - start + 1e-6) % 360 - 1e-6 + east - west).max()
-    if width > 360 - step:
+    if width > 360 - step[1]:
         start, width = -180, 360
-    low = step * np.floor(np.array([start, south.min()]) / step + 0.01)
-    high = np.maximum(step * np.ceil(np.array([start + width, north.max()]) / step - 0.01), low + step)
-    return Grid.regular((low[0], max(low[1], -90), min(high[0], low[0] + 360), min(high[1], 90)), step)
+    low = corner + step * np.floor(([south.min(), start] - corner) / step + 0.01)
+    low[0] += step[0] * (low[0] < -90 - step[0] / 100)
+    high = np.maximum(
+        corner + step * np.ceil(([north.max(), start + width] - corner) / step - 0.01), low + step
+    )
+    box = low[1], max(low[0], -90), min(high[1], low[1] + 360), min(high[0], 90)
+    return Grid.regular(box, tuple(step))
 
 
 def _after_widest_gap(west: NDArray, east: NDArray) -> float:
@@ -116,5 +128,8 @@ def _after_widest_gap(west: NDArray, east: NDArray) -> float:
     return float(starts[np.argmax(starts - reached)])
 
 
-def _rounded(degrees: float) -> float:
-    return float(_ROUND[np.abs(np.log(_ROUND / degrees)).argmin()])
+def _square(side: float, box: Box) -> tuple[float, float]:
+    """Round steps that make cells about square. Narrower ones would hold only interpolated noise."""
+    shrink = max(np.cos(np.radians(box[1] + box[3]) / 2), 0.2)
+    dlat, dlon = (float(_ROUND[np.abs(np.log(_ROUND / step)).argmin()]) for step in (side, side / shrink))
+    return dlat, dlon

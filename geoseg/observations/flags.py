@@ -40,6 +40,8 @@ class Flags:
         words = str(variable.attrs.get("flag_meanings", "")).replace(",", " ").split()
         kind = "bits" if "flag_masks" in variable.attrs else "values"
         codes = numbers(variable.attrs.get("flag_masks", variable.attrs.get("flag_values")))
+        if standard and all(code.is_integer() and int(code).bit_count() == 1 for code in codes):
+            kind = "bits"  # early analyses list their bits as values, and still combine them
         meanings = list(zip(words, map(int, codes), strict=True)) if len(words) == len(codes) else []
         land, inland, ice = (
             tuple(code for word, code in meanings if pattern.fullmatch(word))

@@ -47,6 +47,15 @@ PRODUCTS = (
     # Pathfinder's SSES and sst_dtime variables exist but are empty.
     Product("AVHRR Pathfinder", ("sea_surface_temperature",), ("pathfinder_quality_level",)),
     Product(
+        "GHRSST, version 1",
+        ("sea_surface_temperature",),
+        ("proximity_confidence",),
+        quality=("proximity_confidence",),
+        bias="SSES_bias_error",
+        error="SSES_standard_deviation_error",
+        delay="sst_dtime",
+    ),
+    Product(
         "GHRSST",
         ("sea_surface_temperature",),
         _GDS_MARKS,
@@ -79,6 +88,7 @@ OTHER_FIELD = Product("CF", quality=("qual_{}", "DQF"))
 # Each stored level on GHRSST's scale: 0 no data, 1 bad, 2 worst usable, 3 low, 4 acceptable, 5 best.
 QUALITY_SCALES = {
     "quality_level": (0, 1, 2, 3, 4, 5),
+    "proximity_confidence": (0, 1, 2, 3, 4, 5),
     "pathfinder_quality_level": (1, 2, 3, 3, 4, 4, 4, 5),
     "qual": (5, 4, 3, 1, 0),
     "DQF": (5, 3, 1, 0),

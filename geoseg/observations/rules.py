@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from geoseg.errors import GeosegError
 from geoseg.observations import units as u
 from geoseg.observations.flags import Flags, Mask
+from geoseg.observations.mislabelling import check_mask, check_units
 from geoseg.observations.packing import Packing, blanked
 from geoseg.observations.products import MASKS, QUALITY_SCALES, identify
 
@@ -153,7 +154,8 @@ class Rules:
         if self.flags:
             land, ice, bad, unknown = self.flags.read(raw["flags"])
             if self.flags.kind in ("land", "sea"):
-                self._check_mask(land, keep & (values >= low) & (values <= high))
+                seen = keep & (values >= low) & (values <= high)
+                check_mask(land, seen, f"{self.names['flags']!r} in {self.label}")
             drop("land", land)
             if self.flags.bad:
                 drop("flagged as faulty", bad)
@@ -170,7 +172,7 @@ class Rules:
             drop("low quality", ~((level >= self.levels[0]) & (level <= self.levels[1])))
         inside = (values >= low) & (values <= high)
         if self.is_sst and 10 * np.count_nonzero(keep & inside) < np.count_nonzero(keep):
-            self._check_units(values[keep])
+            check_units(values[keep], self.attrs["units"], f"{self.names['value']!r} in {self.label}")
         drop("out of range", ~inside)
         if "bias" in raw:
             values = values - self._part("bias", raw, missing=0)
@@ -207,32 +209,6 @@ class Rules:
         if not np.isnan(missing):
             values[np.isnan(values)] = missing
         return values.take(stored.view(np.uint8), mode="wrap") if small else values
-
-    def _check_units(self, values: NDArray) -> None:
-        values = values[values != 0]  # land, in many kelvin files
-        for units in u.SCALES:
-            low, high = u.sea_range(units)
-            fitting = values[(values >= low) & (values <= high)]
-            # One value repeated is an undeclared fill, such as 99, unless it looks like kelvin.
-            if (
-                units != self.attrs["units"]
-                and 2 * fitting.size > values.size
-                and (units == "K" or np.ptp(fitting))
-            ):
-                raise GeosegError(
-                    f"{self.names['value']!r} in {self.label} is labelled {self.attrs['units']}, but its "
-                    f"values are near {np.median(fitting):.0f}, as if in {'kelvin' if units == 'K' else units}. "
-                    "Correct its units attribute."
-                )
-
-    def _check_mask(self, land: Mask, seen: Mask) -> None:
-        land = np.broadcast_to(land, seen.shape)
-        dry = np.count_nonzero(land)
-        if min(dry, land.size - dry) > land.size / 50 and not (seen & ~land).any() and 4 * seen.sum() > dry:
-            raise GeosegError(
-                f"{self.names['flags']!r} in {self.label} puts every observation on land, so it seems to be "
-                "inverted. Give it flag_values and flag_meanings, or pass your own sea mask."
-            )
 
 
 def _within(values: NDArray, low: float, high: float, packing: Packing) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from geoseg.addresses import public
 from geoseg.axes import pixel_positions
 from geoseg.errors import GeosegError
-from geoseg.grid import MAPPING_MARKS, Grid
+from geoseg.grid import Grid
 from geoseg.observations import overrides
 from geoseg.observations.blocks import mapped, picked, spread
 from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
@@ -20,6 +20,7 @@ from geoseg.observations.packing import Packing, without_packing
 from geoseg.observations.rules import Rules
 from geoseg.observations.swaths import finish_swath
 from geoseg.observations.units import guessed_units, named_as_sst
+from geoseg.projections import MAPPING_MARKS
 
 
 def screen(

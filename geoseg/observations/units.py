@@ -64,7 +64,9 @@ def is_lognormal(name: Hashable, attrs: Mapping) -> bool:
     if "scale" in attrs:
         return str(attrs["scale"]) == "log"
     words = _words(name, attrs)
-    if re.search(r"\b(log|ln|lg)", f"{words} {attrs.get('units', '')}".lower()) or is_difference(name, attrs):
+    if re.search(r"(?<!not )\b(log|ln|lg)", f"{words} {attrs.get('units', '')}".lower()) or is_difference(
+        name, attrs
+    ):
         return False
     return str(attrs.get("display_scale")) == "log" or bool(_LOGNORMAL.search(words))
 

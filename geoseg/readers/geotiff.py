@@ -16,6 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
 from geoseg.errors import GeosegError
+from geoseg.projections import axis_attrs
 from geoseg.readers.containers import Container, Request, as_header, placeholder
 from geoseg.readers.limits import check_size
 from geoseg.readers.times import DATE_ATTRIBUTES, as_time, decoded_times, time_in_name
@@ -112,10 +113,10 @@ def _axes(file: Any) -> tuple[dict, dict, tuple[str, str]]:
             ("y", "x"),
         )
     ys, xs = t.f + t.e * (np.arange(file.height) + 0.5), t.c + t.a * (np.arange(file.width) + 0.5)
-    y, x = ("lat", "lon") if crs.is_geographic else ("y", "x")
-    described = {axis["axis"]: axis for axis in crs.cs_to_cf()}
-    axes = {y: xr.Variable(y, ys.round(10), described["Y"]), x: xr.Variable(x, xs.round(10), described["X"])}
-    return axes, {} if crs.is_geographic else {"crs": xr.Variable((), np.int32(0), crs.to_cf())}, (y, x)
+    plain = crs.is_geographic and not crs.is_derived
+    (y, x), (north, east) = ("lat", "lon") if plain else ("y", "x"), axis_attrs(crs)
+    axes = {y: xr.Variable(y, ys.round(10), north), x: xr.Variable(x, xs.round(10), east)}
+    return axes, {} if plain else {"crs": xr.Variable((), np.int32(0), crs.to_cf())}, (y, x)
 
 
 def _bands(file: Any) -> dict[str, tuple[list[int], list[np.datetime64]]]:

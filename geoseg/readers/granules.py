@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from geoseg.axes import pixel_positions
 from geoseg.errors import GeosegError
-from geoseg.grid import MAPPING_MARKS, Grid
+from geoseg.grid import Grid
 from geoseg.observations.packing import Packing, without_packing
 from geoseg.observations.products import AmbiguousVariable, fields_of
 from geoseg.observations.rules import Rules
 from geoseg.observations.units import guessed_units, named_as_sst
+from geoseg.projections import MAPPING_MARKS
 from geoseg.readers.containers import Container
 from geoseg.readers.limits import MOST_SWATH_PIXELS
 from geoseg.readers.times import file_times

@@ -68,7 +68,11 @@ def report(
     else:
         yield "grid", f"{size}, with no place on the Earth"
     if swath:
-        yield "gridded to", "{} by {} cells of ".format(*Grid.of(scene).shape) + f"{swath.resolution:g}°"
+        yield (
+            "gridded to",
+            "{} by {} cells of ".format(*Grid.of(scene).shape)
+            + "{:.4g}° by {:.4g}°".format(*grid_extent(Grid.of(scene)).resolution),
+        )
     for dim, level in granule.levels.items():
         yield f"axis {dim}", f"index {level} is read"
     yield "land", _ORIGINS.get(scene.sea.attrs["origin"]) or str(rules.names["flags"])

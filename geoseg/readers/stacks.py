@@ -1,6 +1,6 @@
 """Granules on one grid, as one lazy scene."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, product
 from math import prod
@@ -33,7 +33,9 @@ def stack(granules: Sequence[Granule]) -> dict[str, xr.Variable]:
         *(axis.tobytes() for axis in (grid.ys, grid.xs, first.window.rows, first.window.cols)),
     )
     units = {id(part): _conversion(part, first) for part in parts}
-    calls = (partial(_screened, *cut, outputs, *units[id(cut[0])]) for cut in cuts)
+    calls: Iterator[Callable] = (
+        partial(_screened, part, rows, cols, outputs, *units[id(part)]) for part, rows, cols in cuts
+    )
     blocks = from_calls(f"read-{token}", calls, chunks, object)
     arrays = {name: picked(blocks, name, dtype) for name, dtype in outputs.items()}
     if first.times is not None and any(granule.rules.clocks for granule in granules):

@@ -84,7 +84,7 @@ def test_moved_or_empty_archive_is_an_error(serve, mirrored, reply, cause):
 
 
 def griddap(variable, fault=None):
-    """A global dataset with descending latitudes and a missing day, which lacks the entries' other variables."""
+    """A global dataset with descending latitudes and a missing day, and only one variable."""
     times = np.array(["2024-05-01T12", "2024-05-03T12", "2024-05-04T12"], "M8[s]")
     axes = {
         "time": times.astype("M8[ns]"),

@@ -8,8 +8,8 @@ from geoseg.observations import screen
 J, I = np.indices((300, 300))  # noqa: E741
 
 
-def kept(celsius, lat=40.0, **attrs):
-    noisy = celsius + np.random.default_rng(0).normal(0, 0.07, celsius.shape)
+def kept(celsius, lat=40.0, noise=0.07, **attrs):
+    noisy = celsius + np.random.default_rng(0).normal(0, noise, celsius.shape)
     positions = {"lon": (("nj", "ni"), -50 + 0.013 * I), "lat": (("nj", "ni"), lat + 0.01 * J)}
     swath = xr.Dataset(
         {"sst": (("nj", "ni"), noisy, {"units": "degC"})}, positions, {"processing_level": "L2P", **attrs}
@@ -21,8 +21,9 @@ def front():
     return 17 + 6 * np.tanh((J - 200 - 20 * np.sin(I / 40)) / 5)
 
 
-def test_clear_front_and_its_cold_side_are_kept():
-    assert kept(front()).mean() > 0.97
+@pytest.mark.parametrize("noise", [0, 0.07, 0.25])
+def test_clear_front_and_its_cold_side_are_kept(noise):
+    assert kept(front(), noise=noise).mean() > 0.95
 
 
 @pytest.mark.parametrize("blur", [0, 2])

@@ -90,6 +90,12 @@ def test_lazy_blocks_match_one_block_with_no_seam_at_the_wrap(field, box, step, 
     assert abs(whole.sst - smooth(whole.lon, whole.lat)).sel(lat=slice(-10, 10)).max() < 0.2
 
 
+def test_finest_scene_keeps_its_own_pixels_on_the_common_grid():
+    fine, coarse = gridded((-130.05, 0.05, -129.05, 1.05), 0.1), gridded((-131, 0, -129, 2), 0.5)
+    sst = regrid(fine, covering([screen(coarse), screen(fine)])).sst
+    assert_allclose(sst.sel(lat=fine.lat, lon=fine.lon, method="nearest", tolerance=1e-6), fine)
+
+
 def test_box_of_several_scenes_takes_the_short_way_round():
     grid = covering(
         [screen(gridded(box, step)) for box, step in (((-179, 0, -175, 2), 0.5), ((170, 1, 178, 4), 1))]

@@ -80,7 +80,9 @@ def test_range_check_is_only_for_the_sea(field, name):
 
 
 def test_lognormal_field_loses_values_that_have_no_logarithm():
-    sst = screen(xr.DataArray([0.0, -1, 0.01, 80], name="chlor_a")).sst
+    sst = screen(
+        xr.DataArray([0.0, -1, 0.01, 80], name="chlor_a", attrs={"long_name": "not log-transformed"})
+    ).sst
     assert_array_equal(sst, [np.nan, np.nan, 0.01, 80])
 
 

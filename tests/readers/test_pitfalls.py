@@ -124,6 +124,7 @@ def test_missing_units_are_told_from_the_values(netcdf, celsius, shift, units):
         ("sea_surface_temperature", "quality_level", (5, 3, 1)),
         ("sst", "qual_sst", (0, 2, 3)),
         ("SST", "DQF", (0, 1, 2)),
+        ("sea_surface_temperature", "proximity_confidence", (5, 3, 1)),
     ],
 )
 def test_every_sense_of_quality_keeps_the_same_pixels(netcdf, packed, celsius, opened, field, flag, levels):

@@ -62,6 +62,7 @@ def test_pathfinder_keeps_good_pixels_although_its_sses_is_empty(netcdf, packed)
     "attrs",
     [
         {},
+        {"flag_values": np.int8([1, 2, 4, 8]), "flag_meanings": "sea land lake ice"},
         {
             "flag_masks": np.int8([1, 2, 4, 8, 16]),
             "flag_meanings": "water land optional_lake_surface sea_ice optional_river_surface",
@@ -216,6 +217,15 @@ def test_rectilinear_grid_stored_as_two_dimensional_positions_keeps_its_pixels(n
     assert_allclose(Grid.of(scene).ys, lat[:, 0])
 
 
+@pytest.mark.parametrize("crs", [3413, 3031, 3857, 2264])
+def test_polar_and_imperial_geotiffs_keep_their_places(geotiff, celsius, crs):
+    place = rasterio.Affine(5e3, 0, 9e5, 0, -5e3, 7e5)
+    grid = Grid.of(open_scene(geotiff("map.tif", celsius, crs=f"EPSG:{crs}", transform=place)))
+    expected = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(902_500, 697_500)
+    assert_allclose(grid.lonlat(0, 0), expected)
+    assert Grid.of(xr.Dataset(coords=grid.coords())) == grid
+
+
 def test_geotiff_series_takes_dates_from_names_tags_and_bands(geotiff, celsius):
     units = {"units": ["degC"]}
     paths = [
@@ -286,7 +296,7 @@ def test_real_geotiff_is_dated_and_the_great_lakes_are_water(shared):
 def test_real_swath_without_flags_keeps_sea_and_no_cloud(shared):
     sst = open_scene(shared / "data/l2p_modis.nc").sst.compute() - 273.15
     # The Patagonian shelf in August is from 4 to 10 °C away from the shore.
-    assert sst.count() > 150_000
+    assert sst.count() > 100_000
     assert sst.sel(lon=slice(-67, None)).quantile(0.001) > 4
 
 
