@@ -155,7 +155,7 @@ def _exponential(result: xr.Dataset) -> xr.Dataset:
         result[name] = result[name].copy(data=np.exp(result[name].data)).assign_attrs(scale="log")
     for name in ("uncertainty", "observation_error"):
         result[name] = result[name].copy(data=result[name].data * result.estimate.data)
-    for name, units in (("edge_threshold", "km-1"), ("typical_noise", "1")):
+    for name, units in (("edge_threshold", "km-1"), ("white_noise", "1")):
         if name in result:
             result[name].attrs["units"] = units
     return result

@@ -121,11 +121,11 @@ class Job:
 
     def learnt(self, context: Context) -> NDArray[np.float32]:
         """The values of `LEARNT`."""
-        values = [context.edge_threshold / (self.sheet.kelvin or 1), context.typical_noise**0.5]
+        values = [context.edge_threshold / (self.sheet.kelvin or 1), context.white_noise**0.5]
         return np.full(2, np.nan, np.float32) if context.empty else np.array(values, np.float32)
 
 
-LEARNT = ("edge_threshold", "typical_noise")
+LEARNT = ("edge_threshold", "white_noise")
 
 
 def position(array: Any, index: tuple[int, ...]) -> tuple[int, ...]:

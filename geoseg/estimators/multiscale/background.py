@@ -7,17 +7,18 @@ import numpy as np
 from geoseg.estimators.multiscale import motion, offsets
 from geoseg.estimators.multiscale.arrays import ONE, Field
 from geoseg.estimators.multiscale.bands import Map
-from geoseg.estimators.multiscale.cascade import Level, Prior, descend
+from geoseg.estimators.multiscale.cascade import descend
 from geoseg.estimators.multiscale.composite import Composite, composite
 from geoseg.estimators.multiscale.glimpse import Glimpse
+from geoseg.estimators.multiscale.level import Level, Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, coarsened
 from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 
 OWN = 0.02
 """The weight of a time's own view in its background, which it is to shape only where no other view can."""
 SOFTNESS = 20.0
-"""The total weight of views at which a cell of the background counts half as much as an observed one."""
-DISAGREEMENT = 20.0
+"""The total weight of views at which a cell of the background counts half as much as an observed one, at 2 km."""
+DISAGREEMENT = 6.0
 """The noise variance that is assumed for each unit of variance between the views."""
 COARSE_WEIGHT = 0.2
 """The weight of a coarse sensor's cell beside one that a sharp sensor of the same noise has wholly seen."""
@@ -43,7 +44,13 @@ def level_views(glimpses: list[Glimpse], memory: float) -> tuple[list[Field], Fi
 
 
 def background(
-    glimpses: list[Glimpse], age: Field, levels: list[Basin], prior: Prior, memory: float, each: Map
+    glimpses: list[Glimpse],
+    age: Field,
+    levels: list[Basin],
+    prior: Prior,
+    memory: float,
+    pixel_km: float,
+    each: Map,
 ) -> Background:
     """Fill the mean of all the views, smoothing it along its fronts as far as they disagree."""
     shifts, slopes, steepness = level_views(glimpses, memory)
@@ -61,8 +68,13 @@ def background(
         weight, total = blur(pair)
         spreads.append(total / (weight + np.float32(1e-3)))
         pair = np.stack([restrict(part, basin.water) for part in pair])
-    prior = replace(prior, disagreement=[np.float32(DISAGREEMENT) * spread for spread in spreads])
-    softened = {k: replace(m, weight=m.weight / (m.weight + np.float32(SOFTNESS))) for k, m in means.items()}
+    # Small features are the first to change, so the larger the cells, the longer old views hold in them.
+    fickle = min(2 / pixel_km, 2.0)
+    prior = replace(prior, disagreement=[np.float32(DISAGREEMENT * fickle) * spread for spread in spreads])
+    softened = {
+        k: replace(m, weight=m.weight / (m.weight + np.float32(SOFTNESS * fickle**2)))
+        for k, m in means.items()
+    }
     found = descend(_cells(softened, np.float32(0), levels), levels, prior, each)
 
     oldest = max(abs(g.days) for g in glimpses)
@@ -73,7 +85,9 @@ def background(
     return Background(found, variance + enlarge(np.float32(OF_OFFSETS) * wander, shape), shifts)
 
 
-def own_cells(own: list[Glimpse], shifts: list[Field], under: Field | np.float32, levels: list[Basin]) -> Cells:
+def own_cells(
+    own: list[Glimpse], shifts: list[Field], under: Field | np.float32, levels: list[Basin]
+) -> Cells:
     """A time's own views, combined by their precisions, less the field `under` them."""
     if len(own) == 1 and not own[0].level and not shifts[0].any():
         return Cells(own[0].view.weight, own[0].view.value - under)

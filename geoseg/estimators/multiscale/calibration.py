@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from geoseg.estimators.multiscale.arrays import Field
-from geoseg.estimators.multiscale.cascade import Prior, descend
+from geoseg.estimators.multiscale.cascade import descend
+from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins
 from geoseg.estimators.multiscale.water import EAST, ORPHAN, SOUTH
 
@@ -29,7 +30,9 @@ def variance_factor(cells: Cells, levels: list[Basin], prior: Prior, blend: Blen
         part, cells, levels, prior = _sample(cells, levels, prior)
     weight = cells.weight
     gaps = (weight == 0) & (levels[0].water > 0)
-    hidden = np.roll(gaps, [round(s * n) for s, n in zip(_SHIFT, gaps.shape, strict=True)], (0, 1)) & (weight > 0.2)
+    hidden = np.roll(gaps, [round(s * n) for s, n in zip(_SHIFT, gaps.shape, strict=True)], (0, 1)) & (
+        weight > 0.2
+    )
     count = np.count_nonzero(hidden)
     if not 0 < count < np.count_nonzero(weight):
         return 1.0
@@ -66,6 +69,7 @@ def _sample(
     def cut_cells(whole: Cells, level: int) -> Cells:
         return Cells(cut(whole.weight, level) * (inner[level].water > 0), cut(whole.value, level))
 
+    prior = replace(prior, profile=None if prior.profile is None else prior.profile[part[0]])
     coarse = {level: cut_cells(each, level) for level, each in cells.coarse.items() if level < len(inner)}
     noise, guide = (
         None if fields is None else [cut(field, k) for k, field in enumerate(fields[: len(inner)])]

@@ -1,192 +1,87 @@
-"""The way down: each level starts from its parent, then alternates between its edges and its field.
+"""The way down, from the root to the finest cells."""
 
-Level 0 here is made of cells two pixels wide; `pixels` takes the last step.
-"""
-
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import variance
-from geoseg.estimators.multiscale.arrays import TINY, Field, framed, kernel
-from geoseg.estimators.multiscale.bands import Map, above, in_bands
-from geoseg.estimators.multiscale.pyramid import Basin, Cells, gather
-from geoseg.estimators.multiscale.relaxation import relax
-from geoseg.estimators.multiscale.steering import gradient, steer, structure
-from geoseg.estimators.multiscale.transfer import prolong
-from geoseg.estimators.multiscale.water import adopt, inherit, open_water
+from geoseg.estimators.multiscale.arrays import Field
+from geoseg.estimators.multiscale.bands import Map
+from geoseg.estimators.multiscale.level import Level, Prior, root, solve_level
+from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, gather, row_levels, thinned
+from geoseg.estimators.multiscale.trend import learnt_trend
+from geoseg.estimators.multiscale.water import ORPHAN
 
-SCHEDULE = ((1, 8), (2, 14), (3, 18), (3, 26))
-"""Alternations, and relaxation steps in each, from the finest level up. Higher levels repeat the last."""
-PLATE = 0.3
-"""The weight of curvature beside slope. The same at each level, it gives about the ocean's k⁻³ spectrum."""
-STIFFEST, LOOSENING = 1500.0, 0.45
-"""The precision of a wholly observed cell at the finest level, and its ratio from each level to the next."""
-NUGGET, NUGGET_FALL = 0.02, 0.5
-"""The weight of noise against the local squared gradient, and its ratio from each level to the next."""
-LEVER = 1.6
-"""How far a cell's mean is moved along the gradient, in units of the distance from where it was taken."""
-INHERITED = 0.12
-"""The weight of the parent's structure tensor."""
-ROUND, NOISY = 0.002, 0.02
-"""The shares of the scene's squared gradient, and of its noise variance, that have no direction."""
-_SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it alternates only once.
-_X, _VARIANCE, _DETAIL, _TENSOR = range(4)
+PIVOT, SHIFTS = 2, ((5, 3),)
+"""Where the coarse cells' borders happen to fall changes a large gap's fill. So the levels from PIVOT up are
+solved again on grids that are shifted by these rows and columns, and the answers are averaged."""
 
 
-@dataclass(frozen=True)
-class Prior:
-    """What is assumed of a field before it is seen.
-
-    Attributes
-    ----------
-    noise : list of ndarray
-        The variance of a pixel's noise at each level, about `typical_noise`.
-    detail : float
-        The expected variance that the finest level adds to its parent.
-    guide : list of ndarray, optional
-        At each level, a field whose fronts this one follows.
-    reversion : float
-        The precision with which the field is drawn to zero.
-    disagreement : list of ndarray, optional
-        A variance that loosens the observations' hold as noise does, but is counted apart in the errors.
-    """
-
-    noise: list[Field]
-    typical_noise: float
-    detail: float
-    smoothness: float
-    guide: list[Field] | None = None
-    reversion: float = 0.0
-    disagreement: list[Field] | None = None
-
-
-@dataclass(frozen=True)
-class Level:
-    """A solved level, and which of its cells have values that come from their own body of water.
-
-    `fields` stacks the mean, its variance, the variance of the detail and, above the finest level, the
-    structure tensor that the children inherit.
-    """
-
-    fields: Field
-    known: NDArray[np.uint8]
-
-    @property
-    def x(self) -> Field:
-        """The mean."""
-        return self.fields[_X]
-
-    @property
-    def variance(self) -> Field:
-        """The variance of its error."""
-        return self.fields[_VARIANCE]
-
-    @property
-    def detail(self) -> Field:
-        """The variance that this level adds to its parent."""
-        return self.fields[_DETAIL]
-
-
-def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map) -> list[Level]:
+def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map, shifted: bool = False) -> list[Level]:
     """Solve every level, and return them from the finest up."""
+    if prior.profile is not None:
+        trend = [rows[:, None] for rows in row_levels(learnt_trend(cells, prior.profile), len(levels))]
+        coarse = {k: replace(wide, value=wide.value - trend[k]) for k, wide in cells.coarse.items()}
+        rest = Cells(cells.weight, cells.value - trend[0], coarse=coarse)
+        found = descend(rest, levels, replace(prior, profile=None, guide=trend), each, shifted)
+        for level, rows in zip(found, trend, strict=True):
+            level.x[...] += rows
+        return found
+
     observed = gather(cells, levels)
-    root = np.zeros((_TENSOR + 4, *observed[-1].value.shape), np.float32)
-    root[_X], root[_VARIANCE:_TENSOR] = observed[-1].value, prior.detail / variance.DETAIL_FALL ** (len(levels) - 1)
-    found = [Level(root, (observed[-1].weight > 0).view(np.uint8))]
-    for number in reversed(range(len(levels) - 1)):
-        found.append(_level(number, found[-1], observed[number], levels[number : number + 2], prior, each))
-    return found[::-1]
+    pivot = PIVOT if shifted and len(levels) > PIVOT + 2 and max(cells.coarse, default=0) <= PIVOT else 0
+
+    def upper(shift: tuple[int, int] | None) -> list[Level]:
+        if shift is None:
+            return _from_root(pivot, observed[pivot:], levels[pivot:], prior, map if pivot else each)
+        return _from_root(pivot, *_shifted(observed[pivot], levels[pivot], prior, shift), map)
+
+    if not pivot:
+        return upper(None)
+    found, *others = each(upper, (None, *SHIFTS))
+    for other, (down, across) in zip(others, SHIFTS, strict=True):
+        found[0].fields[...] += other[0].fields[:, down:, across:]
+    found[0].fields[...] /= 1 + len(SHIFTS)
+    for number in reversed(range(pivot)):
+        found.insert(
+            0, solve_level(number, found[0], observed[number], levels[number : number + 2], prior, each)
+        )
+    return found
 
 
-def _level(number: int, parent: Level, cells: Cells, levels: list[Basin], prior: Prior, each: Map) -> Level:
-    water, coarse = levels[0].water, levels[1].water
-    sums = _sums(parent.fields, coarse)
-    detail = variance.DETAIL_FALL * sums[_DETAIL] / sums[0] if sums[0] else prior.detail
-    energy = 0.3 / 0.25 * (sums[_TENSOR] + sums[_TENSOR + 2]) / (sums[_TENSOR + 3] + 1e-30) + 0.01 * detail
-
-    start, known = prolong(parent.fields[:_DETAIL], coarse, water.shape), framed(water.shape, np.uint8)
-    inherit(parent.known, water, known)
-    _anchor(cells.weight, cells.value, start[_X], known)
-    if adopt(start[_X], start[_VARIANCE], detail, known, water) and number:
-        # Water that no observation reaches, such as a clouded lake, can only be guessed from its surroundings.
-        adopt(start[_X], start[_VARIANCE], 4 * detail, known.copy(), open_water(*water.shape))
-    alternations, steps = SCHEDULE[min(number, len(SCHEDULE) - 1)]
-
-    def improve(rows: slice, out: Field) -> None:
-        basin, weight = levels[0], cells.weight[rows]
-        water, noise, x = basin.water[rows], prior.noise[number][rows], out[_X]
-        inherited = prolong(np.ascontiguousarray(parent.fields[_DETAIL:, above(rows)]), coarse[above(rows)], x.shape)
-        out[:_DETAIL], out[_DETAIL] = start[:, rows], inherited[0]
-        doubt = noise if prior.disagreement is None else noise + prior.disagreement[number][rows]
-        floor = ROUND + NOISY * 2.0**number * prior.typical_noise / energy
-        constants = [LOOSENING**-number / STIFFEST, NUGGET * NUGGET_FALL**number, 0.03 * energy, prior.reversion, LEVER]
-        centre = np.zeros((2, 1, x.shape[1]), np.float32) if cells.centre is None else cells.centre[:, rows].copy()
-        J, y = np.empty_like(x), np.empty_like(x)
-        for _ in range(alternations if x.size > _SMALLEST_STEERED else 1):
-            slopes = gradient(x, water)
-            tensor = structure(slopes if prior.guide is None else gradient(x + prior.guide[number][rows], water), weight, water)
-            tensor += inherited[1:]
-            links, local = steer(tensor, basin.shore[rows], basin.aspect[rows], water, energy, floor)
-            _bind(weight, cells.value[rows], centre, slopes, doubt, local, np.array(constants, np.float32), J, y)
-            relax(x, J, y, links, prior.smoothness, prior.smoothness * PLATE, steps)
-        variance.update(number, weight, J, x - start[_X, rows], local, noise, detail, out[_DETAIL], out[_VARIANCE])
-        if number:
-            # A child's differences are half its parent's.
-            np.multiply(tensor, np.float32(INHERITED) * _CHILDS_SHARE, out=out[_TENSOR:])
-
-    fields = np.empty((_TENSOR + 4 * bool(number), *water.shape), np.float32)
-    in_bands(improve, fields, alternations * (2 * steps + 6) + 4, each)
-    return Level(fields, known)
+def _from_root(
+    first: int, observed: list[Cells], levels: list[Basin], prior: Prior, each: Map
+) -> list[Level]:
+    """Solve `levels`, the finest of which is level `first`."""
+    found = [root(observed[-1], prior.detail / variance.DETAIL_FALL ** (first + len(levels) - 1))]
+    for k in reversed(range(len(levels) - 1)):
+        found.insert(0, solve_level(first + k, found[0], observed[k], levels[k : k + 2], prior, each))
+    return found
 
 
-_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[:, None, None]
+def _shifted(
+    cells: Cells, basin: Basin, prior: Prior, shift: tuple[int, int]
+) -> tuple[list[Cells], list[Basin], Prior]:
+    """The pivot's cells with dry rows and columns before them, and the levels above those."""
 
+    def moved(field: np.ndarray) -> np.ndarray:
+        wider = np.zeros((*field.shape[:-2], *np.add(basin.water.shape, shift)), field.dtype)
+        wider[..., shift[0] :, shift[1] :] = field
+        return wider
 
-@kernel
-def _sums(fields: Field, water: NDArray[np.uint8]) -> NDArray[np.float64]:
-    """The count of wet cells, then the sums over them of the fields from the detail on."""
-    sums = np.zeros(len(fields))
-    for i in range(1, water.shape[0] - 1, 1 + water.shape[0] // 128):
-        for j in range(water.shape[1]):
-            if water[i, j]:
-                sums[0] += 1
-                for k in range(_DETAIL, len(fields)):
-                    sums[k] += fields[k, i, j]
-    return sums
+    aspect = basin.aspect[np.maximum(np.arange(-shift[0], len(basin.aspect)), 0)]
+    levels = basins(moved(basin.water & ~np.uint8(ORPHAN)), aspect, moved(basin.shore))
 
+    def maps(fields: list[Field] | None) -> list[Field] | None:
+        if fields is None:
+            return None
+        rows, columns = (
+            np.clip(np.arange(-s, n), 1, n - 2) for s, n in zip(shift, basin.water.shape, strict=True)
+        )
+        whole = np.broadcast_to(fields[PIVOT], basin.water.shape)
+        return [*fields[:PIVOT], *thinned(whole.take(rows, 0).take(columns, 1), len(levels))]
 
-@kernel
-def _anchor(weight: Field, value: Field, x: Field, known: NDArray[np.uint8]) -> None:
-    """An observed cell that has nothing from its parent starts from its own observations."""
-    for i in range(x.shape[0]):
-        for j in range(x.shape[1]):
-            fresh = (weight[i, j] > 0) & (known[i, j] == 0)
-            own, inherited = value[i, j], x[i, j]
-            x[i, j] = own if fresh else inherited
-            known[i, j] |= fresh
-
-
-@kernel
-def _bind(
-    weight: Field,
-    value: Field,
-    centre: Field,
-    slopes: Field,
-    noise: Field,
-    local: Field,
-    constants: Field,
-    J: Field,
-    y: Field,
-) -> None:
-    """Each cell's precision and value. Observations bind more tightly where the field varies beyond their noise."""
-    loosest, nugget, least, reversion, lever = constants[0], constants[1], constants[2], constants[3], constants[4]
-    for i in range(J.shape[0]):
-        at = min(i, centre.shape[1] - 1)
-        for j in range(J.shape[1]):
-            signal = local[i, j] + least
-            J[i, j] = weight[i, j] * signal / (loosest * signal + nugget * noise[i, j] + TINY) + reversion
-        for j in range(J.shape[1]):
-            middle = value[i, j] - lever * (slopes[0, i, j] * centre[0, at, j] + slopes[1, i, j] * centre[1, at, j])
-            y[i, j] = middle - middle * reversion / (J[i, j] + TINY)
+    prior = replace(
+        prior, noise=maps(prior.noise), guide=maps(prior.guide), disagreement=maps(prior.disagreement)
+    )  # type: ignore[arg-type]
+    return gather(Cells(*map(moved, (cells.weight, cells.value, cells.centre))), levels), levels, prior  # type: ignore[arg-type]

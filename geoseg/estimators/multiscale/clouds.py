@@ -32,12 +32,25 @@ def suspects(weight: Field, value: Field, water: Water, contrast: float, radius:
     most = int(np.clip(np.pi * radius**2, 1, _MOST_CELLS))
     # A rim that falls inside a cell shows as two steps of half its height, and a soft one as four.
     steps = contrast, contrast / 2, contrast / 4
-    rules = np.array([GAP_RIM, LAND_RIM, SHARP, STANDOUT, *steps, COMPACT, SMALL * most, FLAT, CLIFF * contrast], np.float32)
+    rules = np.array(
+        [GAP_RIM, LAND_RIM, SHARP, STANDOUT, *steps, COMPACT, SMALL * most, FLAT, CLIFF * contrast],
+        np.float32,
+    )
     _seed(v, np.float32(contrast / 2), marks)
     seeds = np.flatnonzero(marks.view(bool))
     marks.flat[seeds] = 0
     moves = np.array([[1, EAST], [-1, EAST], [width, SOUTH], [-width, SOUTH]])
-    _search(v.ravel(), water.ravel(), moves, seeds, most, rules, visitor, np.empty(4 * most + 64, np.int64), marks.ravel())
+    _search(
+        v.ravel(),
+        water.ravel(),
+        moves,
+        seeds,
+        most,
+        rules,
+        visitor,
+        np.empty(4 * most + 64, np.int64),
+        marks.ravel(),
+    )
     return marks
 
 
@@ -97,7 +110,9 @@ def _search(
 
 
 @kernel
-def _is_cloud(v: Field, water: Water, moves: Cells, patch: Cells, rules: Field, visitor: NDArray[np.int32]) -> bool:
+def _is_cloud(
+    v: Field, water: Water, moves: Cells, patch: Cells, rules: Field, visitor: NDArray[np.int32]
+) -> bool:
     width, trial, contrast = moves[2, 0], visitor[patch[0]], rules[4]
     warm = gaps = land = sharp = rise = mean = 0.0
     for k in patch:

@@ -52,7 +52,9 @@ def _stamp(weight: Field, days: float, age: Field) -> None:
 
 
 @kernel
-def _add(cells: Field, value: Field, offset: Field, weight: float, flow: Field, days: float, sums: Field) -> None:
+def _add(
+    cells: Field, value: Field, offset: Field, weight: float, flow: Field, days: float, sums: Field
+) -> None:
     rows, columns = cells.shape
     W, V, slight = cells.ravel(), value.ravel(), np.float32(0.25)
     bottom, right = np.float32(rows - 2), np.float32(columns - 2)

@@ -9,13 +9,15 @@ from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Water
 from geoseg.estimators.multiscale.background import Background, background, level_views, own_cells
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.calibration import variance_factor
-from geoseg.estimators.multiscale.cascade import Prior, descend
+from geoseg.estimators.multiscale.cascade import descend
 from geoseg.estimators.multiscale.composite import ages
 from geoseg.estimators.multiscale.edges import learnt_threshold
 from geoseg.estimators.multiscale.glimpse import Glimpse
+from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, basins, every_level
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
 from geoseg.estimators.multiscale.transfer import enlarge
+from geoseg.estimators.multiscale.trend import PLANETARY, zonal_mean
 from geoseg.estimators.multiscale.view import View, cloud_contrast
 
 REVERSION, ANOMALY_SMOOTHNESS = 0.005, 0.4
@@ -48,34 +50,46 @@ class Context:
     water: Water
     own: list[Own]
     edge_threshold: float
-    typical_noise: float
+    white_noise: float
+    white_share: float
     smoothness: float
     empty: bool = False
 
 
-def solve(surface: View, glimpses: list[Glimpse], sheet: Sheet, parameters: Parameters, each: Map = map) -> Context:
+def solve(
+    surface: View, glimpses: list[Glimpse], sheet: Sheet, parameters: Parameters, each: Map = map
+) -> Context:
     """Solve one output time on the water of `surface`. Own sharp views come first in `glimpses`."""
     water, seen = surface.water, [glimpse for glimpse in glimpses if not glimpse.view.empty]
     view = seen[0].view if seen else surface
     if not seen:
         nothing = np.zeros(water.shape, np.float32)
         own = [Own(None, 0.0) for glimpse in glimpses if glimpse.own and not glimpse.level]
-        return Context(nothing, nothing, nothing, nothing, nothing, water, own, 1.0, 0.0, 1.0, empty=True)
+        return Context(
+            nothing, nothing, nothing, nothing, nothing, water, own, 1.0, 0.0, 1.0, 1.0, empty=True
+        )
 
     rows = np.clip(2 * np.arange(len(water)) - 2, 0, sheet.shape[0] - 1)
     levels = basins(water.copy(), np.clip(sheet.dx / sheet.dy, 0.25, 4)[rows])
-    prior = Prior(every_level(view.noise, levels), view.typical_noise, view.detail, parameters.smoothness)
+    noise = every_level(np.float32(view.white) * view.noise, levels)
+    prior = Prior(noise, view.white * view.typical_noise, view.detail, parameters.smoothness)
+    if sheet.kelvin and sheet.latitude is not None and np.ptp(sheet.latitude) >= PLANETARY:
+        prior = replace(prior, profile=np.float32(sheet.kelvin) * zonal_mean(sheet.latitude[rows]))
     age = ages(seen, water.shape) if len(seen) > 1 or seen[0].days else None
     back, shifts = None, [np.zeros((1, 1), np.float32)]
     if age is not None and not all(glimpse.own for glimpse in seen):
-        back = background(seen, age, levels, prior, parameters.memory, each)
+        back = background(seen, age, levels, prior, parameters.memory, sheet.pixel_km, each)
         shifts = back.offsets
     elif len(seen) > 1 or seen[0].level:
         shifts = level_views(seen, parameters.memory)[0]
     # The primary sensor's view of this very time is taken as it is, and the other own views are levelled to it.
     now = seen[0].own and seen[0].primary and not seen[0].days
-    levelled = {id(g): shift - shifts[0] if now else shift for g, shift in zip(seen, shifts, strict=True) if g.own}
-    x, variance, detail = _estimate([g for g in seen if g.own], list(levelled.values()), back, levels, prior, each)
+    levelled = {
+        id(g): shift - shifts[0] if now else shift for g, shift in zip(seen, shifts, strict=True) if g.own
+    }
+    x, variance, detail = _estimate(
+        [g for g in seen if g.own], list(levelled.values()), back, levels, prior, each
+    )
     if sheet.margin:
         for field in (x, variance, detail):
             _close_the_globe(field, sheet.margin // 2)
@@ -83,18 +97,24 @@ def solve(surface: View, glimpses: list[Glimpse], sheet: Sheet, parameters: Para
     if parameters.edge_threshold:
         threshold = parameters.edge_threshold * (sheet.kelvin or 1)
     else:
-        threshold = learnt_threshold(x, view.weight, water, view.grain) / float(np.sqrt(sheet.dx * sheet.dy).mean())
+        threshold = learnt_threshold(x, view) / float(np.sqrt(sheet.dx * sheet.dy).mean())
     own = [
         _own(glimpse, levelled.get(id(glimpse)), glimpse.view is view, sheet, parameters)
         for glimpse in glimpses
         if glimpse.own and not glimpse.level
     ]
-    noise = prior.noise[0]
-    return Context(x, variance, detail, noise, age, water, own, threshold, view.typical_noise, parameters.smoothness)
+    stated = noise[0] if view.white == 1 else noise[0] / np.float32(view.white)
+    learnt = threshold, prior.typical_noise, view.white
+    return Context(x, variance, detail, stated, age, water, own, *learnt, parameters.smoothness)
 
 
 def _estimate(
-    own: list[Glimpse], shifts: list[Field], back: Background | None, levels: list[Basin], prior: Prior, each: Map
+    own: list[Glimpse],
+    shifts: list[Field],
+    back: Background | None,
+    levels: list[Basin],
+    prior: Prior,
+    each: Map,
 ) -> tuple[Field, Field, Field]:
     """The mean, the variance and the detail variance of the finest cells."""
     under = back.levels[0] if back else None
@@ -103,7 +123,13 @@ def _estimate(
     cells = own_cells(own, shifts, under.x if under else np.float32(0), levels)
     if back:
         guide = [level.x for level in back.levels]
-        prior = replace(prior, guide=guide, reversion=REVERSION, smoothness=ANOMALY_SMOOTHNESS * prior.smoothness)
+        prior = replace(
+            prior,
+            profile=None,
+            guide=guide,
+            reversion=REVERSION,
+            smoothness=ANOMALY_SMOOTHNESS * prior.smoothness,
+        )
 
     def blend(variance: Field, part: tuple[slice, slice]) -> Field:
         """Near this time's own observations they bound the error, and far from them the background does."""
@@ -112,7 +138,7 @@ def _estimate(
         variance, most = np.float32(OF_ANOMALY) * variance, back.variance[part]
         return variance * most / (variance + most + TINY)
 
-    found = descend(cells, levels, prior, each)[0]
+    found = descend(cells, levels, prior, each, shifted=back is None)[0]
     factor = np.float32(variance_factor(cells, levels, prior, blend))
     variance = blend(found.variance, np.s_[:, :])
     variance *= factor + (ONE - factor) * cells.weight

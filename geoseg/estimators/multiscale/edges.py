@@ -19,21 +19,27 @@ from geoseg.estimators.multiscale.arrays import (
     kernel,
 )
 from geoseg.estimators.multiscale.steering import gradient
+from geoseg.estimators.multiscale.view import View
 from geoseg.estimators.multiscale.water import EAST, SOUTH
 
 _FLAT_VARIANCE = np.float32(0.05**2)  # 1/b: the variance of s where the field is flat and known
 _WEAKEST = np.float32(0.02)
-_OVER_MEAN, _OVER_NOISE = 3.5, 1.2
+OVER_MEAN, OVER_NOISE, OVER_TWIST = 3.5, 1.5, 2.2
+"""The learnt threshold is the largest of these multiples of the mean slope, the noise and the cells' twist."""
 
 
-def learnt_threshold(x: Field, weight: Field, water: Water, grain: float) -> float:
-    """A difference between pixels: several times the mean one in the cells `x`, and clear of the noise."""
+def learnt_threshold(x: Field, view: View) -> float:
+    """A difference between pixels: several times the mean one in the cells `x`, and clear of the view's noise."""
     skip = max(round(np.sqrt(x.size) / 128), 1)
-    here, east, south = np.s_[:-1:skip, :-1:skip], np.s_[:-1:skip, 1::skip], np.s_[1::skip, :-1:skip]
-    trust = (weight[here] + np.float32(0.01)) * (water[here] & (EAST | SOUTH) == EAST | SOUTH)
-    slope = np.sqrt((x[east] - x[here]) ** 2 + (x[south] - x[here]) ** 2)
+    a, b, c, d = (np.s_[i : i - 1 or None : skip, j : j - 1 or None : skip] for i in (0, 1) for j in (0, 1))
+    weight, y = view.weight, view.value
+    trust = (weight[a] + np.float32(0.01)) * (view.water[a] & (EAST | SOUTH) == EAST | SOUTH)
+    slope = np.sqrt((x[b] - x[a]) ** 2 + (x[c] - x[a]) ** 2)
     mean = float((trust * slope).sum()) / (float(trust.sum()) + 1e-30) / 2
-    return max(_OVER_MEAN * mean, _OVER_NOISE * grain**0.5)
+    # Regridding leaves noise smooth from pixel to pixel, but it still twists the cells.
+    whole = weight[a] * weight[b] * weight[c] * weight[d] > 0.5
+    twist = np.sqrt(abs(y[a] - y[b] - y[c] + y[d])[whole]).sum() / (np.count_nonzero(whole) + 1)
+    return max(OVER_MEAN * mean, OVER_NOISE * view.grain**0.5, OVER_TWIST * float(twist) ** 2)
 
 
 def edge_links(x: Field, water: Water, steps: Field) -> Field:

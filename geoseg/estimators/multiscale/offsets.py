@@ -40,5 +40,3 @@ def reference(glimpses: list[Glimpse], shifts: list[Field], memory: float) -> Fi
     if not weights.any():
         return shifts[0]
     return sum(weight * shift for weight, shift in zip(weights / weights.sum(), shifts, strict=True))  # type: ignore[return-value]
-
-

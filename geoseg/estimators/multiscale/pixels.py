@@ -75,7 +75,7 @@ def refine(
             _reject(values, x, np.ascontiguousarray(own.suspect[cells]), np.float32(own.contrast), status)
         usual = noise if own.noise is None else below(own.noise)
         _observe(values, usual if given is None else given, usual, np.float32(own.staleness), J, y)
-    constants = np.float32([DETAIL / context.smoothness, BINDING])
+    constants = np.float32([DETAIL / context.smoothness, BINDING, context.white_share])
     _absorb(x, variance, detail, noise, J, y, wet, constants, status)
     if "observation" in out and len(blocks) == 1:
         out["observation"][...] = blocks[0].values[window.core]
@@ -159,8 +159,9 @@ def _absorb(
     status: NDArray[np.int8],
 ) -> None:
     """The tree's step down to the pixels. Turns `y` from information into values, and scales `J` for relaxing."""
-    share, binding = constants[0], constants[1]
-    six, most = np.float32(6), np.float32(1e3)
+    share, binding, white = constants[0], constants[1], constants[2]
+    beyond, most = np.float32(4.5**2), np.float32(1e3)
+    shared = np.empty(x.shape[1], np.float32)
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
             old = status[i, j]
@@ -168,15 +169,16 @@ def _absorb(
         for j in range(x.shape[1]):
             usual, own = noise[i, j], ONE / (J[i, j] + TINY)
             y[i, j] *= own
+            shared[j] = (ONE - white) * (own if own < usual else usual)
             noise[i, j] = own if J[i, j] > 0 else usual
         for j in range(x.shape[1]):
-            precision, residual = J[i, j], y[i, j] - x[i, j]
+            precision, residual = J[i, j] / white, y[i, j] - x[i, j]
             # A pixel far beyond its noise is detail too fine for its cell to have shown.
-            excess = residual * residual - six * noise[i, j]
+            excess = residual * residual - beyond * white * noise[i, j]
             q = share * detail[i, j] + (excess if (precision > 0) & (excess > 0) else ZERO)
             a = ONE / (ONE + q * precision)
             x[i, j] += (ONE - a) * residual
-            variance[i, j] = a * (a * variance[i, j] + q)
+            variance[i, j] = a * (a * variance[i, j] + q) + shared[j]
             binds = binding * q * precision
             J[i, j] = binds if binds < most else most
 

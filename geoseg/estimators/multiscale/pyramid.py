@@ -8,7 +8,7 @@ from geoseg.estimators.multiscale.arrays import HALF, ONE, QUARTER, TINY, ZERO, 
 from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 from geoseg.estimators.multiscale.water import ORPHAN, coarsen
 
-CROWDING = 0.06
+CROWDING = 0.025
 """The weight at which a cell counts half. Neighbours say much the same, so a lone pixel is worth more."""
 
 
@@ -41,18 +41,25 @@ class Cells:
     coarse: dict[int, "Cells"] = field(default_factory=dict)
 
 
-def basins(water: Water, aspect: Field) -> list[Basin]:
+def basins(water: Water, aspect: Field, land: Field | None = None) -> list[Basin]:
     """Every level, from that of `water` up to a single cell. Marks the orphans of `water` in place."""
-    land = framed(water.shape)
-    np.equal(water[1:-1, 1:-1], 0, out=land[1:-1, 1:-1], casting="unsafe")
-    levels = []
-    while True:
-        levels.append(Basin(water, blur(land), aspect))
-        if water.size <= 9:
-            return levels
-        parent = coarsen(water)
-        land = restrict(land, np.ones_like(water))
-        water, aspect = parent, aspect[np.minimum(2 * np.arange(len(parent)), len(aspect) - 1)]
+    if land is None:
+        land = framed(water.shape)
+        np.equal(water[1:-1, 1:-1], 0, out=land[1:-1, 1:-1], casting="unsafe")
+    waters, lands = [water], [land]
+    while waters[-1].size > 9:
+        lands.append(restrict(lands[-1], np.ones_like(waters[-1])))
+        waters.append(coarsen(waters[-1]))
+    return list(map(Basin, waters, map(blur, lands), row_levels(aspect, len(waters))))
+
+
+def row_levels(rows: Field, count: int) -> list[Field]:
+    """A value for each framed row, at `count` levels."""
+    found = [rows]
+    for _ in range(count - 1):
+        second = np.minimum(2 * np.arange((len(rows) + 3) // 2), len(rows) - 1)
+        found.append(rows := HALF * (rows[second] + rows[np.maximum(second - 1, 0)]))
+    return found
 
 
 def gather(cells: Cells, levels: list[Basin]) -> list[Cells]:
@@ -81,11 +88,19 @@ def coarsened(cells: Cells, levels: list[Basin]) -> Cells:
 
 def every_level(patches: Field, levels: list[Basin]) -> list[Field]:
     """A smooth map of patches at every level."""
-    maps = [enlarge(patches, basin.water.shape) for basin in levels[:2]]
-    for _ in levels[2:]:
-        maps.append(patches)
-        rows, columns = (np.minimum(2 * np.arange((n + 3) // 2), n - 2) for n in patches.shape)
-        patches = patches.take(rows, 0).take(columns, 1)
+    return [
+        *(enlarge(patches, basin.water.shape) for basin in levels[:2]),
+        *thinned(patches, len(levels) - 2),
+    ]
+
+
+def thinned(smooth: Field, count: int) -> list[Field]:
+    """A smooth map, and a sample of it at each level above, `count` in all."""
+    maps = []
+    for _ in range(count):
+        maps.append(smooth)
+        rows, columns = (np.minimum(2 * np.arange((n + 3) // 2), n - 2) for n in smooth.shape)
+        smooth = smooth.take(rows, 0).take(columns, 1)
     return maps
 
 

@@ -59,6 +59,8 @@ class Sheet:
         A typical value. The kernels work with differences from it, which float32 holds more exactly.
     periodic : bool
         Whether the last column is the neighbour of the first.
+    latitude : ndarray, optional
+        Each row's latitude, on a grid of longitudes and latitudes.
     """
 
     shape: tuple[int, int]
@@ -68,6 +70,7 @@ class Sheet:
     kelvin: float = 0.0
     origin: float = 0.0
     periodic: bool = False
+    latitude: Field | None = None
 
     @property
     def margin(self) -> int:

@@ -41,15 +41,27 @@ def _two_sweeps(J: Field, h: Field, shapes: np.ndarray, growth: float) -> None:
             for j in range(1, columns - 1):
                 k, own = np.uint64(start + i * columns + j), (j + 1) // 2
                 side = min(max(own + 1 - 2 * (j & 1), 1), width - 2)
-                a, b, c, d = np.uint64(near + own), np.uint64(near + side), np.uint64(far + own), np.uint64(far + side)
+                a, b, c, d = (
+                    np.uint64(near + own),
+                    np.uint64(near + side),
+                    np.uint64(far + own),
+                    np.uint64(far + side),
+                )
                 if not up:
-                    h[k] += J[k] * (_NEAR * (_NEAR * h[a] + QUARTER * (h[b] + h[c])) + QUARTER * QUARTER * h[d])
+                    h[k] += J[k] * (
+                        _NEAR * (_NEAR * h[a] + QUARTER * (h[b] + h[c])) + QUARTER * QUARTER * h[d]
+                    )
                     continue
                 kept = ONE / (ONE + q * J[k])
                 precision, information = kept * J[k], kept * h[k]
                 J[k], h[k] = kept, q * information
                 if level < top:
-                    for n, w in ((a, _NEAR * _NEAR), (b, _NEAR * QUARTER), (c, _NEAR * QUARTER), (d, QUARTER * QUARTER)):
+                    for n, w in (
+                        (a, _NEAR * _NEAR),
+                        (b, _NEAR * QUARTER),
+                        (c, _NEAR * QUARTER),
+                        (d, QUARTER * QUARTER),
+                    ):
                         J[n] += w * precision
                         h[n] += w * information
         q *= growth

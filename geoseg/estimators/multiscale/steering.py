@@ -6,11 +6,11 @@ from geoseg.estimators.multiscale.arrays import HALF, ONE, QUARTER, TINY, ZERO, 
 from geoseg.estimators.multiscale.transfer import blur
 from geoseg.estimators.multiscale.water import EAST, SOUTH, WET
 
-FILLED_TRUST = 0.12
+FILLED_TRUST = 0.3
 """The weight of a gradient under cloud, where an observed one has 1."""
-ROUNDNESS = 0.012
+ROUNDNESS = 0.017
 """The least ratio of a tensor's eigenvalues, which bounds how much stronger a link along a front can be."""
-COAST = 10.0
+COAST = 22.0
 """The weight of the coast's direction: currents and their fronts tend to follow it."""
 DIAGONAL = 0.1
 """How far the stencil leans from the sharpest nine-point form towards one without negative links."""

@@ -34,7 +34,9 @@ def update(
     """Turn the parent's `detail` and `variance`, interpolated to level `number`, into that level's own."""
     seen = np.empty((2, *moved.shape), np.float32)
     _surprise(weight, moved, seen)
-    _update(weight, J, blur(seen), local, noise, np.float32(scene_detail), _constants(number), detail, variance)
+    _update(
+        weight, J, blur(seen), local, noise, np.float32(scene_detail), _constants(number), detail, variance
+    )
 
 
 def _constants(number: int) -> Field:
@@ -63,7 +65,12 @@ def _update(
     detail: Field,
     variance: Field,
 ) -> None:
-    of_slope, of_detail, least, of_noise = constants[0], constants[1], constants[2] * scene_detail, constants[3]
+    of_slope, of_detail, least, of_noise = (
+        constants[0],
+        constants[1],
+        constants[2] * scene_detail,
+        constants[3],
+    )
     fall, memory, pinning, half = constants[4], constants[5], constants[6], constants[7]
     for i in range(weight.shape[0]):
         for j in range(weight.shape[1]):

@@ -19,6 +19,7 @@ DRIFT_PER_DAY = 0.1
 """The variance, in K², by which a place's temperature is expected to change in a day."""
 _ROOT_MEAN = 0.82218  # of √|z| for a standard normal z
 _NOISE_REACH = 0.004  # one cell's weight in the map of noise, which then averages over some 30 pixels
+_GRAIN_DOUBT = 2.0  # a given variance up to this many times the measured one is taken to be all white
 _USELESS = 1000.0  # times the typical variance
 
 
@@ -50,6 +51,11 @@ class View:
     detail: float
     drift: float
     patches: Field
+
+    @property
+    def white(self) -> float:
+        """The share of the noise variance that averaging removes. The rest of a given error is shared widely."""
+        return float(np.clip(_GRAIN_DOUBT * self.grain / self.typical_noise, 0.02, 1))
 
     @cached_property
     def feathered(self) -> Field:
@@ -90,7 +96,16 @@ def prepare(summary: Summary, sheet: Sheet, parameters: Parameters) -> View:
         weight = weight * (suspect == 0)
     seen, total = _in_patches(weight, water), _in_patches(weight * value, water)
     return View(
-        weight, value, water, suspect, noise, typical, grain, detail, drift, np.stack([seen, total / (seen + TINY)])
+        weight,
+        value,
+        water,
+        suspect,
+        noise,
+        typical,
+        grain,
+        detail,
+        drift,
+        np.stack([seen, total / (seen + TINY)]),
     )
 
 

@@ -1,0 +1,229 @@
+"""One level of the way down: it starts from its parent, then alternates between its edges and its field.
+
+Level 0 here is made of cells two pixels wide; `pixels` takes the last step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoseg.estimators.multiscale import variance
+from geoseg.estimators.multiscale.arrays import TINY, Field, framed, kernel
+from geoseg.estimators.multiscale.bands import Map, above, in_bands
+from geoseg.estimators.multiscale.pyramid import Basin, Cells
+from geoseg.estimators.multiscale.relaxation import relax
+from geoseg.estimators.multiscale.smoothing import smoothed
+from geoseg.estimators.multiscale.steering import gradient, steer, structure
+from geoseg.estimators.multiscale.transfer import prolong
+from geoseg.estimators.multiscale.water import adopt, inherit, open_water
+
+SCHEDULE = ((1, 8), (2, 14), (3, 18), (3, 26))
+"""Alternations, and relaxation steps in each, from the finest level up. Higher levels repeat the last."""
+PLATE = 0.33
+"""The weight of curvature beside slope. The same at each level, it gives about the ocean's k⁻³ spectrum."""
+STIFFEST, LOOSENING = 8000.0, 0.47
+"""The precision of a wholly observed cell at the finest level, and its ratio from each level to the next."""
+NUGGET, NUGGET_FALL = 0.06, 0.48
+"""The weight of noise against the local squared gradient, and its ratio from each level to the next."""
+LEVER = 1.6
+"""How far a cell's mean is moved along the gradient, in units of the distance from where it was taken."""
+INHERITED = 0.17
+"""The weight of the parent's structure tensor."""
+ROUND, NOISY = 0.0006, 0.017
+"""The shares of the scene's squared gradient, and of its noise variance, that have no direction."""
+_SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it alternates only once.
+_X, _VARIANCE, _DETAIL, _TENSOR = range(4)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is assumed of a field before it is seen.
+
+    Attributes
+    ----------
+    noise : list of ndarray
+        The variance of a pixel's noise at each level, about `typical_noise`.
+    detail : float
+        The expected variance that the finest level adds to its parent.
+    guide : list of ndarray, optional
+        At each level, a field whose fronts this one follows.
+    reversion : float
+        The precision with which the field is drawn to zero.
+    disagreement : list of ndarray, optional
+        A variance that loosens the observations' hold as noise does, but is counted apart in the errors.
+    profile : ndarray, optional
+        For each of the finest rows, a trend that the field may follow in part.
+    """
+
+    noise: list[Field]
+    typical_noise: float
+    detail: float
+    smoothness: float
+    guide: list[Field] | None = None
+    reversion: float = 0.0
+    disagreement: list[Field] | None = None
+    profile: Field | None = None
+
+
+@dataclass(frozen=True)
+class Level:
+    """A solved level, and which of its cells have values that come from their own body of water.
+
+    `fields` stacks the mean, its variance, the variance of the detail and, above the finest level, the
+    structure tensor that the children inherit.
+    """
+
+    fields: Field
+    known: NDArray[np.uint8]
+
+    @property
+    def x(self) -> Field:
+        """The mean."""
+        return self.fields[_X]
+
+    @property
+    def variance(self) -> Field:
+        """The variance of its error."""
+        return self.fields[_VARIANCE]
+
+    @property
+    def detail(self) -> Field:
+        """The variance that this level adds to its parent."""
+        return self.fields[_DETAIL]
+
+
+def root(cells: Cells, detail: float) -> Level:
+    """The top level, whose one cell holds the mean of all the observations."""
+    fields = np.zeros((_TENSOR + 4, *cells.value.shape), np.float32)
+    fields[_X], fields[_VARIANCE:_TENSOR] = cells.value, detail
+    return Level(fields, (cells.weight > 0).view(np.uint8))
+
+
+def solve_level(
+    number: int, parent: Level, cells: Cells, levels: list[Basin], prior: Prior, each: Map
+) -> Level:
+    """Solve level `number`, given its own and its parent's water in `levels`."""
+    water, coarse = levels[0].water, levels[1].water
+    sums = _sums(parent.fields, coarse)
+    detail = variance.DETAIL_FALL * sums[_DETAIL] / sums[0] if sums[0] else prior.detail
+    energy = 0.3 / 0.25 * (sums[_TENSOR] + sums[_TENSOR + 2]) / (sums[_TENSOR + 3] + 1e-30) + 0.01 * detail
+
+    start, known = prolong(parent.fields[:_DETAIL], coarse, water.shape), framed(water.shape, np.uint8)
+    inherit(parent.known, water, known)
+    _anchor(cells.weight, cells.value, start[_X], known)
+    if adopt(start[_X], start[_VARIANCE], detail, known, water) and number > 1:
+        _guess(start, known, detail)
+    alternations, steps = SCHEDULE[min(number, len(SCHEDULE) - 1)]
+
+    def improve(rows: slice, out: Field) -> None:
+        basin, weight = levels[0], cells.weight[rows]
+        water, noise, x = basin.water[rows], prior.noise[number][rows], out[_X]
+        inherited = prolong(
+            np.ascontiguousarray(parent.fields[_DETAIL:, above(rows)]), coarse[above(rows)], x.shape
+        )
+        out[:_DETAIL], out[_DETAIL] = start[:, rows], inherited[0]
+        doubt = noise if prior.disagreement is None else noise + prior.disagreement[number][rows]
+        floor = ROUND + NOISY * 2.0**number * prior.typical_noise / energy
+        constants = [
+            LOOSENING**-number / STIFFEST,
+            NUGGET * NUGGET_FALL**number,
+            0.03 * energy,
+            prior.reversion,
+            LEVER,
+        ]
+        centre = (
+            np.zeros((2, 1, x.shape[1]), np.float32) if cells.centre is None else cells.centre[:, rows].copy()
+        )
+        J, y = np.empty_like(x), np.empty_like(x)
+        for _ in range(alternations if x.size > _SMALLEST_STEERED else 1):
+            slopes = gradient(x, water)
+            tensor = structure(
+                slopes if prior.guide is None else gradient(x + prior.guide[number][rows], water),
+                weight,
+                water,
+            )
+            tensor += inherited[1:]
+            links, local = steer(tensor, basin.shore[rows], basin.aspect[rows], water, energy, floor)
+            _bind(
+                weight, cells.value[rows], centre, slopes, doubt, local, np.array(constants, np.float32), J, y
+            )
+            relax(x, J, y, links, prior.smoothness, prior.smoothness * PLATE, steps)
+        variance.update(
+            number, weight, J, x - start[_X, rows], local, noise, detail, out[_DETAIL], out[_VARIANCE]
+        )
+        if number:
+            # A child's differences are half its parent's.
+            np.multiply(tensor, np.float32(INHERITED) * _CHILDS_SHARE, out=out[_TENSOR:])
+
+    fields = np.empty((_TENSOR + 4 * bool(number), *water.shape), np.float32)
+    in_bands(improve, fields, alternations * (2 * steps + 6) + 4, each)
+    return Level(fields, known)
+
+
+def _guess(start: Field, known: NDArray[np.uint8], detail: float) -> None:
+    """Water that no observation reaches, such as a clouded lake, can only be guessed across the land."""
+    if known.any():
+        firm, middle = np.float32(10) * known, start[_X][known > 0].mean()
+        across = smoothed(firm, firm * (start[_X] - middle), 4) + middle
+        adopt(start[_X], start[_VARIANCE], 4 * detail, known.copy(), open_water(*known.shape))
+        np.copyto(start[_X], across, where=known == 0)
+
+
+_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[:, None, None]
+
+
+@kernel
+def _sums(fields: Field, water: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """The count of wet cells, then the sums over them of the fields from the detail on."""
+    sums = np.zeros(len(fields))
+    for i in range(1, water.shape[0] - 1, 1 + water.shape[0] // 128):
+        for j in range(water.shape[1]):
+            if water[i, j]:
+                sums[0] += 1
+                for k in range(_DETAIL, len(fields)):
+                    sums[k] += fields[k, i, j]
+    return sums
+
+
+@kernel
+def _anchor(weight: Field, value: Field, x: Field, known: NDArray[np.uint8]) -> None:
+    """An observed cell that has nothing from its parent starts from its own observations."""
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            fresh = (weight[i, j] > 0) & (known[i, j] == 0)
+            own, inherited = value[i, j], x[i, j]
+            x[i, j] = own if fresh else inherited
+            known[i, j] |= fresh
+
+
+@kernel
+def _bind(
+    weight: Field,
+    value: Field,
+    centre: Field,
+    slopes: Field,
+    noise: Field,
+    local: Field,
+    constants: Field,
+    J: Field,
+    y: Field,
+) -> None:
+    """Each cell's precision and value. Observations bind more tightly where the field varies beyond their noise."""
+    loosest, nugget, least, reversion, lever = (
+        constants[0],
+        constants[1],
+        constants[2],
+        constants[3],
+        constants[4],
+    )
+    for i in range(J.shape[0]):
+        at = min(i, centre.shape[1] - 1)
+        for j in range(J.shape[1]):
+            signal = local[i, j] + least
+            J[i, j] = weight[i, j] * signal / (loosest * signal + nugget * noise[i, j] + TINY) + reversion
+        for j in range(J.shape[1]):
+            middle = value[i, j] - lever * (
+                slopes[0, i, j] * centre[0, at, j] + slopes[1, i, j] * centre[1, at, j]
+            )
+            y[i, j] = middle - middle * reversion / (J[i, j] + TINY)
