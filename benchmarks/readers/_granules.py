@@ -15,7 +15,7 @@ def data_folder():
     return Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parents[3] / "shared/data"
 
 
-def write_l3(path, shape, chunk, day=0):
+def write_l3(path, shape, chunk):
     """A global, half-cloudy, compressed GHRSST L3 file with flags and error statistics."""
     rng = np.random.default_rng(0)
     side = min(shape[0], 540)
@@ -28,7 +28,7 @@ def write_l3(path, shape, chunk, day=0):
         "l2p_flags": (np.where(cloud, 64, 0), "i2", None),
     }
     with netCDF4.Dataset(path, "w") as file:
-        axes = {"time": [86400.0 * day], "lat": np.linspace(90, -90, 2 * shape[0] + 1)[1::2]}
+        axes = {"time": [0.0], "lat": np.linspace(90, -90, 2 * shape[0] + 1)[1::2]}
         for name, values in (axes | {"lon": np.linspace(-180, 180, 2 * shape[1] + 1)[1::2]}).items():
             file.createDimension(name, len(values))
             file.createVariable(name, "f8", name)[:] = values
@@ -43,6 +43,17 @@ def write_l3(path, shape, chunk, day=0):
                     {"scale_factor": np.float32(0.01), "add_offset": np.float32(offset), "units": "K"}
                 )
     return path
+
+
+def write_days(folder, shape, count):
+    """Copies of one file, a day apart."""
+    content = write_l3(folder / "0.nc", shape, shape).read_bytes()
+    paths = [folder / f"{day}.nc" for day in range(count)]
+    for day, path in enumerate(paths):
+        path.write_bytes(content)
+        with netCDF4.Dataset(path, "a") as file:
+            file["time"][0] = 86400.0 * day
+    return paths
 
 
 def best(job, repeats=5):

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import netCDF4
-from _granules import row, table, write_l3
+from _granules import row, table, write_days, write_l3
 
 CAP = 2**31  # bytes of data segment
 SERIES = "import sys, geoseg; geoseg.open_scene(sys.argv[1:]).sst.mean(['lat', 'lon']).compute()"
@@ -54,12 +54,7 @@ def main(folder):
         refused = status != 0 and errors.startswith("error:") and errors.count("\n") == 1
         row(label, "yes" if refused else errors[-200:], f"{seconds:.1f}", f"{peak:.0f}")
         passed.append(refused and seconds < 10)
-    content = write_l3(folder / "day.nc", (720, 1440), (720, 1440)).read_bytes()
-    days = [folder / f"{day}.nc" for day in range(200)]
-    for day, path in enumerate(days):
-        path.write_bytes(content)
-        with netCDF4.Dataset(path, "a") as file:
-            file["time"][0] = 86400.0 * day
+    days = write_days(folder, (720, 1440), 200)
     table("Daily files of 720×1440 read", "Peak MB (within 25%)")
     peaks = []
     for count in (20, 200):

@@ -7,9 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import netCDF4
 import xarray as xr
-from _granules import best, data_folder, row, table, write_l3
+from _granules import best, data_folder, row, table, write_days, write_l3
 
 import geoseg
 
@@ -54,12 +53,7 @@ def main(folder):
         seconds = best(lambda box=box: geoseg.open_scene(whole, bbox=box).compute(), 3)
         row(f"{side}°", f"{share:.2%}", f"{seconds * 1e3:.0f}", f"{seconds / total:.1%}")
         passed.append(seconds / total < 2 * share + 0.03)  # whole chunks of the file must be decompressed
-    content = write_l3(folder / "small.nc", (90, 180), (90, 180)).read_bytes()
-    many = [folder / f"{number}.nc" for number in range(1000)]
-    for day, path in enumerate(many):
-        path.write_bytes(content)
-        with netCDF4.Dataset(path, "a") as file:
-            file["time"][0] = 86400.0 * day
+    many = write_days(folder, (90, 180), 1000)
     table("Opening 1,000 files", "ms a file")
     row("headers and graph", f"{best(lambda: geoseg.open_scene(many), 1):.1f}")
     return all(passed)

@@ -24,9 +24,10 @@ def check_units(values: NDArray, stated: str, what: str) -> None:
 
 def check_mask(land: NDArray, seen: NDArray, what: str) -> None:
     """Refuse a plain mask whose land is well observed while its sea is not observed at all."""
-    land = np.broadcast_to(land, seen.shape)
-    dry = np.count_nonzero(land)
-    if min(dry, land.size - dry) > land.size / 50 and not (seen & ~land).any() and 4 * seen.sum() > dry:
+    if (seen & ~land).any():
+        return
+    dry = land.mean()
+    if 0.02 < dry < 0.98 and seen.mean() > dry / 4:
         raise GeosegError(
             f"{what} puts every observation on land, so it seems to be inverted. "
             "Give it flag_values and flag_meanings, or pass your own sea mask."
