@@ -84,5 +84,8 @@ def _attributes(sst: xr.DataArray, present: Mapping[str, Any]) -> dict[str, dict
             "units": f"{'K' if temperature else units or 1} km-1",
             "coverage_content_type": "auxiliaryInformation",
         },
-        "white_noise": {"long_name": "typical standard deviation of the noise that neighbours do not share", **error},
+        "white_noise": {
+            "long_name": "typical standard deviation of the noise that neighbours do not share",
+            **error,
+        },
     }

@@ -106,10 +106,10 @@ def plan(
 
 
 def _thinned(days: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Up to `MOST_VIEWS` of some rising times, evenly spread in the root of their distance from zero."""
+    """Up to `MOST_VIEWS` of some rising times, evenly spread in the logarithm of their distance from zero."""
     kept = np.arange(len(days))
     if len(days) > MOST_VIEWS:
-        place = np.sign(days) * np.sqrt(abs(days))
+        place = np.sign(days) * np.log1p(abs(days) * 24)
         apart = abs(place)
         for count in range(MOST_VIEWS):
             kept[count] = apart.argmax() if count else apart.argmin()

@@ -54,7 +54,9 @@ class Layout:
             kelvin, origin = 1 / kelvin_per_unit(sst), 15 * slope + intercept
         pixel_km = grid.pixel_km if grid.georeferenced else _BARE_PIXEL_KM
         latitude = column.ys.astype(np.float32) if grid.geographic else None
-        return Sheet(grid.shape, dy, dx, pixel_km, kelvin, origin, grid.periodic and grid.shape[1] % 2 == 0, latitude)
+        return Sheet(
+            grid.shape, dy, dx, pixel_km, kelvin, origin, grid.periodic and grid.shape[1] % 2 == 0, latitude
+        )
 
 
 @dataclass(frozen=True)

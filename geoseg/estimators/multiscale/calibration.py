@@ -66,13 +66,10 @@ def _sample(
         height, width = inner[level].water.shape
         return field[top >> level :, left >> level :][:height, :width].copy()
 
-    def cut_cells(whole: Cells, level: int) -> Cells:
-        return Cells(cut(whole.weight, level) * (inner[level].water > 0), cut(whole.value, level))
-
     prior = replace(prior, profile=None if prior.profile is None else prior.profile[part[0]])
-    coarse = {level: cut_cells(each, level) for level, each in cells.coarse.items() if level < len(inner)}
+    cells = cells.mapped(lambda field: cut(field, 0) * (water > 0))
     noise, guide = (
         None if fields is None else [cut(field, k) for k, field in enumerate(fields[: len(inner)])]
         for fields in (prior.noise, prior.guide)
     )
-    return part, replace(cut_cells(cells, 0), coarse=coarse), inner, replace(prior, noise=noise, guide=guide)  # type: ignore[arg-type]
+    return part, cells, inner, replace(prior, noise=noise, guide=guide)  # type: ignore[arg-type]

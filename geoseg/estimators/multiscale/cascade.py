@@ -21,15 +21,15 @@ def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map, shifted:
     """Solve every level, and return them from the finest up."""
     if prior.profile is not None:
         trend = [rows[:, None] for rows in row_levels(learnt_trend(cells, prior.profile), len(levels))]
-        coarse = {k: replace(wide, value=wide.value - trend[k]) for k, wide in cells.coarse.items()}
-        rest = Cells(cells.weight, cells.value - trend[0], coarse=coarse)
-        found = descend(rest, levels, replace(prior, profile=None, guide=trend), each, shifted)
+        found = descend(
+            cells.less(trend[0]), levels, replace(prior, profile=None, guide=trend), each, shifted
+        )
         for level, rows in zip(found, trend, strict=True):
             level.x[...] += rows
         return found
 
     observed = gather(cells, levels)
-    pivot = PIVOT if shifted and len(levels) > PIVOT + 2 and max(cells.coarse, default=0) <= PIVOT else 0
+    pivot = PIVOT if shifted and len(levels) > PIVOT + 2 else 0
 
     def upper(shift: tuple[int, int] | None) -> list[Level]:
         if shift is None:
@@ -84,4 +84,4 @@ def _shifted(
     prior = replace(
         prior, noise=maps(prior.noise), guide=maps(prior.guide), disagreement=maps(prior.disagreement)
     )  # type: ignore[arg-type]
-    return gather(Cells(*map(moved, (cells.weight, cells.value, cells.centre))), levels), levels, prior  # type: ignore[arg-type]
+    return gather(cells.mapped(moved), levels), levels, prior

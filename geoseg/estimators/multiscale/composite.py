@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, kernel
 from geoseg.estimators.multiscale.glimpse import Glimpse
@@ -19,19 +20,20 @@ class Composite:
     spread: Field
 
 
-def composite(parts: list[tuple[Glimpse, Field, float, Field]], flow: Field | None = None) -> Composite:
-    """Average views, each given with its cells' weights, its own weight and its offset in patches.
+Part = tuple[Glimpse, Field, float, Field]
+"""A view, its cells' weights, its own weight, and its offset in patches."""
 
-    `flow` is in cells a day, along columns and rows.
-    """
-    shape = parts[0][1].shape
+
+def composite(parts: list[Part], wet: NDArray[np.bool_], flow: Field | None) -> Composite:
+    """Average views over the `wet` cells. `flow` is in cells a day, along columns and rows."""
+    shape = wet.shape
     sums = np.zeros((3, *shape), np.float32)
     flow = np.zeros((2, 1, shape[1]), np.float32) if flow is None else flow
     for glimpse, cells, weight, offset in parts:
         days = np.float32(travel(glimpse.days))
         _add(cells, glimpse.view.value, enlarge(offset, shape), np.float32(weight), flow, days, sums)
     sums[1:] /= sums[0] + TINY
-    return Composite(sums[0], sums[1], np.maximum(sums[2] - sums[1] ** 2, ZERO))
+    return Composite(sums[0] * wet, sums[1], np.maximum(sums[2] - sums[1] ** 2, ZERO))
 
 
 def ages(glimpses: list[Glimpse], shape: tuple[int, ...]) -> Field:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Water
-from geoseg.estimators.multiscale.background import Background, background, level_views, own_cells
+from geoseg.estimators.multiscale.background import Background, background, own_cells
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.calibration import variance_factor
 from geoseg.estimators.multiscale.cascade import descend
@@ -14,13 +14,14 @@ from geoseg.estimators.multiscale.composite import ages
 from geoseg.estimators.multiscale.edges import learnt_threshold
 from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.level import Prior
-from geoseg.estimators.multiscale.pyramid import Basin, basins, every_level
+from geoseg.estimators.multiscale.offsets import level
+from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, every_level
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
 from geoseg.estimators.multiscale.transfer import enlarge
 from geoseg.estimators.multiscale.trend import PLANETARY, zonal_mean
 from geoseg.estimators.multiscale.view import View, cloud_contrast
 
-REVERSION, ANOMALY_SMOOTHNESS = 0.005, 0.4
+REVERSION, ANOMALY_SMOOTHNESS = 0.008, 0.6
 """The precision that draws a time's departure from its background to zero, and its prior's weight."""
 OF_ANOMALY, UNSEEN_DAY = 1.0, 1.0
 """The variance of that departure per unit of its cascade's, and of a day unseen per unit of the background's."""
@@ -64,7 +65,7 @@ def solve(
     view = seen[0].view if seen else surface
     if not seen:
         nothing = np.zeros(water.shape, np.float32)
-        own = [Own(None, 0.0) for glimpse in glimpses if glimpse.own and not glimpse.level]
+        own = [Own(None, 0.0) for glimpse in glimpses if glimpse.own and not glimpse.wide]
         return Context(
             nothing, nothing, nothing, nothing, nothing, water, own, 1.0, 0.0, 1.0, 1.0, empty=True
         )
@@ -75,21 +76,15 @@ def solve(
     prior = Prior(noise, view.white * view.typical_noise, view.detail, parameters.smoothness)
     if sheet.kelvin and sheet.latitude is not None and np.ptp(sheet.latitude) >= PLANETARY:
         prior = replace(prior, profile=np.float32(sheet.kelvin) * zonal_mean(sheet.latitude[rows]))
-    age = ages(seen, water.shape) if len(seen) > 1 or seen[0].days else None
-    back, shifts = None, [np.zeros((1, 1), np.float32)]
-    if age is not None and not all(glimpse.own for glimpse in seen):
-        back = background(seen, age, levels, prior, parameters.memory, sheet.pixel_km, each)
-        shifts = back.offsets
-    elif len(seen) > 1 or seen[0].level:
-        shifts = level_views(seen, parameters.memory)[0]
-    # The primary sensor's view of this very time is taken as it is, and the other own views are levelled to it.
-    now = seen[0].own and seen[0].primary and not seen[0].days
-    levelled = {
-        id(g): shift - shifts[0] if now else shift for g, shift in zip(seen, shifts, strict=True) if g.own
-    }
-    x, variance, detail = _estimate(
-        [g for g in seen if g.own], list(levelled.values()), back, levels, prior, each
-    )
+    back, age, shifts = None, None, [np.zeros((1, 1), np.float32)]
+    if len(seen) > 1 or seen[0].days or seen[0].wide or not seen[0].own:
+        age, levelling = ages(seen, water.shape), level(seen, parameters.memory)
+        shifts = levelling.shifts
+        if not all(glimpse.own for glimpse in seen):
+            back = background(seen, levelling, age, levels, prior, parameters.memory, sheet.pixel_km, each)
+    levelled = {id(g): shift for g, shift in zip(seen, shifts, strict=True) if g.own}
+    cells = own_cells([g for g in seen if g.own], list(levelled.values()), levels[0]) if levelled else None
+    x, variance, detail = _estimate(cells, back, levels, prior, each)
     if sheet.margin:
         for field in (x, variance, detail):
             _close_the_globe(field, sheet.margin // 2)
@@ -101,7 +96,7 @@ def solve(
     own = [
         _own(glimpse, levelled.get(id(glimpse)), glimpse.view is view, sheet, parameters)
         for glimpse in glimpses
-        if glimpse.own and not glimpse.level
+        if glimpse.own and not glimpse.wide
     ]
     stated = noise[0] if view.white == 1 else noise[0] / np.float32(view.white)
     learnt = threshold, prior.typical_noise, view.white
@@ -109,27 +104,17 @@ def solve(
 
 
 def _estimate(
-    own: list[Glimpse],
-    shifts: list[Field],
-    back: Background | None,
-    levels: list[Basin],
-    prior: Prior,
-    each: Map,
+    cells: Cells | None, back: Background | None, levels: list[Basin], prior: Prior, each: Map
 ) -> tuple[Field, Field, Field]:
-    """The mean, the variance and the detail variance of the finest cells."""
+    """The mean, the variance and the detail variance of the finest cells, from a time's own and its background."""
     under = back.levels[0] if back else None
-    if back and under and not own:
-        return under.x, np.float32(UNSEEN_DAY) * back.variance, under.detail
-    cells = own_cells(own, shifts, under.x if under else np.float32(0), levels)
-    if back:
-        guide = [level.x for level in back.levels]
-        prior = replace(
-            prior,
-            profile=None,
-            guide=guide,
-            reversion=REVERSION,
-            smoothness=ANOMALY_SMOOTHNESS * prior.smoothness,
-        )
+    if back and under:
+        if cells is None:
+            return under.x, np.float32(UNSEEN_DAY) * back.variance, under.detail
+        cells, guide = cells.less(under.x), [solved.x for solved in back.levels]
+        smoothness = ANOMALY_SMOOTHNESS * prior.smoothness
+        prior = replace(prior, profile=None, guide=guide, reversion=REVERSION, smoothness=smoothness)
+    assert cells
 
     def blend(variance: Field, part: tuple[slice, slice]) -> Field:
         """Near this time's own observations they bound the error, and far from them the background does."""

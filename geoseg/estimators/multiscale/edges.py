@@ -39,7 +39,12 @@ def learnt_threshold(x: Field, view: View) -> float:
     # Regridding leaves noise smooth from pixel to pixel, but it still twists the cells.
     whole = weight[a] * weight[b] * weight[c] * weight[d] > 0.5
     twist = np.sqrt(abs(y[a] - y[b] - y[c] + y[d])[whole]).sum() / (np.count_nonzero(whole) + 1)
-    return max(OVER_MEAN * mean, OVER_NOISE * view.grain**0.5, OVER_TWIST * float(twist) ** 2)
+    # Keep well clear of the noise where the strongest fronts allow it.
+    steep = slope[trust > 0.5]
+    strongest = float(np.partition(steep, rank := int(0.995 * steep.size))[rank]) / 2 if steep.size else 0.0
+    noise = view.grain**0.5
+    over_noise = min(max(0.6 * strongest, OVER_NOISE * noise), 3 * OVER_NOISE * noise)
+    return max(OVER_MEAN * mean, over_noise, OVER_TWIST * float(twist) ** 2)
 
 
 def edge_links(x: Field, water: Water, steps: Field) -> Field:

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from geoseg.estimators.multiscale.view import View
 
-FADE, FAINTEST = 1.4, 2e-4
+FADE, FAINTEST = 2.0, 3e-4
 """A view's weight falls as its age to the power -2·FADE, but never below FAINTEST."""
 
 
@@ -33,9 +31,9 @@ class Glimpse:
     footprint: float = 1.0
 
     @property
-    def level(self) -> int:
-        """The finest level of the pyramid that it can speak of."""
-        return 0 if self.footprint == 1 else max(round(np.log2(self.footprint)) - 1, 1)
+    def wide(self) -> bool:
+        """Whether it is too coarse to speak of single pixels."""
+        return self.footprint > 1
 
     @property
     def staleness(self) -> float:

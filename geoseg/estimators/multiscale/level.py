@@ -32,6 +32,7 @@ INHERITED = 0.17
 """The weight of the parent's structure tensor."""
 ROUND, NOISY = 0.0006, 0.017
 """The shares of the scene's squared gradient, and of its noise variance, that have no direction."""
+_WIDE_PINNING = 0.002  # the weight, in the errors, of a unit of precision from a wide footprint
 _SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it alternates only once.
 _X, _VARIANCE, _DETAIL, _TENSOR = range(4)
 
@@ -96,6 +97,8 @@ class Level:
 def root(cells: Cells, detail: float) -> Level:
     """The top level, whose one cell holds the mean of all the observations."""
     fields = np.zeros((_TENSOR + 4, *cells.value.shape), np.float32)
+    if cells.wide and not cells.weight.any():
+        cells = cells.wide
     fields[_X], fields[_VARIANCE:_TENSOR] = cells.value, detail
     return Level(fields, (cells.weight > 0).view(np.uint8))
 
@@ -111,7 +114,8 @@ def solve_level(
 
     start, known = prolong(parent.fields[:_DETAIL], coarse, water.shape), framed(water.shape, np.uint8)
     inherit(parent.known, water, known)
-    _anchor(cells.weight, cells.value, start[_X], known)
+    for observed in filter(None, (cells, cells.wide)):
+        _anchor(observed.weight, observed.value, start[_X], known)
     if adopt(start[_X], start[_VARIANCE], detail, known, water) and number > 1:
         _guess(start, known, detail)
     alternations, steps = SCHEDULE[min(number, len(SCHEDULE) - 1)]
@@ -148,7 +152,12 @@ def solve_level(
             _bind(
                 weight, cells.value[rows], centre, slopes, doubt, local, np.array(constants, np.float32), J, y
             )
+            if wide := cells.wide:
+                J += wide.weight[rows]
+                y += (wide.value[rows] - y) * wide.weight[rows] / (J + TINY)
             relax(x, J, y, links, prior.smoothness, prior.smoothness * PLATE, steps)
+        if wide:
+            weight = weight + wide.weight[rows] * np.float32(_WIDE_PINNING)
         variance.update(
             number, weight, J, x - start[_X, rows], local, noise, detail, out[_DETAIL], out[_VARIANCE]
         )

@@ -15,7 +15,7 @@ SPAN = 0.02
 """Days²: views whose times vary less than this say little about speed."""
 FRONT, STILLNESS = 1.5, 0.03
 """The gradient, in units of the scene's mean, that shows its motion, and the weight of standing still beside it."""
-PATIENCE = 0.7
+PATIENCE = 0.55
 """The power of a view's recency that weighs it in the trend."""
 _FASTEST = 4.0  # patches a day
 
@@ -61,7 +61,7 @@ def _moments(glimpses: list[Glimpse], shifts: list[Field] | None, memory: float)
     sums = np.zeros((5, *glimpses[0].view.patches.shape[1:]), np.float32)
     none = sums[0].copy()
     for k, glimpse in enumerate(glimpses):
-        if not glimpse.level:
+        if not glimpse.wide:
             weight, days = np.float32(glimpse.recency(memory, PATIENCE)), np.float32(travel(glimpse.days))
             _add(glimpse.view.patches, shifts[k] if shifts else none, weight, days, sums)
     return sums

@@ -1,42 +1,63 @@
 """The smooth differences between views: diurnal warming, weather and the biases of sensors."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from geoseg.estimators.multiscale.arrays import ONE, Field
 from geoseg.estimators.multiscale.glimpse import Glimpse
+from geoseg.estimators.multiscale.motion import mean_slopes
 from geoseg.estimators.multiscale.smoothing import smoothed
 
 REACH, SENSOR_REACH, GROWTH = 0.03, 0.002, 3.0
 """A patch's weight in a view's offset and in a coarse sensor's bias, and their growth with each doubling of scale."""
 FRONT_DOUBT = 0.5
 """How much less a patch says of the offset for each unit of the scene's mean squared gradient in it."""
-PATIENCE, OVERLAP = 0.3, 0.15
+PATIENCE, OVERLAP = 0.22, 0.15
 """The power of a view's recency that weighs it as a yardstick, and the sum of weights that counts half."""
+_ENOUGH, _DOUBT = (
+    4.0,
+    0.1,
+)  # patches of overlap: to level a view, and at which its mean offset is believed half
 
 
-def offsets(glimpses: list[Glimpse], steepness: Field, memory: float) -> list[Field]:
-    """Each view's offset in patches from the first, found in turn against those already levelled.
+@dataclass(frozen=True)
+class Levelling:
+    """In patches: each view's offset, the gradient that the views share, and its size over its mean."""
 
-    `steepness` is the gradient in units of its mean. At a front, views differ because it moves.
+    shifts: list[Field]
+    slopes: Field
+    steepness: Field
+
+
+def level(glimpses: list[Glimpse], memory: float) -> Levelling:
+    """Find each view's offset in turn, against those already levelled. At fronts they differ for other reasons.
+
+    The primary sensor's view of this very time has none. Failing one, its views have none on average.
     """
+    slopes, steepness = mean_slopes(glimpses, memory)
     calm = ONE / (ONE + np.float32(FRONT_DOUBT) * steepness**2)
-    others, total, found = np.zeros_like(calm), np.zeros_like(calm), []
-    for glimpse in glimpses:
-        reach, weight = REACH, glimpse.recency(memory, PATIENCE)
-        if glimpse.level:
+    others, total = np.zeros_like(calm), np.zeros_like(calm)
+    found, waiting = [others.copy()] * len(glimpses), list(range(len(glimpses)))
+    while waiting:
+        # A view that overlaps none of those levelled so far waits for one that bridges them.
+        met = others > 0
+        k = next(
+            (k for k in waiting if np.sum(glimpses[k].view.patches[0], where=met) >= _ENOUGH), waiting[0]
+        )
+        waiting.remove(k)
+        reach, weight = REACH, glimpses[k].recency(memory, PATIENCE)
+        if glimpses[k].wide:
             # A coarse sensor is there to show change under cloud, so only its broad bias may be taken away.
             reach, weight = SENSOR_REACH, 0.0
-        cover, value = glimpse.view.patches[0] ** 2, glimpse.view.patches[1]
-        shared = np.float32(reach) * calm * cover / (others + np.float32(OVERLAP))
-        found.append(smoothed(shared * others, shared * (value * others - total), GROWTH))
+        cover, value = glimpses[k].view.patches[0] ** 2, glimpses[k].view.patches[1]
+        shared = calm * cover / (others + np.float32(OVERLAP))
+        J, h = shared * others, shared * (value * others - total)
+        mean = h.sum() / (J.sum() + np.float32(_DOUBT))
+        found[k] = mean + smoothed(np.float32(reach) * J, np.float32(reach) * (h - mean * J), GROWTH)
         others += np.float32(weight) * cover
-        total += np.float32(weight) * cover * (value - found[-1])
-    return found
-
-
-def reference(glimpses: list[Glimpse], shifts: list[Field], memory: float) -> Field:
-    """The offset of the primary sensor at this time, interpolated from its views."""
-    weights = np.float32([g.recency(memory) * g.primary for g in glimpses])
-    if not weights.any():
-        return shifts[0]
-    return sum(weight * shift for weight, shift in zip(weights / weights.sum(), shifts, strict=True))  # type: ignore[return-value]
+        total += np.float32(weight) * cover * (value - found[k])
+    weights = np.array([g.recency(memory) * g.primary for g in glimpses], np.float32)
+    if weights.any() and (glimpses[0].days or not (glimpses[0].primary and glimpses[0].own)):
+        found = list(found - np.tensordot(weights / weights.sum(), found, 1))
+    return Levelling(found, slopes, steepness)

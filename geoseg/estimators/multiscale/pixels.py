@@ -5,20 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import HALF, ONE, TINY, ZERO, Field, Water, kernel
+from geoseg.estimators.multiscale.arrays import FOUR, HALF, ONE, TINY, ZERO, Field, Water, kernel
 from geoseg.estimators.multiscale.context import Context
 from geoseg.estimators.multiscale.edges import edge_links, edges
 from geoseg.estimators.multiscale.relaxation import relax
 from geoseg.estimators.multiscale.settings import Sheet
 from geoseg.estimators.multiscale.summary import Block
-from geoseg.estimators.multiscale.transfer import prolong
+from geoseg.estimators.multiscale.transfer import blur, prolong
 from geoseg.estimators.multiscale.water import ORPHAN, adopt, coarsen, connect
 from geoseg.status import Status
 
 STEPS = 2
-HALO = 2 * STEPS + 6
+HALO = 2 * STEPS + 8
 """The pixels round a block that its answer depends on."""
 PLATE = 0.3
+_USEFUL = np.float32(
+    1e-3
+)  # the least precision, beside the usual, of a pixel that says anything of its detail
+NOISE_MARGIN, HIDDEN, NOISE_LEFT = 1.5, 0.2, 1.0
 DETAIL, BINDING = 0.8, 7.0
 """A pixel's detail variance per unit of its cell's, and the precision of a pixel whose noise equals it."""
 
@@ -75,8 +79,12 @@ def refine(
             _reject(values, x, np.ascontiguousarray(own.suspect[cells]), np.float32(own.contrast), status)
         usual = noise if own.noise is None else below(own.noise)
         _observe(values, usual if given is None else given, usual, np.float32(own.staleness), J, y)
-    constants = np.float32([DETAIL / context.smoothness, BINDING, context.white_share])
-    _absorb(x, variance, detail, noise, J, y, wet, constants, status)
+    constants = np.float32(
+        [DETAIL / context.smoothness, BINDING, context.white_share, NOISE_MARGIN, HIDDEN, NOISE_LEFT]
+    )
+    misfit = np.empty((2, *shape), np.float32)
+    _misfit(x, J, y, noise, misfit)
+    _absorb(x, variance, detail, noise, J, y, blur(misfit), wet, constants, status)
     if "observation" in out and len(blocks) == 1:
         out["observation"][...] = blocks[0].values[window.core]
     elif "observation" in out:
@@ -147,6 +155,16 @@ def _observe(values: Field, given: Field, usual: Field, staleness: float, J: Fie
 
 
 @kernel
+def _misfit(x: Field, J: Field, h: Field, noise: Field, misfit: Field) -> None:
+    """Which pixels are observed, and their squared distances from `x` in units of their noise."""
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            weighed = h[i, j] - J[i, j] * x[i, j]
+            seen = J[i, j] * noise[i, j] > _USEFUL
+            misfit[0, i, j], misfit[1, i, j] = ONE if seen else ZERO, weighed * weighed / (J[i, j] + TINY)
+
+
+@kernel
 def _absorb(
     x: Field,
     variance: Field,
@@ -154,14 +172,15 @@ def _absorb(
     noise: Field,
     J: Field,
     y: Field,
+    misfit: Field,
     wet: Water,
     constants: Field,
     status: NDArray[np.int8],
 ) -> None:
     """The tree's step down to the pixels. Turns `y` from information into values, and scales `J` for relaxing."""
     share, binding, white = constants[0], constants[1], constants[2]
-    beyond, most = np.float32(4.5**2), np.float32(1e3)
-    shared = np.empty(x.shape[1], np.float32)
+    margin, hidden, left, most = constants[3], constants[4], constants[5], np.float32(1e3)
+    typical = np.empty(x.shape[1], np.float32)
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
             old = status[i, j]
@@ -169,16 +188,23 @@ def _absorb(
         for j in range(x.shape[1]):
             usual, own = noise[i, j], ONE / (J[i, j] + TINY)
             y[i, j] *= own
-            shared[j] = (ONE - white) * (own if own < usual else usual)
+            typical[j] = own if own * _USEFUL < usual else usual
             noise[i, j] = own if J[i, j] > 0 else usual
         for j in range(x.shape[1]):
             precision, residual = J[i, j] / white, y[i, j] - x[i, j]
-            # A pixel far beyond its noise is detail too fine for its cell to have shown.
-            excess = residual * residual - beyond * white * noise[i, j]
-            q = share * detail[i, j] + (excess if (precision > 0) & (excess > 0) else ZERO)
+            # The cells' detail reaches well beyond a front. Where the pixels differ by no more than their noise
+            # there is little, and where they differ by far more there is detail too fine for the cells to show.
+            q, grain = share * detail[i, j], white * typical[j]
+            signal = grain * (misfit[1, i, j] / (white * misfit[0, i, j] + TINY) - margin)
+            shown = (signal if signal > 0 else ZERO) + hidden * grain
+            shown, least = shown if shown < q else q, signal - FOUR * grain
+            seen = precision * grain > _USEFUL
+            q = (shown if shown > least else least) if seen else q
             a = ONE / (ONE + q * precision)
             x[i, j] += (ONE - a) * residual
-            variance[i, j] = a * (a * variance[i, j] + q) + shared[j]
+            variance[i, j] = (
+                a * (a * variance[i, j] + q) * (left if seen else ONE) + (ONE - white) * typical[j]
+            )
             binds = binding * q * precision
             J[i, j] = binds if binds < most else most
 

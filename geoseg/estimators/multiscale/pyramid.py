@@ -1,6 +1,7 @@
 """The way up: observations gathered into ever coarser cells."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from geoseg.estimators.multiscale.water import ORPHAN, coarsen
 
 CROWDING = 0.025
 """The weight at which a cell counts half. Neighbours say much the same, so a lone pixel is worth more."""
+_FIRMEST = np.float32(50)  # a wide footprint's errors are mostly shared with its neighbours
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,24 @@ class Cells:
         How well each cell is observed, from 0 to 1, and the mean of what is.
     centre : ndarray, optional
         Where in the cell that mean was taken, in cells from its middle along columns and rows.
-    coarse : dict
-        Observations with wide footprints, by the higher level at which they join these.
+    wide : Cells, optional
+        Observations with wide footprints. Their weight is a precision, which adds up over the cells that a
+        footprint covers, so they shape the field only at larger scales.
     """
 
     weight: Field
     value: Field
     centre: Field | None = None
-    coarse: dict[int, "Cells"] = field(default_factory=dict)
+    wide: "Cells | None" = None
+
+    def mapped(self, change: Callable[[Field], Field]) -> "Cells":
+        """The same observations with every array cut or moved."""
+        centre = None if self.centre is None else change(self.centre)
+        return Cells(change(self.weight), change(self.value), centre, self.wide and self.wide.mapped(change))
+
+    def less(self, field: Field) -> "Cells":
+        """The observations' departures from a field."""
+        return replace(self, value=self.value - field, wide=self.wide and self.wide.less(field))
 
 
 def basins(water: Water, aspect: Field, land: Field | None = None) -> list[Basin]:
@@ -69,21 +81,13 @@ def gather(cells: Cells, levels: list[Basin]) -> list[Cells]:
         fine, sums = found[-1], framed((4, *coarser.water.shape))
         centre = np.zeros((2, 1, basin.water.shape[1]), np.float32) if fine.centre is None else fine.centre
         _gather(fine.weight, fine.value, centre, basin.water, np.float32(CROWDING), sums)
-        if wide := cells.coarse.get(len(found)):
-            total = sums[0] + wide.weight
-            sums[1:] *= sums[0] / (total + TINY)
-            sums[1] += wide.weight * wide.value / (total + TINY)
-            sums[0] = np.minimum(total, ONE)
-        found.append(Cells(sums[0], sums[1], sums[2:]))
+        if wide := fine.wide:
+            precision, total = (
+                restrict(4 * part, basin.water) for part in (wide.weight, wide.weight * wide.value)
+            )
+            wide = Cells(np.minimum(precision, _FIRMEST), total / (precision + TINY))
+        found.append(Cells(sums[0], sums[1], sums[2:], wide))
     return found
-
-
-def coarsened(cells: Cells, levels: list[Basin]) -> Cells:
-    """The plain mean of `cells` in the level above `levels`."""
-    weight, total = cells.weight, cells.weight * cells.value
-    for basin in levels:
-        weight, total = restrict(weight, basin.water), restrict(total, basin.water)
-    return Cells(weight, total / (weight + TINY))
 
 
 def every_level(patches: Field, levels: list[Basin]) -> list[Field]:

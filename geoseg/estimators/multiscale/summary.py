@@ -22,6 +22,7 @@ from geoseg.estimators.multiscale.water import EAST, ORPHAN, WET, coarsen, conne
 
 PATCH = 8
 """The side, in pixels, of the patches in which noise is measured. Blocks start on multiples of it."""
+_NEGLIGIBLE = 1e4  # times the variance of the mean of its cell
 
 
 @dataclass(frozen=True)
@@ -128,12 +129,15 @@ def summarise(block: Block, origin: float) -> Summary:
     parent = coarsen(water)
     cover, value = framed(parent.shape), framed(parent.shape)
     roughness = np.zeros((2, *halved(halved(parent.shape))), np.float32)
-    _reduce(y, water, cover, value, roughness)
     if variance is None:
+        _reduce(y, water, cover, value, roughness)
         return Summary(cover, value, None, parent, roughness)
-    noise = np.full(parent.shape, np.nan, np.float32)
-    _weigh(y, variance, water, cover, value, noise)
-    return Summary(cover, value, noise, parent, roughness)
+    weighed = np.full((3, *parent.shape), np.nan, np.float32)
+    _weigh(y, variance, water, weighed)
+    _reduce(y, water, cover, value, roughness)
+    for plain, better in zip((cover, value), weighed, strict=False):
+        np.copyto(plain, better, where=better == better)
+    return Summary(cover, value, weighed[2], parent, roughness)
 
 
 @kernel
@@ -174,17 +178,20 @@ def _reduce(y: Field, water: Water, cover: Field, value: Field, roughness: Field
 
 
 @kernel
-def _weigh(y: Field, variance: Field, water: Water, cover: Field, value: Field, noise: Field) -> None:
-    """Weigh by precision the cells in which every observation has an error."""
-    for i in range(cover.shape[0] - 2):
-        for j in range(cover.shape[1] - 2):
-            if cover[i + 1, j + 1] == 0:
-                continue
+def _weigh(y: Field, variance: Field, water: Water, weighed: Field) -> None:
+    """The cover, mean and noise of the cells whose observations all have errors. Drops those that add nothing."""
+    for i in range(weighed.shape[1] - 2):
+        for j in range(weighed.shape[2] - 2):
             J = JJ = h = 0.0
             for row in (2 * i + 1, 2 * i + 2):
                 for column in (2 * j + 1, 2 * j + 2):
                     if y[row, column] == y[row, column] and not water[row, column] & ORPHAN:
                         precision = 1.0 / variance[row, column]
                         J, JJ, h = J + precision, JJ + precision * precision, h + precision * y[row, column]
-            if J == J:
-                cover[i + 1, j + 1], value[i + 1, j + 1], noise[i + 1, j + 1] = J * J / JJ / 4, h / J, J / JJ
+            if J > 0:
+                weighed[0, i + 1, j + 1], weighed[1, i + 1, j + 1] = J * J / JJ / 4, h / J
+                weighed[2, i + 1, j + 1] = J / JJ
+                for row in (2 * i + 1, 2 * i + 2):
+                    for column in (2 * j + 1, 2 * j + 2):
+                        if variance[row, column] * J > _NEGLIGIBLE:
+                            y[row, column] = np.nan

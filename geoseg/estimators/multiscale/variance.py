@@ -16,7 +16,7 @@ SLOPE_GROWTH, DETAIL_GROWTH = 1.15, 0.95
 """The ratio of those shares from each level to the next. Deep in a gap, a front's place is less sure."""
 PINNING = 60.0
 """How quickly a cell's observations cancel its parent's variance."""
-NOISE_KEPT, HALF_KEPT = 0.33, 8.0
+NOISE_KEPT, HALF_KEPT, LEAST_KEPT = 0.5, 8.0, 0.05
 """The share of a cell's noise that reaches its children, and the precision at which half of that does."""
 
 
@@ -42,7 +42,7 @@ def update(
 def _constants(number: int) -> Field:
     slope, detail = OF_SLOPE * SLOPE_GROWTH**number, DETAIL_GROWTH**number
     shares = slope, detail * OF_DETAIL, detail * OF_SCENE, NOISE_KEPT / 4 ** (number + 1)
-    return np.array([*shares, DETAIL_FALL, DETAIL_MEMORY, PINNING, HALF_KEPT], np.float32)
+    return np.array([*shares, DETAIL_FALL, DETAIL_MEMORY, PINNING, HALF_KEPT, LEAST_KEPT], np.float32)
 
 
 @kernel
@@ -79,5 +79,5 @@ def _update(
             w = weight[i, j]
             q = of_slope * local[i, j] + of_detail * detail[i, j] + least
             a = ONE / (ONE + pinning * w)
-            kept = (ONE - a) * J[i, j] / ((w + a) * (J[i, j] + half))
+            kept = (ONE - a) * (J[i, j] + constants[8] * half) / ((w + a) * (J[i, j] + half))
             variance[i, j] = a * (a * variance[i, j] + q) + kept * of_noise * noise[i, j]

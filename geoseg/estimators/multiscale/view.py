@@ -74,9 +74,11 @@ def prepare(summary: Summary, sheet: Sheet, parameters: Parameters) -> View:
     if sheet.margin:
         summary = summary.wrapped(sheet.margin)
     weight, value, water = summary.cover, summary.value, summary.water
+    roughness = summary.roughness
     given = None if summary.variance is None else _given_noise(weight, summary.variance, water)
     if given is not None:
         weight = given[0]
+        roughness = roughness * (_in_patches(summary.cover * (weight == 0), water) == 0)
     if sheet.kelvin:
         detail = DETAIL_PER_KM * 2 * sheet.pixel_km * sheet.kelvin**2
         drift, guess, least = DRIFT_PER_DAY * sheet.kelvin**2, 0.15 * sheet.kelvin, 0.005 * sheet.kelvin
@@ -84,7 +86,7 @@ def prepare(summary: Summary, sheet: Sheet, parameters: Parameters) -> View:
         spread = _spread(weight, value)
         detail = spread**2 / max(weight.shape) / 4
         drift, guess, least = 0.02 * spread**2, 0.05 * spread, 1e-3 * spread
-    noise, grain = _learnt_noise(summary.roughness, guess, least)
+    noise, grain = _learnt_noise(roughness, guess, least)
     noise, typical = (noise, grain) if given is None else given[1:]
 
     suspect = None
