@@ -19,6 +19,7 @@ from geoseg.grid import Grid
 STACKS = ("alboran_avhrr.nc", "hatteras_goes19.nc", "hatteras_viirs.nc", "himawari_l3c")
 TOLERANCE = EDGE = 2  # pixels
 CHANCE = "geoseg, displaced"
+SEEDS = (100, 101, 102)  # the constants were chosen on 0 and 1
 HOUR = np.timedelta64(1, "h")
 
 
@@ -57,24 +58,21 @@ def tally(found: np.ndarray, true: np.ndarray, clear: np.ndarray, shown: np.ndar
     )
 
 
-def measure(seed: int) -> dict[tuple[str, str], np.ndarray]:
+def measure() -> dict[tuple[str, str], np.ndarray]:
     counts = defaultdict(int)
     for name in STACKS:
         stack = real_stack(name).transpose("time", ...)
-        shown, steps = borrow_clouds(stack, np.random.default_rng(seed))
-        truths = detect(stack, steps)
-        found = detect(shown, steps)
-        # Fronts are dense, so some match by luck. Moving them 15 pixels each way shows how many.
-        found[CHANCE], truths[CHANCE] = np.roll(found["geoseg"], (15, 15), (1, 2)), truths["geoseg"]
-        for method, fronts in found.items():
-            for frame in zip(
-                fronts,
-                truths[method],
-                stack[steps].notnull().values,
-                shown[steps].notnull().values,
-                strict=True,
-            ):
-                counts[name, method] += tally(*frame)
+        for seed in SEEDS:
+            shown, steps = borrow_clouds(stack, np.random.default_rng(seed))
+            if seed == SEEDS[0]:  # a seed picks the clouds, and not the times
+                truths = detect(stack, steps)
+            found = detect(shown, steps)
+            # Fronts are dense, so some match by luck. Moving them 15 pixels each way shows how many.
+            found[CHANCE], truths[CHANCE] = np.roll(found["geoseg"], (15, 15), (1, 2)), truths["geoseg"]
+            masks = stack[steps].notnull().values, shown[steps].notnull().values
+            for method, fronts in found.items():
+                for frame in zip(fronts, truths[method], *masks, strict=True):
+                    counts[name, method] += tally(*frame)
     return counts
 
 
@@ -86,7 +84,7 @@ def scores(counts: np.ndarray) -> tuple[float, ...]:
 
 
 if __name__ == "__main__":
-    counts = measure(seed=100)
+    counts = measure()
     methods = dict.fromkeys(method for _, method in counts)
     pooled = {method: scores(sum(counts[name, method] for name in STACKS)) for method in methods}
     columns = zip(*pooled.values(), strict=True)

@@ -32,7 +32,6 @@ def command(
     print(
         f"Making {DAYS} days of a synthetic Gulf Stream under {cloud:.0%} cloud. No satellite saw this sea."
     )
-    print("The first run also compiles the numerical kernels, which takes about a minute.", flush=True)
     ocean = meander(SHAPE, DAYS, cloud, seed=seed, bbox=BOX)
     scenes = ocean[["sst"]].where(sea_mask(Grid.of(ocean.sst)))
     result = geoseg.segment(scenes).assign_attrs(ocean.attrs)

@@ -11,6 +11,7 @@ HALO = 3  # pixels on each side that a value of `front_maps` depends on
 # few pixels where it was observed, and farther under cloud.
 ERROR_LENGTH_PIXELS = 3.0
 ERROR_LENGTH_KM = 10.0
+MOST_LOST = 0.8  # of the threshold
 SIGNIFICANCE = 2.0  # standard deviations by which an observed crest must rise above the noise
 
 
@@ -53,8 +54,12 @@ def _weigh(
             error = uncertainty[i, j] / max(
                 f(ERROR_LENGTH_PIXELS) * abs(step[i, j]), length * (f(1) - observed)
             )
-            floor[i, j] = max(threshold, f(SIGNIFICANCE) * error * observed)
-            z = (size[i, j] - threshold) / (error + f(1e-12))
+            # A fill is flatter than the sea it stands for, by the gradient's variance. Most of a large
+            # uncertainty is one offset, which tilts nothing, so a flat fill is never taken for a front.
+            lost = min(error * (f(1) - observed), f(MOST_LOST) * threshold)
+            needed = np.sqrt(threshold * threshold - lost * lost)
+            floor[i, j] = max(needed, f(SIGNIFICANCE) * error * observed)
+            z = (size[i, j] - needed) / (error + f(1e-12))
             # The normal distribution's tail, to within 0.0003: Abramowitz and Stegun 26.2.18.
             a = f(8) if abs(z) > 8 else abs(z)
             p = f(1) + a * (f(0.196854) + a * (f(0.115194) + a * (f(0.000344) + a * f(0.019527))))

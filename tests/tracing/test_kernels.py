@@ -86,4 +86,7 @@ def test_probability_is_the_normal_chance_of_exceeding_the_threshold():
     field, ones = 0.1 * noise(0, (20, 20)), np.ones((20, 20), "float32")
     seen = noise(1, (20, 20)) > 0
     size, _, _, probability, _ = front_maps(field, 0.2 * ones, seen, (ones, ones), 0.05, 0.5, 10)
-    np.testing.assert_allclose(probability, stats.norm.sf(0.05, size, 0.2 / np.where(seen, 3, 10)), atol=5e-4)
+    np.testing.assert_allclose(probability[seen], stats.norm.sf(0.05, size[seen], 0.2 / 3), atol=5e-4)
+    # Under cloud the true gradient's mean square is the fill's plus the error's variance.
+    needed = np.sqrt(0.05**2 - 0.02**2)
+    np.testing.assert_allclose(probability[~seen], stats.norm.sf(needed, size[~seen], 0.02), atol=5e-4)
