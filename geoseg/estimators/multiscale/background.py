@@ -24,7 +24,7 @@ DISAGREEMENT = 3.0
 """The noise variance that is assumed for each unit of variance between the views."""
 FOOTPRINT_PRECISION = 10.0
 """The precision of one wide footprint, against the prior's links of strength one."""
-OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS, OF_FRONTS = 1.0, 1.0, 0.5, 1.0, 1.0
+OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS, OF_FRONTS = 12.0, 0.15, 0.7, 0.25, 9.0
 """The background's error variance, per unit of its own variance, the views' spread, drift and offsets, and its slope²."""
 
 

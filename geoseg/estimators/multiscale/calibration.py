@@ -11,9 +11,9 @@ from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins
 from geoseg.estimators.multiscale.water import EAST, ORPHAN, SOUTH
 
-COVERAGE = 0.965
-"""The share of hidden cells that two deviations are made to cover. It is above 95.4% because the share is uncertain."""
-DOUBT = 30.0
+COVERAGE = 0.9545
+"""The share of hidden cells that two deviations are made to cover."""
+DOUBT = 20.0
 """The number of separate gaps at which the trial is believed half way."""
 SAMPLE = 256
 """The side, in cells, of the part of a large scene that is tried."""

@@ -23,8 +23,8 @@ from geoseg.estimators.multiscale.view import View, cloud_contrast
 
 REVERSION, ANOMALY_SMOOTHNESS = 0.008, 0.6
 """The precision that draws a time's departure from its background to zero, and its prior's weight."""
-OF_ANOMALY, UNSEEN_DAY = 1.0, 1.0
-"""The variance of that departure per unit of its cascade's, and of a day unseen per unit of the background's."""
+OF_ANOMALY = 2.2
+"""The variance of that departure, per unit of the variance that its own levels give."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def _estimate(
     under = back.levels[0] if back else None
     if back and under:
         if cells is None:
-            return under.x, np.float32(UNSEEN_DAY) * back.variance, under.detail
+            return under.x, back.variance, under.detail
         cells, guide = cells.less(under.x), [solved.x for solved in back.levels]
         smoothness = ANOMALY_SMOOTHNESS * prior.smoothness
         prior = replace(prior, profile=None, guide=guide, reversion=REVERSION, smoothness=smoothness)

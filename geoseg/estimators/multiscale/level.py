@@ -24,7 +24,7 @@ PLATE = 0.33
 """The weight of curvature beside slope. The same at each level, it gives about the ocean's k⁻³ spectrum."""
 STIFFEST, LOOSENING = 8000.0, 0.47
 """The precision of a wholly observed cell at the finest level, and its ratio from each level to the next."""
-NUGGET, NUGGET_FALL = 0.06, 0.48
+NUGGET, NUGGET_FALL = 0.03, 0.62
 """The weight of noise against the local squared gradient, and its ratio from each level to the next."""
 LEVER = 1.6
 """How far a cell's mean is moved along the gradient, in units of the distance from where it was taken."""

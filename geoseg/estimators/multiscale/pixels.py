@@ -22,8 +22,11 @@ PLATE = 0.3
 _USEFUL = np.float32(
     1e-3
 )  # the least precision, beside the usual, of a pixel that says anything of its detail
-NOISE_MARGIN, HIDDEN, NOISE_LEFT = 1.5, 0.2, 1.0
-DETAIL, BINDING = 0.8, 7.0
+NOISE_MARGIN, HIDDEN = 1.6, 0.6
+"""In units of the noise variance: the local misfit that noise alone may show, and the detail that it may hide."""
+NOISE_LEFT = 0.87
+"""The share of an observed pixel's variance that is left after relaxation."""
+DETAIL, BINDING = 1.3, 2.7
 """A pixel's detail variance per unit of its cell's, and the precision of a pixel whose noise equals it."""
 
 _OBSERVED, _FILLED, _REJECTED, _LAND = (

@@ -8,15 +8,15 @@ import numpy as np
 from geoseg.estimators.multiscale.arrays import ONE, Field, kernel
 from geoseg.estimators.multiscale.transfer import blur
 
-DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.13
+DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.085
 """The expected ratio of a level's detail variance to its parent's, and the weight of that expectation."""
-OF_SLOPE, OF_DETAIL, OF_SCENE = 0.25, 0.45, 0.025
+OF_SLOPE, OF_DETAIL, OF_SCENE = 0.7, 0.16, 0.055
 """Unseen variance per unit of the local squared gradient, the local detail and the scene's mean detail."""
-SLOPE_GROWTH, DETAIL_GROWTH = 1.15, 0.95
-"""The ratio of those shares from each level to the next. Deep in a gap, a front's place is less sure."""
+SLOPE_GROWTH, DETAIL_GROWTH = 0.97, 0.73
+"""The ratio of those shares from each level to the next."""
 PINNING = 60.0
 """How quickly a cell's observations cancel its parent's variance."""
-NOISE_KEPT, HALF_KEPT, LEAST_KEPT = 0.5, 8.0, 0.05
+NOISE_KEPT, HALF_KEPT = 0.1, 6.0
 """The share of a cell's noise that reaches its children, and the precision at which half of that does."""
 
 
@@ -42,7 +42,7 @@ def update(
 def _constants(number: int) -> Field:
     slope, detail = OF_SLOPE * SLOPE_GROWTH**number, DETAIL_GROWTH**number
     shares = slope, detail * OF_DETAIL, detail * OF_SCENE, NOISE_KEPT / 4 ** (number + 1)
-    return np.array([*shares, DETAIL_FALL, DETAIL_MEMORY, PINNING, HALF_KEPT, LEAST_KEPT], np.float32)
+    return np.array([*shares, DETAIL_FALL, DETAIL_MEMORY, PINNING, HALF_KEPT], np.float32)
 
 
 @kernel
@@ -79,5 +79,5 @@ def _update(
             w = weight[i, j]
             q = of_slope * local[i, j] + of_detail * detail[i, j] + least
             a = ONE / (ONE + pinning * w)
-            kept = (ONE - a) * (J[i, j] + constants[8] * half) / ((w + a) * (J[i, j] + half))
+            kept = (ONE - a) * J[i, j] / ((w + a) * (J[i, j] + half))
             variance[i, j] = a * (a * variance[i, j] + q) + kept * of_noise * noise[i, j]
