@@ -77,7 +77,9 @@ def scheduled(scheduler: Any = None, workers: int | None = None) -> Iterator[Wor
             count = workers or dask.config.get("num_workers", None) or CPU_COUNT
             # Given a name and not the function, dask spends half a second importing distributed.
             stack.enter_context(dask.config.set(scheduler=dask.threaded.get, num_workers=count))
-            yield Workers(stack.enter_context(ThreadPoolExecutor(count)), count)
+            pool = ThreadPoolExecutor(count)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            yield Workers(pool, count)
         else:
             client = _connect(scheduler, workers, stack) if isinstance(scheduler, str) else scheduler
             stack.enter_context(dask.config.set(scheduler=client))

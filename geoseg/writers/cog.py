@@ -67,7 +67,7 @@ def level_shapes(shape: Shape) -> list[Shape]:
 def lay_out(
     path: Path, model: bytes, shapes: list[Shape], tiles: Sequence[Iterable[bytes]], size: int
 ) -> None:
-    """Write each level's `tiles`, `size` bytes in all, under the tags of `model`, an empty file of `PROFILE`."""
+    """Write each level's `tiles`, `size` bytes in all, under the tags of `model`, an empty `PROFILE`."""
     tags, big = _tags_of(model), size > LARGEST_CLASSIC
     bands = len(tags[_OFFSETS][1]) // _ITEM_BYTES[tags[_OFFSETS][0]] // _tile_count(shapes[0])
     places = [np.zeros((2, bands * _tile_count(shape)), np.int64) for shape in shapes]
