@@ -72,7 +72,7 @@ def draw(figure: Figure, report: Report) -> Figure:
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_ylabel(unit, fontsize=9, parse_math=False)
         axes.set_xlabel(f"Depth into the gap ({report.length})", fontsize=9)
-        axes.set_xticks(range(len(names)), names, rotation=30 * (len(names) > 8))
+        axes.set_xticks(range(len(names)), names, rotation=30 * (len(names) > 6))
         axes.axvspan(-0.5, 1.5, color="0.95", zorder=0)
         axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(0, None))
         axes.tick_params(labelsize=8)
