@@ -19,6 +19,7 @@ from geoseg.segmentation.sensors import Layout, Sensor
 from geoseg.segmentation.tiles import LEARNT, Area, Job, areas, has_errors, position, within
 
 BLOCK = 1024
+_FEW_BLOCKS = 4  # in a scene that may as well wait in memory for its second pass
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,21 @@ class _Graph:
         keys = [[(a.name, *position(a, index), *n) for n in numbers] for a in arrays if a is not None]
         return _Mosaic(places, [a is not None for a in arrays], self.layout.flips, provisional), keys
 
+    def reread(self, array: Any, sensor: int, moments: list[Moment], lead: tuple[int, ...]) -> Any:
+        """An input for the second pass, each of whose scenes is read again once its context is solved."""
+        if array is None or array.shape[-3] == 1 < len(moments):  # one mask for all times
+            return array
+        gates: dict[tuple[int, ...], Any] = {}
+        for index in np.ndindex(lead):
+            gate, moment = (f"geoseg-solved-{self.token}", *index), moments[index[-1]]
+            self.tasks[gate] = (bool, (f"geoseg-context-{self.token}", *index))
+            for k, step in self.job.pixel_sources(moment) or [moment.surface]:
+                for area in self.areas if k == sensor else ():
+                    gates.setdefault((*position(array, (*index[:-1], step)), *self.number(area)), gate)
+        copy = again(array, gates)
+        self.tasks.update(copy.dask)  # in the contexts' own layer, since layers may not form a cycle
+        return copy
+
     def view(self, sensor: Sensor, arrays: list[Any], name: tuple[int, ...]) -> Any:
         """The key of a scene's view. `name` is the sensor's number, then the scene's index."""
         key = (f"geoseg-view-{self.token}", *name)
@@ -111,11 +127,9 @@ def in_graph(
     graph.token = token = tokenize(
         job, moments, [s.provisional for s in sensors], [a.name for a in inputs], layout.flips
     )
-    # A large scene is read again for the second pass, or all its blocks would wait in memory for the context.
     second = first
-    if len(graph.areas) > 4:
-        second = [[a if a is None else again(a) for a in arrays] for arrays in first]
-        inputs += [a for arrays in second for a in arrays if a is not None]
+    if len(graph.areas) > _FEW_BLOCKS:
+        second = [[graph.reread(a, k, moments, lead) for a in arrays] for k, arrays in enumerate(first)]
 
     for index in np.ndindex(lead):
         other, moment = index[:-1], moments[index[-1]]

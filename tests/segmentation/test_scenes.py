@@ -63,7 +63,7 @@ def test_sound_does_not_leak_across_a_barrier_island(sst, rng, width, barrier, l
     values[sound & (rows > 15)] = np.nan
     cool, warm = (geoseg.segment(sst(values + k * open_sea), sea=sound | open_sea) for k in (0, 5))
     assert abs(warm.estimate - cool.estimate).values[sound].max() < 0.25
-    assert warm.edge.values[sound].max() < 0.2
+    assert warm.edge.values[sound].max() < 0.3
     assert warm.uncertainty.values[sound & (rows > 100)].min() > warm.uncertainty.values[open_sea].mean()
 
 

@@ -24,7 +24,7 @@ DISAGREEMENT = 3.0
 """The noise variance that is assumed for each unit of variance between the views."""
 FOOTPRINT_PRECISION = 10.0
 """The precision of one wide footprint, against the prior's links of strength one."""
-OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS, OF_FRONTS = 12.0, 0.15, 0.7, 0.25, 9.0
+OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS, OF_FRONTS = 14.0, 0.16, 0.8, 0.25, 7.0
 """The background's error variance, per unit of its own variance, the views' spread, drift and offsets, and its slope²."""
 
 
@@ -47,7 +47,11 @@ def background(
     each: Map,
 ) -> Background:
     """Fill the mean of all the views, smoothing it along its fronts as far as they disagree."""
-    shape, land, shifts = levels[0].water.shape, levels[min(2, len(levels) - 1)].shore, levelling.shifts
+    shape, land, shifts = (
+        levels[0].water.shape,
+        levels[2].shore if len(levels) > 2 else np.ones((3, 3), np.float32),
+        levelling.shifts,
+    )
     flow = 4 * motion.velocity(glimpses, shifts, levelling.slopes, levelling.steepness, land, memory)
     weights = [g.recency(memory) * (OWN if g.own and not g.wide else 1) for g in glimpses]
     parts = [(g, g.view.feathered, w, shift) for g, w, shift in zip(glimpses, weights, shifts, strict=True)]
@@ -69,9 +73,9 @@ def background(
     wander = (shares * np.square(shifts)).sum(0) - np.square((shares * shifts).sum(0))
     oldest = np.float32(max(abs(g.days) for g in glimpses))
     variance = np.float32(OF_DRIFT * glimpses[0].view.drift) * np.sqrt(np.fmin(age, oldest))
-    variance += np.float32(OF_SOLUTION) * found[0].variance + np.float32(OF_SPREAD) * spreads[0]
+    variance += np.float32(max(OF_SOLUTION * fickle, 1)) * found[0].variance + np.float32(OF_SPREAD) * spreads[0]
     slopes = gradient(found[0].x, levels[0].water)
-    variance += np.float32(OF_FRONTS) * blur(slopes[0] ** 2 + slopes[1] ** 2)
+    variance += np.float32(OF_FRONTS * fickle) * blur(slopes[0] ** 2 + slopes[1] ** 2)
     return Background(found, variance + enlarge(np.float32(OF_OFFSETS) * abs(wander), shape))
 
 

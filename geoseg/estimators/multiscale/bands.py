@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from geoseg.estimators.multiscale.arrays import Field
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -16,9 +14,10 @@ _CELLS = 2**17
 def in_bands(operation: Callable[[slice, Field], None], fields: Field, reach: int, each: Map) -> None:
     """Fill `fields` by `operation(rows, out)`, whose answer in a row needs only the rows within `reach` of it.
 
+    `out` starts as those rows of `fields`; only the values in its own cell may affect an answer.
     Each band starts on an even row, so that with its frame it lies over whole rows of the coarser level.
     """
-    depth, rows, columns = fields.shape
+    rows, columns = fields.shape[1:]
     count = int(min(rows * columns / _CELLS, rows / (4 * reach))) // 2 * 2
     if count < 2:
         operation(slice(0, rows), fields)
@@ -27,7 +26,7 @@ def in_bands(operation: Callable[[slice, Field], None], fields: Field, reach: in
     def band(number: int) -> None:
         first, last = (rows * k // count for k in (number, number + 1))
         low, high = max(first - reach, 0) // 2 * 2, min((last + reach + 1) // 2 * 2, rows)
-        out = np.empty((depth, high - low, columns), np.float32)
+        out = fields[:, low:high].copy()
         operation(slice(low, high), out)
         fields[:, first:last] = out[:, first - low : last - low]
 

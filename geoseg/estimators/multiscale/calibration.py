@@ -9,6 +9,7 @@ from geoseg.estimators.multiscale.arrays import Field
 from geoseg.estimators.multiscale.cascade import descend
 from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins
+from geoseg.estimators.multiscale.transfer import enlarge
 from geoseg.estimators.multiscale.water import EAST, ORPHAN, SOUTH
 
 COVERAGE = 0.9545
@@ -26,6 +27,7 @@ Blend = Callable[[Field, tuple[slice, slice]], Field]
 def variance_factor(cells: Cells, levels: list[Basin], prior: Prior, blend: Blend) -> float:
     """How many times too small the variance in gaps is."""
     part: tuple[slice, slice] = np.s_[:, :]
+    whole = cells.weight.size
     if cells.weight.size > (SAMPLE + 2) ** 2:
         part, cells, levels, prior = _sample(cells, levels, prior)
     weight = cells.weight
@@ -38,11 +40,15 @@ def variance_factor(cells: Cells, levels: list[Basin], prior: Prior, blend: Blen
         return 1.0
     trial = descend(replace(cells, weight=weight * ~hidden), levels, prior, map)[0]
     # A hidden cell is covered when its squared error is under 4·(factor·variance + its own noise).
-    excess = np.square(trial.x[hidden] - cells.value[hidden]) - prior.noise[0][hidden] / weight[hidden]
+    excess = (
+        np.square(trial.x[hidden] - cells.value[hidden])
+        - enlarge(prior.noise[1], weight.shape)[hidden] / weight[hidden]
+    )
     needed = excess / (4 * blend(trial.variance, part)[hidden])
     rank = int(COVERAGE * (count - 1))
     outline = np.count_nonzero(hidden[1:] != hidden[:-1]) + np.count_nonzero(hidden[:, 1:] != hidden[:, :-1])
-    pieces = outline**2 / (16 * count)
+    # A sample speaks less surely for a much larger scene, whose seas differ.
+    pieces = outline**2 / (16 * count) * (weight.size / whole) ** 0.5
     return float(np.clip(np.partition(needed, rank)[rank], 0.01, 30) ** (pieces / (pieces + DOUBT)))
 
 
@@ -64,12 +70,12 @@ def _sample(
 
     def cut(field: Field, level: int) -> Field:
         height, width = inner[level].water.shape
-        return field[top >> level :, left >> level :][:height, :width].copy()
+        return field[top >> level :, left >> level if field.shape[1] > 1 else 0 :][:height, :width].copy()
 
-    prior = replace(prior, profile=None if prior.profile is None else prior.profile[part[0]])
     cells = cells.mapped(lambda field: cut(field, 0) * (water > 0))
-    noise, guide = (
-        None if fields is None else [cut(field, k) for k, field in enumerate(fields[: len(inner)])]
-        for fields in (prior.noise, prior.guide)
+    return (
+        part,
+        cells,
+        inner,
+        prior.mapped(lambda maps: [cut(m, k) for k, m in enumerate(maps[: len(inner)])]),
     )
-    return part, cells, inner, replace(prior, noise=noise, guide=guide)  # type: ignore[arg-type]

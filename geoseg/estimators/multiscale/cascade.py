@@ -1,15 +1,12 @@
 """The way down, from the root to the finest cells."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from geoseg.estimators.multiscale import variance
 from geoseg.estimators.multiscale.arrays import Field
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.level import Level, Prior, root, solve_level
-from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, gather, row_levels, thinned
-from geoseg.estimators.multiscale.trend import learnt_trend
+from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, gather, thinned
 from geoseg.estimators.multiscale.water import ORPHAN
 
 PIVOT, SHIFTS = 2, ((5, 3),)
@@ -19,15 +16,6 @@ solved again on grids that are shifted by these rows and columns, and the answer
 
 def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map, shifted: bool = False) -> list[Level]:
     """Solve every level, and return them from the finest up."""
-    if prior.profile is not None:
-        trend = [rows[:, None] for rows in row_levels(learnt_trend(cells, prior.profile), len(levels))]
-        found = descend(
-            cells.less(trend[0]), levels, replace(prior, profile=None, guide=trend), each, shifted
-        )
-        for level, rows in zip(found, trend, strict=True):
-            level.x[...] += rows
-        return found
-
     observed = gather(cells, levels)
     pivot = PIVOT if shifted and len(levels) > PIVOT + 2 else 0
 
@@ -72,16 +60,12 @@ def _shifted(
     aspect = basin.aspect[np.maximum(np.arange(-shift[0], len(basin.aspect)), 0)]
     levels = basins(moved(basin.water & ~np.uint8(ORPHAN)), aspect, moved(basin.shore))
 
-    def maps(fields: list[Field] | None) -> list[Field] | None:
-        if fields is None:
-            return None
+    def maps(fields: list[Field]) -> list[Field]:
         rows, columns = (
             np.clip(np.arange(-s, n), 1, n - 2) for s, n in zip(shift, basin.water.shape, strict=True)
         )
         whole = np.broadcast_to(fields[PIVOT], basin.water.shape)
         return [*fields[:PIVOT], *thinned(whole.take(rows, 0).take(columns, 1), len(levels))]
 
-    prior = replace(
-        prior, noise=maps(prior.noise), guide=maps(prior.guide), disagreement=maps(prior.disagreement)
-    )  # type: ignore[arg-type]
+    prior = prior.mapped(maps)
     return gather(cells.mapped(moved), levels), levels, prior

@@ -13,13 +13,14 @@ from geoseg.estimators.multiscale.water import EAST, SOUTH
 
 COARSEST_KM = 12.0
 """In larger pixels a ring has as sharp a rim as a cloud, and the product is no infrared image."""
-GAP_RIM, LAND_RIM = 0.5, 2.0
+GAP_RIM, LAND_RIM = 0.5, 3.0
 """The length of warm rim that a patch needs for each length that is a gap, and for each that is land."""
 SHARP, COMPACT = 0.65, 45.0
-"""The share of its rim that must be sharp, and its greatest outline² over area, for a patch to be surely cloud."""
-STANDOUT, SMALL = 3.5, 0.4
-"""How many mean deviations of the sea round it any other patch must be colder by, and its share of the largest area."""
+"""The share of its rim that must be sharp, and its greatest outline² over area, for a patch to be cloud."""
 FLAT, CLIFF = 0.12, 4.0
+"""A rim is sharp if the water beyond rises by under this share of its step, or the step is this many contrasts."""
+STANDOUT, SMALL = 3.5, 0.4
+"""Any other patch must be this many mean deviations below the sea round it, and this share of the largest area."""
 _MOST_CELLS, _NEARBY = 1500, 12
 
 Cells = NDArray[np.int64]
@@ -30,12 +31,6 @@ def suspects(weight: Field, value: Field, water: Water, contrast: float, radius:
     marks, visitor = np.zeros(water.shape, np.uint8), np.zeros(water.size, np.int32)
     v, width = np.where(weight > 0, value, np.float32(np.nan)), water.shape[1]
     most = int(np.clip(np.pi * radius**2, 1, _MOST_CELLS))
-    # A rim that falls inside a cell shows as two steps of half its height, and a soft one as four.
-    steps = contrast, contrast / 2, contrast / 4
-    rules = np.array(
-        [GAP_RIM, LAND_RIM, SHARP, STANDOUT, *steps, COMPACT, SMALL * most, FLAT, CLIFF * contrast],
-        np.float32,
-    )
     _seed(v, np.float32(contrast / 2), marks)
     seeds = np.flatnonzero(marks.view(bool))
     marks.flat[seeds] = 0
@@ -46,7 +41,7 @@ def suspects(weight: Field, value: Field, water: Water, contrast: float, radius:
         moves,
         seeds,
         most,
-        rules,
+        np.float32(contrast),
         visitor,
         np.empty(4 * most + 64, np.int64),
         marks.ravel(),
@@ -74,14 +69,15 @@ def _search(
     moves: Cells,
     seeds: Cells,
     most: int,
-    rules: Field,
+    contrast: float,
     visitor: NDArray[np.int32],
     queue: Cells,
     marks: NDArray[np.uint8],
 ) -> None:
     """From each seed, spread wherever the way is not steeply up, and judge the patch if that encloses it."""
     for trial in range(1, 2 * len(seeds) + 1):
-        seed, step = seeds[(trial - 1) // 2], rules[6 - trial % 2]
+        # A rim that falls inside a cell shows as two steps of half its height, and a soft one as four.
+        seed, step = seeds[(trial - 1) // 2], contrast / (2 if trial % 2 else 4)
         if marks[seed]:
             continue
         queue[0], visitor[seed], head, tail = seed, trial, 0, 1
@@ -91,7 +87,7 @@ def _search(
                 n = k + moves[way, 0]
                 if water[min(k, n)] & moves[way, 1] and visitor[n] != trial and v[n] < v[k] + step:
                     visitor[n], queue[tail], tail = trial, n, tail + 1
-        if tail > most or not _is_cloud(v, water, moves, queue[:tail], rules, visitor):
+        if tail > most or not _is_cloud(v, water, moves, queue[:tail], most, contrast, visitor):
             continue
         # The fringe is the ring round the patch, and three more while the water still warms steeply outwards.
         head = 0
@@ -102,7 +98,7 @@ def _search(
                     move, face = moves[way, 0], moves[way, 1]
                     n = k + move
                     if water[min(k, n)] & face and visitor[n] != trial and v[n] > v[k] and tail < len(queue):
-                        rising = water[min(n, n + move)] & face and v[n + move] > v[n] + rules[6]
+                        rising = water[min(n, n + move)] & face and v[n + move] > v[n] + contrast / 4
                         if ring == 0 or rising:
                             visitor[n], queue[tail], tail = trial, n, tail + 1
         for k in queue[:tail]:
@@ -111,9 +107,9 @@ def _search(
 
 @kernel
 def _is_cloud(
-    v: Field, water: Water, moves: Cells, patch: Cells, rules: Field, visitor: NDArray[np.int32]
+    v: Field, water: Water, moves: Cells, patch: Cells, most: int, contrast: float, visitor: NDArray[np.int32]
 ) -> bool:
-    width, trial, contrast = moves[2, 0], visitor[patch[0]], rules[4]
+    width, trial = moves[2, 0], visitor[patch[0]]
     warm = gaps = land = sharp = rise = mean = 0.0
     for k in patch:
         mean += v[k] / len(patch)
@@ -130,11 +126,13 @@ def _is_cloud(
                 third = second + move if water[min(second, second + move)] & face else second
                 step, more = v[second] - v[k], v[third] - v[second] if v[third] > v[second] else 0.0
                 warm, rise = warm + 1, rise + step + more
-                sharp += step > contrast and (more < rules[9] * step or step > rules[10])
-    if warm <= rules[0] * gaps + rules[1] * land or rise < warm * rules[5] * (1.5 if len(patch) > 1 else 1):
+                sharp += step > contrast and (more < FLAT * step or step > CLIFF * contrast)
+    if warm <= GAP_RIM * gaps + LAND_RIM * land or rise < warm * contrast / 2 * (
+        1.5 if len(patch) > 1 else 1
+    ):
         return False
     outline = warm + gaps + land
-    if sharp >= rules[2] * outline and outline**2 < rules[7] * len(patch):
+    if sharp >= SHARP * outline and outline**2 < COMPACT * len(patch):
         return True
 
     # A patch with a soft or broken rim could be water, unless it is small and stands out from a calm sea.
@@ -146,4 +144,4 @@ def _is_cloud(
                 if v[n] == v[n] and visitor[n] != trial:
                     seen, level = seen + 1 - sweep, level + v[n] * (1 - sweep)
                     scatter += sweep * abs(v[n] - level / seen)
-    return len(patch) <= rules[8] and level - seen * mean > rules[3] * scatter
+    return len(patch) <= SMALL * most and level - seen * mean > STANDOUT * scatter

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Water
+from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Water, kernel
 from geoseg.estimators.multiscale.background import Background, background, own_cells
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.calibration import variance_factor
@@ -15,15 +15,15 @@ from geoseg.estimators.multiscale.edges import learnt_threshold
 from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.offsets import level
-from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, every_level
+from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, every_level, row_levels
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
 from geoseg.estimators.multiscale.transfer import enlarge
-from geoseg.estimators.multiscale.trend import PLANETARY, zonal_mean
+from geoseg.estimators.multiscale.trend import PLANETARY, learnt_trend, zonal_mean
 from geoseg.estimators.multiscale.view import View, cloud_contrast
 
 REVERSION, ANOMALY_SMOOTHNESS = 0.008, 0.6
 """The precision that draws a time's departure from its background to zero, and its prior's weight."""
-OF_ANOMALY = 2.2
+OF_ANOMALY = 2.0
 """The variance of that departure, per unit of the variance that its own levels give."""
 
 
@@ -75,7 +75,8 @@ def solve(
     noise = every_level(np.float32(view.white) * view.noise, levels)
     prior = Prior(noise, view.white * view.typical_noise, view.detail, parameters.smoothness)
     if sheet.kelvin and sheet.latitude is not None and np.ptp(sheet.latitude) >= PLANETARY:
-        prior = replace(prior, profile=np.float32(sheet.kelvin) * zonal_mean(sheet.latitude[rows]))
+        trend = learnt_trend(view, np.float32(sheet.kelvin) * zonal_mean(sheet.latitude[rows]))
+        prior = replace(prior, trend=[column[:, None] for column in row_levels(trend, len(levels))])
     back, age, shifts = None, None, [np.zeros((1, 1), np.float32)]
     if len(seen) > 1 or seen[0].days or seen[0].wide or not seen[0].own:
         age, levelling = ages(seen, water.shape), level(seen, parameters.memory)
@@ -98,9 +99,10 @@ def solve(
         for glimpse in glimpses
         if glimpse.own and not glimpse.wide
     ]
-    stated = noise[0] if view.white == 1 else noise[0] / np.float32(view.white)
     learnt = threshold, prior.typical_noise, view.white
-    return Context(x, variance, detail, stated, age, water, own, *learnt, parameters.smoothness)
+    return Context(
+        x, variance, detail, enlarge(view.noise, water.shape), age, water, own, *learnt, parameters.smoothness
+    )
 
 
 def _estimate(
@@ -113,7 +115,7 @@ def _estimate(
             return under.x, back.variance, under.detail
         cells, guide = cells.less(under.x), [solved.x for solved in back.levels]
         smoothness = ANOMALY_SMOOTHNESS * prior.smoothness
-        prior = replace(prior, profile=None, guide=guide, reversion=REVERSION, smoothness=smoothness)
+        prior = replace(prior, trend=None, guide=guide, reversion=REVERSION, smoothness=smoothness)
     assert cells
 
     def blend(variance: Field, part: tuple[slice, slice]) -> Field:
@@ -126,10 +128,17 @@ def _estimate(
     found = descend(cells, levels, prior, each, shifted=back is None)[0]
     factor = np.float32(variance_factor(cells, levels, prior, blend))
     variance = blend(found.variance, np.s_[:, :])
-    variance *= factor + (ONE - factor) * cells.weight
+    _scale_gaps(variance, cells.weight, factor)
     if under:
         return found.x + under.x, variance, found.detail + under.detail
     return found.x, variance, found.detail
+
+
+@kernel
+def _scale_gaps(variance: Field, weight: Field, factor: float) -> None:
+    for i in range(variance.shape[0]):
+        for j in range(variance.shape[1]):
+            variance[i, j] *= factor + (ONE - factor) * weight[i, j]
 
 
 def _own(glimpse: Glimpse, shift: Field | None, first: bool, sheet: Sheet, parameters: Parameters) -> Own:

@@ -3,20 +3,21 @@
 Level 0 here is made of cells two pixels wide; `pixels` takes the last step.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import variance
-from geoseg.estimators.multiscale.arrays import TINY, Field, framed, kernel
+from geoseg.estimators.multiscale.arrays import TINY, ZERO, Field, framed, kernel
 from geoseg.estimators.multiscale.bands import Map, above, in_bands
 from geoseg.estimators.multiscale.pyramid import Basin, Cells
 from geoseg.estimators.multiscale.relaxation import relax
 from geoseg.estimators.multiscale.smoothing import smoothed
 from geoseg.estimators.multiscale.steering import gradient, steer, structure
 from geoseg.estimators.multiscale.transfer import prolong
-from geoseg.estimators.multiscale.water import adopt, inherit, open_water
+from geoseg.estimators.multiscale.water import adopt, inherit
 
 SCHEDULE = ((1, 8), (2, 14), (3, 18), (3, 26))
 """Alternations, and relaxation steps in each, from the finest level up. Higher levels repeat the last."""
@@ -33,6 +34,10 @@ INHERITED = 0.17
 ROUND, NOISY = 0.0006, 0.017
 """The shares of the scene's squared gradient, and of its noise variance, that have no direction."""
 _WIDE_PINNING = 0.002  # the weight, in the errors, of a unit of precision from a wide footprint
+_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[
+    :, None, None
+]  # its differences are half its parent's
+_SHARPENING = 1.2  # a level's mean squared gradient over that which its parent passes on
 _SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it alternates only once.
 _X, _VARIANCE, _DETAIL, _TENSOR = range(4)
 
@@ -44,7 +49,7 @@ class Prior:
     Attributes
     ----------
     noise : list of ndarray
-        The variance of a pixel's noise at each level, about `typical_noise`.
+        The variance of a pixel's noise at each level but the finest, about `typical_noise`.
     detail : float
         The expected variance that the finest level adds to its parent.
     guide : list of ndarray, optional
@@ -53,8 +58,8 @@ class Prior:
         The precision with which the field is drawn to zero.
     disagreement : list of ndarray, optional
         A variance that loosens the observations' hold as noise does, but is counted apart in the errors.
-    profile : ndarray, optional
-        For each of the finest rows, a trend that the field may follow in part.
+    trend : list of ndarray, optional
+        At each level, a column that the field is expected to follow but for a constant.
     """
 
     noise: list[Field]
@@ -64,7 +69,12 @@ class Prior:
     guide: list[Field] | None = None
     reversion: float = 0.0
     disagreement: list[Field] | None = None
-    profile: Field | None = None
+    trend: list[Field] | None = None
+
+    def mapped(self, change: Callable[[list[Field]], list[Field]]) -> "Prior":
+        """The same prior with every list of maps cut or moved."""
+        maps = {name: change(value) for name, value in vars(self).items() if isinstance(value, list)}
+        return replace(self, **maps)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -110,76 +120,96 @@ def solve_level(
     water, coarse = levels[0].water, levels[1].water
     sums = _sums(parent.fields, coarse)
     detail = variance.DETAIL_FALL * sums[_DETAIL] / sums[0] if sums[0] else prior.detail
-    energy = 0.3 / 0.25 * (sums[_TENSOR] + sums[_TENSOR + 2]) / (sums[_TENSOR + 3] + 1e-30) + 0.01 * detail
+    energy = _SHARPENING * (sums[_TENSOR] + sums[_TENSOR + 2]) / (sums[_TENSOR + 3] + 1e-30) + 0.01 * detail
 
-    start, known = prolong(parent.fields[:_DETAIL], coarse, water.shape), framed(water.shape, np.uint8)
+    fields, known = (
+        np.empty((_TENSOR + 4 * bool(number), *water.shape), np.float32),
+        framed(water.shape, np.uint8),
+    )
+    fields[_VARIANCE] = prolong(parent.variance, coarse, water.shape)
+    start = prolong(parent.x, coarse, water.shape)
     inherit(parent.known, water, known)
     for observed in filter(None, (cells, cells.wide)):
-        _anchor(observed.weight, observed.value, start[_X], known)
-    if adopt(start[_X], start[_VARIANCE], detail, known, water) and number > 1:
-        _guess(start, known, detail)
-    alternations, steps = SCHEDULE[min(number, len(SCHEDULE) - 1)]
+        _anchor(observed.weight, observed.value, start, known)
+    if adopt(start, fields[_VARIANCE], detail, known, water) and number > 1:
+        _guess(start, fields[_VARIANCE], known, detail, prior.trend[number] if prior.trend else ZERO)
 
-    def improve(rows: slice, out: Field) -> None:
-        basin, weight = levels[0], cells.weight[rows]
-        water, noise, x = basin.water[rows], prior.noise[number][rows], out[_X]
-        inherited = prolong(
-            np.ascontiguousarray(parent.fields[_DETAIL:, above(rows)]), coarse[above(rows)], x.shape
-        )
-        out[:_DETAIL], out[_DETAIL] = start[:, rows], inherited[0]
+    alternations, steps = SCHEDULE[min(number, len(SCHEDULE) - 1)]
+    alternations = alternations if water.size > _SMALLEST_STEERED else 1
+    problem = _Problem(number, parent, cells, levels, prior, start, energy, detail, alternations, steps)
+    in_bands(problem.improve, fields, alternations * (2 * steps + 6) + 4, each)
+    return Level(fields, known)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """A level as it starts, with the scene's mean squared gradient and detail variance there."""
+
+    number: int
+    parent: Level
+    cells: Cells
+    levels: list[Basin]
+    prior: Prior
+    start: Field
+    energy: float
+    detail: float
+    alternations: int
+    steps: int
+
+    def improve(self, rows: slice, out: Field) -> None:
+        """Solve some rows into `out`, which holds their parents' variance."""
+        number, prior, cells, (basin, coarse), x = self.number, self.prior, self.cells, self.levels, out[_X]
+        water, weight, wide = basin.water[rows], cells.weight[rows], cells.wide
+
+        def below(fields: Field) -> Field:
+            return prolong(
+                np.ascontiguousarray(fields[..., above(rows), :]), coarse.water[above(rows)], x.shape
+            )
+
+        inherited = below(self.parent.fields[_DETAIL:])
+        x[...], out[_DETAIL] = self.start[rows], inherited[0]
+        noise = prior.noise[number][rows] if number else below(prior.noise[1])
+        shore = basin.shore[rows] if number else below(coarse.shore)
         doubt = noise if prior.disagreement is None else noise + prior.disagreement[number][rows]
-        floor = ROUND + NOISY * 2.0**number * prior.typical_noise / energy
-        constants = [
-            LOOSENING**-number / STIFFEST,
-            NUGGET * NUGGET_FALL**number,
-            0.03 * energy,
-            prior.reversion,
-            LEVER,
-        ]
+        floor = ROUND + NOISY * 2.0**number * prior.typical_noise / self.energy
+        loosest, nugget = LOOSENING**-number / STIFFEST, NUGGET * NUGGET_FALL**number
+        constants = np.array([loosest, nugget, 0.03 * self.energy, prior.reversion, LEVER], np.float32)
         centre = (
             np.zeros((2, 1, x.shape[1]), np.float32) if cells.centre is None else cells.centre[:, rows].copy()
         )
         J, y = np.empty_like(x), np.empty_like(x)
-        for _ in range(alternations if x.size > _SMALLEST_STEERED else 1):
+        for _ in range(self.alternations):
             slopes = gradient(x, water)
-            tensor = structure(
-                slopes if prior.guide is None else gradient(x + prior.guide[number][rows], water),
-                weight,
-                water,
-            )
+            steering = gradient(x + prior.guide[number][rows], water) if prior.guide else slopes
+            tensor = structure(steering, weight, water)
             tensor += inherited[1:]
-            links, local = steer(tensor, basin.shore[rows], basin.aspect[rows], water, energy, floor)
-            _bind(
-                weight, cells.value[rows], centre, slopes, doubt, local, np.array(constants, np.float32), J, y
-            )
-            if wide := cells.wide:
+            links, local = steer(tensor, shore, basin.aspect[rows], water, self.energy, floor)
+            _bind(weight, cells.value[rows], centre, slopes, doubt, local, constants, J, y)
+            if wide:
                 J += wide.weight[rows]
                 y += (wide.value[rows] - y) * wide.weight[rows] / (J + TINY)
-            relax(x, J, y, links, prior.smoothness, prior.smoothness * PLATE, steps)
+            if prior.trend:
+                x -= prior.trend[number][rows]
+                y -= prior.trend[number][rows]
+            relax(x, J, y, links, prior.smoothness, prior.smoothness * PLATE, self.steps)
+            if prior.trend:
+                x += prior.trend[number][rows]
         if wide:
             weight = weight + wide.weight[rows] * np.float32(_WIDE_PINNING)
-        variance.update(
-            number, weight, J, x - start[_X, rows], local, noise, detail, out[_DETAIL], out[_VARIANCE]
-        )
+        moved = x - self.start[rows]
+        variance.update(number, weight, J, moved, local, noise, self.detail, out[_DETAIL], out[_VARIANCE])
         if number:
-            # A child's differences are half its parent's.
             np.multiply(tensor, np.float32(INHERITED) * _CHILDS_SHARE, out=out[_TENSOR:])
 
-    fields = np.empty((_TENSOR + 4 * bool(number), *water.shape), np.float32)
-    in_bands(improve, fields, alternations * (2 * steps + 6) + 4, each)
-    return Level(fields, known)
 
-
-def _guess(start: Field, known: NDArray[np.uint8], detail: float) -> None:
+def _guess(
+    x: Field, doubt: Field, known: NDArray[np.uint8], detail: float, trend: Field | np.float32
+) -> None:
     """Water that no observation reaches, such as a clouded lake, can only be guessed across the land."""
     if known.any():
-        firm, middle = np.float32(10) * known, start[_X][known > 0].mean()
-        across = smoothed(firm, firm * (start[_X] - middle), 4) + middle
-        adopt(start[_X], start[_VARIANCE], 4 * detail, known.copy(), open_water(*known.shape))
-        np.copyto(start[_X], across, where=known == 0)
-
-
-_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[:, None, None]
+        firm, middle, unknown = np.float32(10) * known, (x - trend)[known > 0].mean() + trend, known == 0
+        np.copyto(x, smoothed(firm, firm * (x - middle), 4) + middle, where=unknown)
+        doubt += np.float32(4 * detail) * unknown
 
 
 @kernel

@@ -11,6 +11,8 @@ from geoseg.estimators.multiscale.water import ORPHAN, coarsen
 
 CROWDING = 0.025
 """The weight at which a cell counts half. Neighbours say much the same, so a lone pixel is worth more."""
+NOT_KEPT = np.zeros((0, 0), np.float32)
+"""Stands for a smooth map of the finest level, which is interpolated band by band to save memory."""
 _FIRMEST = np.float32(50)  # a wide footprint's errors are mostly shared with its neighbours
 
 
@@ -53,16 +55,20 @@ class Cells:
         return replace(self, value=self.value - field, wide=self.wide and self.wide.less(field))
 
 
-def basins(water: Water, aspect: Field, land: Field | None = None) -> list[Basin]:
-    """Every level, from that of `water` up to a single cell. Marks the orphans of `water` in place."""
-    if land is None:
-        land = framed(water.shape)
+def basins(water: Water, aspect: Field, given: Field | None = None) -> list[Basin]:
+    """Every level, from that of `water` up to a single cell. Marks the orphans of `water` in place.
+
+    `given` is the first level's shore, if that is not the finest level.
+    """
+    land = framed(water.shape) if given is None else given
+    if given is None:
         np.equal(water[1:-1, 1:-1], 0, out=land[1:-1, 1:-1], casting="unsafe")
-    waters, lands = [water], [land]
+    waters, shores = [water], [NOT_KEPT if given is None else given]
     while waters[-1].size > 9:
-        lands.append(restrict(lands[-1], np.ones_like(waters[-1])))
+        land = restrict(land, np.ones_like(waters[-1]))
+        shores.append(blur(land))
         waters.append(coarsen(waters[-1]))
-    return list(map(Basin, waters, map(blur, lands), row_levels(aspect, len(waters))))
+    return list(map(Basin, waters, shores, row_levels(aspect, len(waters))))
 
 
 def row_levels(rows: Field, count: int) -> list[Field]:
@@ -91,11 +97,9 @@ def gather(cells: Cells, levels: list[Basin]) -> list[Cells]:
 
 
 def every_level(patches: Field, levels: list[Basin]) -> list[Field]:
-    """A smooth map of patches at every level."""
-    return [
-        *(enlarge(patches, basin.water.shape) for basin in levels[:2]),
-        *thinned(patches, len(levels) - 2),
-    ]
+    """A smooth map of patches at every level but the finest."""
+    second = [enlarge(patches, basin.water.shape) for basin in levels[1:2]]
+    return [NOT_KEPT, *second, *thinned(patches, len(levels) - 2)]
 
 
 def thinned(smooth: Field, count: int) -> list[Field]:

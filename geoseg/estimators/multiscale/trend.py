@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoseg.estimators.multiscale.arrays import Field
-from geoseg.estimators.multiscale.pyramid import Cells
+from geoseg.estimators.multiscale.view import View
 
 PLANETARY = 20.0
 """The degrees of latitude that a map must span. In smaller ones, currents set the large-scale gradient."""
@@ -15,11 +15,11 @@ def zonal_mean(latitude: np.ndarray) -> Field:
     return (27 * (1 - (square + square**2) / 2)).astype(np.float32)
 
 
-def learnt_trend(cells: Cells, profile: Field) -> Field:
+def learnt_trend(view: View, profile: Field) -> Field:
     """As much of `profile` as the observed rows show, about its mean over them. A uniform sea shows none."""
-    skip = 1 + cells.weight.shape[1] // 128
-    weight = cells.weight[:, ::skip]
-    rows, totals = weight.sum(axis=1, dtype=float), (weight * cells.value[:, ::skip]).sum(axis=1, dtype=float)
+    skip = 1 + view.weight.shape[1] // 128
+    weight = view.weight[:, ::skip]
+    rows, totals = weight.sum(axis=1, dtype=float), (weight * view.value[:, ::skip]).sum(axis=1, dtype=float)
     centred = profile - np.average(profile, weights=rows + 1e-30)
     share = (centred * totals).sum() / ((centred**2 * rows).sum() + 1e-9)
     return (np.clip(share, 0, 1) * centred).astype(np.float32)

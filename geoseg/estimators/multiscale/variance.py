@@ -10,7 +10,7 @@ from geoseg.estimators.multiscale.transfer import blur
 
 DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.085
 """The expected ratio of a level's detail variance to its parent's, and the weight of that expectation."""
-OF_SLOPE, OF_DETAIL, OF_SCENE = 0.7, 0.16, 0.055
+OF_SLOPE, OF_DETAIL, OF_SCENE = 0.58, 0.13, 0.046
 """Unseen variance per unit of the local squared gradient, the local detail and the scene's mean detail."""
 SLOPE_GROWTH, DETAIL_GROWTH = 0.97, 0.73
 """The ratio of those shares from each level to the next."""
