@@ -1,6 +1,6 @@
 """The two passes as a dask graph over power-of-two blocks. Building it reads no pixels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from operator import getitem
@@ -61,6 +61,12 @@ class _Graph:
         sizes = ([min(self.block, n - k) for k in range(0, n, self.block)] for n in self.job.sheet.shape)
         self.chunks = tuple(tuple(along[flip]) for along, flip in zip(sizes, self.layout.flips, strict=True))
 
+    @property
+    def job_key(self) -> str:
+        """The job is a task of its own. As a second input of every other, it also keeps dask from fusing them,
+        which would hold a scene's summary in memory while it is solved."""
+        return f"geoseg-job-{self.token}"
+
     def cut(self, array: Any) -> Any:
         """An input in blocks that start where the estimator's rows and columns do."""
         chunks = (1,) * (array.ndim - 2) + self.chunks
@@ -111,8 +117,8 @@ class _Graph:
                 mosaic, keys = self.reading(
                     arrays, name[1:], sensor.provisional, self.job.widened(area, 0, 2)
                 )
-                self.tasks[part] = (partial(_summarise, self.job, mosaic, area, has_errors(sensor)), keys)
-            self.tasks[key] = (partial(_prepare, self.job, self.areas), parts)
+                self.tasks[part] = (partial(_summarise, mosaic, area, has_errors(sensor)), self.job_key, keys)
+            self.tasks[key] = (partial(_prepare, self.areas), self.job_key, parts)
         return key
 
 
@@ -127,6 +133,7 @@ def in_graph(
     graph.token = token = tokenize(
         job, moments, [s.provisional for s in sensors], [a.name for a in inputs], layout.flips
     )
+    graph.tasks[graph.job_key] = (partial(replace, job),)
     second = first
     if len(graph.areas) > _FEW_BLOCKS:
         second = [[graph.reread(a, k, moments, lead) for a in arrays] for k, arrays in enumerate(first)]
@@ -136,8 +143,12 @@ def in_graph(
         sources = [moment.surface, *((use.sensor, use.step) for use in moment.uses)]
         views = [graph.view(sensors[k], first[k], (k, *other, step)) for k, step in sources]
         context = (f"geoseg-context-{token}", *index)
-        graph.tasks[context] = (partial(job.solve, moment), views[0], views[1:])
-        graph.tasks[(f"geoseg-learnt-{token}", *index, 0)] = (partial(_learnt, job, len(lead)), context)
+        graph.tasks[context] = (partial(_solve, moment), graph.job_key, views)
+        graph.tasks[(f"geoseg-learnt-{token}", *index, 0)] = (
+            partial(_learnt, len(lead)),
+            graph.job_key,
+            context,
+        )
         own = job.pixel_sources(moment)
         for area in graph.areas:
             wide, number = job.widened(area), graph.number(area)
@@ -145,9 +156,10 @@ def in_graph(
                 graph.reading(second[k], (*other, t), sensors[k].provisional, wide)
                 for k, t in own or sources[:1]
             ]
-            task = partial(_refine, job, [mosaic for mosaic, _ in readings], bool(own), area, len(lead))
+            task = partial(_refine, [mosaic for mosaic, _ in readings], bool(own), area, len(lead))
             graph.tasks[(f"geoseg-block-{token}", *index, *number)] = (
                 task,
+                graph.job_key,
                 context,
                 [keys for _, keys in readings],
             )
@@ -169,23 +181,27 @@ def in_graph(
     return arrays | {name: table[..., k] for k, name in enumerate(LEARNT)}
 
 
-def _summarise(job: Job, mosaic: _Mosaic, area: Area, errors: bool, pieces: list[list[NDArray]]) -> Summary:
+def _summarise(mosaic: _Mosaic, area: Area, errors: bool, job: Job, pieces: list[list[NDArray]]) -> Summary:
     return job.summarise(partial(mosaic.read, pieces), area, errors)
 
 
-def _prepare(job: Job, places: list[Area], parts: list[Summary]) -> View:
+def _prepare(places: list[Area], job: Job, parts: list[Summary]) -> View:
     summary = Summary.blank(job.sheet.shape, parts[0].variance is not None)
     for part, place in zip(parts, places, strict=True):
         summary.paste(part, *place)
     return job.prepare(summary)
 
 
-def _learnt(job: Job, axes: int, context: Context) -> NDArray:
+def _solve(moment: Moment, job: Job, views: list[View]) -> Context:
+    return job.solve(moment, views[0], views[1:])
+
+
+def _learnt(axes: int, job: Job, context: Context) -> NDArray:
     return job.learnt(context)[(None,) * axes]
 
 
 def _refine(
-    job: Job, mosaics: list[_Mosaic], own: bool, area: Area, axes: int, context: Context, pieces: list[Any]
+    mosaics: list[_Mosaic], own: bool, area: Area, axes: int, job: Job, context: Context, pieces: list[Any]
 ) -> dict[str, NDArray]:
     readers: list[Any] = [partial(mosaic.read, part) for mosaic, part in zip(mosaics, pieces, strict=True)]
     out: dict[str, NDArray] = {

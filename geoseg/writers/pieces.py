@@ -72,7 +72,7 @@ class Pieces:
                 else:
                     starts = product(*map(range, variable.shape[:-2]), range(0, variable.shape[-2], CHUNK))
                     bands += [(sink, variable, start) for start in starts]
-        small = [name for name, variable in variables.items() if variable.chunks and not is_chunked(variable)]
+        small = [name for name, v in variables.items() if v.chunks is not None and not is_chunked(v)]
         if small or groups:
             arrays = [variables[name].data for name in small] + [_saving(group) for group in groups.values()]
             for name, values in zip(small, self._run(arrays), strict=False):

@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import geoseg
+from geoseg.estimators import multiscale
 from geoseg.estimators.multiscale import bands
 from geoseg.synthetic import fractal_clouds
 
@@ -69,3 +70,10 @@ def test_repeats_and_thread_counts_give_identical_values(sst, rng, ocean):
     with dask.config.set(num_workers=1):
         xr.testing.assert_identical(geoseg.segment(data), first)
     xr.testing.assert_identical(data, before)
+
+
+def test_each_context_is_solved_once_for_all_the_variables(scene, monkeypatch, tmp_path):
+    solves, solve = [], multiscale.solve
+    monkeypatch.setattr(multiscale, "solve", lambda *arguments: solves.append(1) or solve(*arguments))
+    geoseg.write(solved(scene.chunk(), block=64), tmp_path / "out.nc")
+    assert len(solves) == 1

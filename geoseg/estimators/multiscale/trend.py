@@ -5,6 +5,8 @@ import numpy as np
 from geoseg.estimators.multiscale.arrays import Field
 from geoseg.estimators.multiscale.view import View
 
+STEEPEST = 0.65
+"""The most of the zonal mean that is carried on. Currents steepen the trend of any part that is seen."""
 PLANETARY = 20.0
 """The degrees of latitude that a map must span. In smaller ones, currents set the large-scale gradient."""
 
@@ -22,4 +24,4 @@ def learnt_trend(view: View, profile: Field) -> Field:
     rows, totals = weight.sum(axis=1, dtype=float), (weight * view.value[:, ::skip]).sum(axis=1, dtype=float)
     centred = profile - np.average(profile, weights=rows + 1e-30)
     share = (centred * totals).sum() / ((centred**2 * rows).sum() + 1e-9)
-    return (np.clip(share, 0, 1) * centred).astype(np.float32)
+    return (np.clip(share, 0, STEEPEST) * centred).astype(np.float32)
