@@ -7,10 +7,10 @@ import numpy as np
 from geoseg.estimators.multiscale import motion
 from geoseg.estimators.multiscale.arrays import ONE, Field
 from geoseg.estimators.multiscale.bands import Map
-from geoseg.estimators.multiscale.cascade import descend
+from geoseg.estimators.multiscale.cascade import Solution, descend
 from geoseg.estimators.multiscale.composite import Composite, Part, composite
 from geoseg.estimators.multiscale.glimpse import Glimpse
-from geoseg.estimators.multiscale.level import Level, Prior
+from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.offsets import Levelling
 from geoseg.estimators.multiscale.pyramid import Basin, Cells
 from geoseg.estimators.multiscale.steering import gradient
@@ -32,7 +32,7 @@ OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS, OF_FRONTS = 14.0, 0.16, 0.8, 0.25,
 class Background:
     """The solution at every level, and its variance as a guess at this time."""
 
-    levels: list[Level]
+    solution: Solution
     variance: Field
 
 
@@ -73,8 +73,10 @@ def background(
     wander = (shares * np.square(shifts)).sum(0) - np.square((shares * shifts).sum(0))
     oldest = np.float32(max(abs(g.days) for g in glimpses))
     variance = np.float32(OF_DRIFT * glimpses[0].view.drift) * np.sqrt(np.fmin(age, oldest))
-    variance += np.float32(max(OF_SOLUTION * fickle, 1)) * found[0].variance + np.float32(OF_SPREAD) * spreads[0]
-    slopes = gradient(found[0].x, levels[0].water)
+    variance += (
+        np.float32(max(OF_SOLUTION * fickle, 1)) * found.finest.variance + np.float32(OF_SPREAD) * spreads[0]
+    )
+    slopes = gradient(found.finest.x, levels[0].water)
     variance += np.float32(OF_FRONTS * fickle) * blur(slopes[0] ** 2 + slopes[1] ** 2)
     return Background(found, variance + enlarge(np.float32(OF_OFFSETS) * abs(wander), shape))
 

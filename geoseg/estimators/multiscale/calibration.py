@@ -38,7 +38,7 @@ def variance_factor(cells: Cells, levels: list[Basin], prior: Prior, blend: Blen
     count = np.count_nonzero(hidden)
     if not 0 < count < np.count_nonzero(weight):
         return 1.0
-    trial = descend(replace(cells, weight=weight * ~hidden), levels, prior, map)[0]
+    trial = descend(replace(cells, weight=weight * ~hidden), levels, prior, map).finest
     # A hidden cell is covered when its squared error is under 4·(factor·variance + its own noise).
     excess = (
         np.square(trial.x[hidden] - cells.value[hidden])

@@ -1,5 +1,7 @@
 """The way down, from the root to the finest cells."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from geoseg.estimators.multiscale import variance
@@ -14,37 +16,56 @@ PIVOT, SHIFTS = 2, ((5, 3),)
 solved again on grids that are shifted by these rows and columns, and the answers are averaged."""
 
 
-def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map, shifted: bool = False) -> list[Level]:
-    """Solve every level, and return them from the finest up."""
+@dataclass(frozen=True)
+class Solution:
+    """The finest level, and the mean at every level from there up."""
+
+    finest: Level
+    means: list[Field]
+
+
+def descend(cells: Cells, levels: list[Basin], prior: Prior, each: Map, shifted: bool = False) -> Solution:
+    """Solve every level, and with `shifted` the coarse ones more than once."""
     observed = gather(cells, levels)
-    pivot = PIVOT if shifted and len(levels) > PIVOT + 2 else 0
+    if not (shifted and len(levels) > PIVOT + 2):
+        return _down(0, observed, levels, prior, each)
 
-    def upper(shift: tuple[int, int] | None) -> list[Level]:
+    def upper(shift: tuple[int, int] | None) -> Solution:
         if shift is None:
-            return _from_root(pivot, observed[pivot:], levels[pivot:], prior, map if pivot else each)
-        return _from_root(pivot, *_shifted(observed[pivot], levels[pivot], prior, shift), map)
+            return _down(PIVOT, observed[PIVOT:], levels[PIVOT:], prior, map)
+        return _down(PIVOT, *_shifted(observed[PIVOT], levels[PIVOT], prior, shift), map)
 
-    if not pivot:
-        return upper(None)
-    found, *others = each(upper, (None, *SHIFTS))
-    for other, (down, across) in zip(others, SHIFTS, strict=True):
-        found[0].fields[...] += other[0].fields[:, down:, across:]
-    found[0].fields[...] /= 1 + len(SHIFTS)
-    for number in reversed(range(pivot)):
-        found.insert(
-            0, solve_level(number, found[0], observed[number], levels[number : number + 2], prior, each)
+    solved = list(each(upper, (None, *SHIFTS)))
+    for down, across in SHIFTS:
+        solved[0].finest.fields[...] += solved.pop(1).finest.fields[:, down:, across:]
+    solved[0].finest.fields[...] /= 1 + len(SHIFTS)
+    del observed[PIVOT:]
+    return _down(0, observed, levels, prior, each, solved)
+
+
+def _down(
+    first: int,
+    observed: list[Cells],
+    levels: list[Basin],
+    prior: Prior,
+    each: Map,
+    begun: list[Solution] | None = None,
+) -> Solution:
+    """Solve the levels of `observed`, whose finest is level `first`, from the root or from a solution `begun`.
+
+    Both lists are emptied on the way, so that a large scene holds no level longer than it is needed.
+    """
+    if begun:
+        level, means = begun[0].finest, begun.pop().means[1:]
+    else:
+        level, means = (
+            root(observed.pop(), prior.detail / variance.DETAIL_FALL ** (first + len(levels) - 1)),
+            [],
         )
-    return found
-
-
-def _from_root(
-    first: int, observed: list[Cells], levels: list[Basin], prior: Prior, each: Map
-) -> list[Level]:
-    """Solve `levels`, the finest of which is level `first`."""
-    found = [root(observed[-1], prior.detail / variance.DETAIL_FALL ** (first + len(levels) - 1))]
-    for k in reversed(range(len(levels) - 1)):
-        found.insert(0, solve_level(first + k, found[0], observed[k], levels[k : k + 2], prior, each))
-    return found
+    for k in reversed(range(len(observed))):
+        means.insert(0, level.x.copy())
+        level = solve_level(first + k, level, observed.pop(), levels[k : k + 2], prior, each)
+    return Solution(level, [level.x, *means])
 
 
 def _shifted(

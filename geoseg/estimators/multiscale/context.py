@@ -109,11 +109,11 @@ def _estimate(
     cells: Cells | None, back: Background | None, levels: list[Basin], prior: Prior, each: Map
 ) -> tuple[Field, Field, Field]:
     """The mean, the variance and the detail variance of the finest cells, from a time's own and its background."""
-    under = back.levels[0] if back else None
+    under = back.solution.finest if back else None
     if back and under:
         if cells is None:
             return under.x, back.variance, under.detail
-        cells, guide = cells.less(under.x), [solved.x for solved in back.levels]
+        cells, guide = cells.less(under.x), back.solution.means
         smoothness = ANOMALY_SMOOTHNESS * prior.smoothness
         prior = replace(prior, trend=None, guide=guide, reversion=REVERSION, smoothness=smoothness)
     assert cells
@@ -125,7 +125,7 @@ def _estimate(
         variance, most = np.float32(OF_ANOMALY) * variance, back.variance[part]
         return variance * most / (variance + most + TINY)
 
-    found = descend(cells, levels, prior, each, shifted=back is None)[0]
+    found = descend(cells, levels, prior, each, shifted=back is None).finest
     factor = np.float32(variance_factor(cells, levels, prior, blend))
     variance = blend(found.variance, np.s_[:, :])
     _scale_gaps(variance, cells.weight, factor)
