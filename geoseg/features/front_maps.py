@@ -1,10 +1,13 @@
 """The gradient, the probability of a front and the front pixels of a result, as lazy maps."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
 from geoseg.grid import Grid
@@ -44,7 +47,8 @@ def labelled_maps(
         logarithmic=template.attrs.get("scale") == "log",
     )
     lazy = any(isinstance(array, da.Array) for array in arrays)
-    maps = _lazily(work, arrays, steps) if lazy else work(*arrays, *steps)
+    with ThreadPoolExecutor(CPU_COUNT) as pool:
+        maps = _lazily(work, arrays, steps) if lazy else work(*arrays, *steps, each=pool.map)
     per = f"{units} km-1" if grid.georeferenced else units
     north, east = ("northward", "eastward") if grid.geographic else ("y", "x")
     attrs: list[dict] = [
@@ -93,6 +97,7 @@ def _block_maps(
     options: tuple[float, float, float],
     periodic: bool,
     logarithmic: bool,
+    each: Callable = map,
 ) -> list[NDArray]:
     """Work in strips that stay in the processor's cache."""
     *others, ny, nx = estimate.shape
@@ -103,7 +108,7 @@ def _block_maps(
         part = np.broadcast_to(field, (ny, nx))[rows] if field.shape != (ny, nx) else field[rows]
         return np.require(np.pad(part, ((0, 0), (wrap, wrap)), "wrap") if wrap else part, dtype, ("C", "W"))
 
-    for top in range(0, ny, height):
+    def fill(top: int) -> None:
         rows = slice(max(top - HALO, 0), top + height + HALO)
         inner = np.s_[top - rows.start : top - rows.start + height, wrap : wrap + nx]
         steps = strip(dy, rows), strip(dx, rows)
@@ -115,6 +120,8 @@ def _block_maps(
             parts = *front_maps(values, spread, seen, steps, *options), _with_neighbours(seen)
             for whole, part in zip(maps, parts, strict=True):
                 whole[at][top : top + height] = part[inner]
+
+    list(each(fill, range(0, ny, height)))
     return maps
 
 

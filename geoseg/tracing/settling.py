@@ -15,7 +15,7 @@ FAINTEST_SLOPE = 0.006  # K/km: a weaker front is not worth following
 REACH = 15.0  # km that a point may move, or one and a half pixels if that is more
 WEAKEST_END = 0.2  # of the step across the stronger parts of the wall
 PASSES = (1, 4)  # of smoothing along the north wall and along the noisier south wall
-BREADTH = 0.05  # of a front's breadth, its contrast over its slope
+BREADTH = (0.02, 0.06)  # of each wall's breadth, its contrast over its slope
 SPACINGS = (5.0, 12.0)  # km between points, which is a pixel if that is within these
 LARGEST_ERROR = 100.0  # km
 TRANSECT = (-120.0, -40.0, -20.0, 0.0, 20.0, 40.0, 120.0)  # km
@@ -61,7 +61,7 @@ def settle(view: View, path: Points, sign: int) -> Trace | None:
     if at_sea.sum() < 4:
         return None
     # A front is moved by an error in temperature, and is placed less surely the broader it is.
-    error = np.hypot(np.hypot(uncertainty, BREADTH * contrast) / (slope + 1e-6), 0.15 * chart.pixel)
+    error = np.hypot(np.hypot(uncertainty, BREADTH[sign < 0] * contrast) / (slope + 1e-6), 0.15 * chart.pixel)
     observed = clear & (slope > FAINTEST_SLOPE)
     doubt = float(np.sort(uncertainty)[at_sea.sum() // 4])
     return Trace(
