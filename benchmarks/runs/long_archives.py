@@ -26,15 +26,15 @@ def growth(work, most):
     shutil.copytree(work / "in", work / "few", ignore=lambda _, names: sorted(names)[most // 10 :])
     shutil.copytree(work / "in", work / "one", ignore=lambda _, names: sorted(names)[1:])
     measured(*GEOSEG, "run", recipe(work, "compiled", sources="one"))
-    start_up = measured(*GEOSEG, "run", recipe(work, "started", sources="one"))[0]
+    start_up = measured(*GEOSEG, "run", recipe(work, "started", sources="one"))[1]
     few, many = (
         measured(*GEOSEG, "run", recipe(work, f"out-{name}", sources=name)) for name in ("few", "in")
     )
-    each = [(few[0] - start_up) / (most // 10 - 1), (many[0] - start_up) / (most - 1)]
+    each = [(few[1] - start_up) / (most // 10 - 1), (many[1] - start_up) / (most - 1)]
     span, level = f"{most // 10} and {most} scenes", "within 1.25 times"
     return [
         (
-            f"Time a scene, {span}",
+            f"CPU time a scene, {span}",
             "{:.0f} and {:.0f} ms".format(*(1e3 * s for s in each)),
             level,
             each[1] <= 1.25 * each[0],
@@ -58,10 +58,15 @@ def nothing_to_do(work, count):
         (work / "in" / f"{day:%Y%m%d}.nc").touch()
     with patch("geoseg.runs.inventory._examine", examine), patch("geoseg.runs.stages.make_maps", make_maps):
         geoseg.run(recipe(work, "out"))
-    seconds = measured(*GEOSEG, "run", work / "out.yaml")[0]
+    seconds, cpu, _ = measured(*GEOSEG, "run", work / "out.yaml")
     summary = json.loads((work / "out" / "summary.json").read_text())
     assert (summary["made"], summary["up_to_date"]) == ([], count)
-    return f"Nothing to do, {count:,} files", f"{seconds:.1f} s", "under 5 s", seconds < 5
+    return (
+        f"Nothing to do, {count:,} files",
+        f"{seconds:.1f} s ({cpu:.1f} s of CPU)",
+        "under 5 s",
+        seconds < 5,
+    )
 
 
 def main():

@@ -1,16 +1,15 @@
 """An archive on one single-threaded worker and on two, each held to a core of its own (Linux)."""
 
 import argparse
-import logging
 import os
 import tempfile
 import time
 from pathlib import Path
 
 from _archives import report, write_archive
-from distributed import Client, LocalCluster
 
 import geoseg
+from geoseg.runs.cluster import scheduled
 
 
 def pin(core):
@@ -20,12 +19,9 @@ def pin(core):
 
 def seconds(work, workers):
     """After each worker has loaded the compiled code."""
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     job = {"sources": work / "in", "outputs": {"folder": work / f"warm{workers}"}}
-    with (
-        LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
+    with scheduled("local", workers) as pool:
+        client = pool.client
         for address, core in zip(client.nthreads(), sorted(os.sched_getaffinity(0)), strict=False):
             client.run(pin, core, workers=[address])
         geoseg.run({**job, "period": {"end": "1990-01-06"}})

@@ -94,7 +94,10 @@ def _connect(name: str, workers: int | None, stack: ExitStack) -> Any:
         )
     distributed = require("distributed", "cluster")
     if local:
-        stack.enter_context(dask.config.set(num_workers=1))  # inherited: a worker starts no more threads
+        # The workers inherit these. They start no more threads, and keep freed memory for the next array:
+        # dask's own setting hands it back at once, and the page faults double the time.
+        inherited = {"num_workers": 1, "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+        stack.enter_context(dask.config.set(inherited))
         cluster = distributed.LocalCluster(
             n_workers=workers or CPU_COUNT,
             threads_per_worker=1,
