@@ -18,9 +18,9 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         try:
-            return njit(cache=True, nogil=True, **options)(function)  # type: ignore[no-any-return]
+            return njit(cache=True, nogil=True, **options)(function)
         except RuntimeError:  # neither folder is writable, as in some containers
-            return njit(nogil=True, **options)(function)  # type: ignore[no-any-return]
+            return njit(nogil=True, **options)(function)
 
     return decorate
 
@@ -34,7 +34,10 @@ class _Announcer(event.Listener):
         function = happening.data["dispatcher"].py_func
         if not self.said and function.__module__.startswith("geoseg."):
             self.said = True
-            print("geoseg is compiling its kernels. This takes some seconds, on first use only.", file=sys.stderr)
+            print(
+                "geoseg is compiling its kernels. This takes some seconds, on first use only.",
+                file=sys.stderr,
+            )
 
     def on_end(self, happening: event.Event) -> None:
         """Nothing to add."""

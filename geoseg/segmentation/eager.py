@@ -48,7 +48,7 @@ def in_memory(job: Job, layout: Layout, sensors: list[Sensor], moments: list[Mom
         job.refine(reader(other, moment.surface), own, context, job.whole, parts, tiles)
         learnt[index] = job.learnt(context)
 
-    large = np.prod(job.sheet.shape) >= _LARGE
+    large = job.sheet.shape[0] * job.sheet.shape[1] >= _LARGE
     with _threads(large or len(scenes) > 1) as each:
         maps, tiles = (map, each) if large else (each, map)
         views = dict(zip(scenes, maps(view, scenes), strict=True))

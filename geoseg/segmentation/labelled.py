@@ -114,7 +114,8 @@ def segment(
 
         if len(scenes) > 1 or times is not None or time_window:
             raise GeosegError(
-                "only the multiscale method, on maps, uses other times and sensors. Choose it, or give one scene."
+                "only the multiscale method, on maps, uses other times and sensors. "
+                "Choose it, or give one scene."
             )
         if not maps and sst.ndim == 2:
             parameters.setdefault("dim", next(dim for dim in sst.dims if dim != time_dim(sst)))

@@ -63,8 +63,11 @@ class _Graph:
 
     @property
     def job_key(self) -> str:
-        """The job is a task of its own. As a second input of every other, it also keeps dask from fusing them,
-        which would hold a scene's summary in memory while it is solved."""
+        """The job is sent once, as a task of its own.
+
+        As a second input of every other task it also keeps dask from fusing them, which would hold a scene's
+        summary in memory while it is solved.
+        """
         return f"geoseg-job-{self.token}"
 
     def cut(self, array: Any) -> Any:
@@ -164,7 +167,7 @@ def in_graph(
                 [keys for _, keys in readings],
             )
 
-    shared = HighLevelGraph.from_collections(f"geoseg-block-{token}", graph.tasks, inputs)  # type: ignore[arg-type]
+    shared = HighLevelGraph.from_collections(f"geoseg-block-{token}", graph.tasks, inputs)
     ones = tuple((1,) * size for size in lead)
     blocks = da.Array(
         shared, f"geoseg-block-{token}", ones + graph.chunks, meta=np.empty((0,) * (len(lead) + 2), object)
@@ -175,8 +178,8 @@ def in_graph(
         )
         for name, kind in job.outputs.items()
     }
-    learnt = {(f"geoseg-values-{token}", *i, 0): (f"geoseg-learnt-{token}", *i, 0) for i in np.ndindex(lead)}
-    values = HighLevelGraph.from_collections(f"geoseg-values-{token}", learnt, [blocks])  # type: ignore[arg-type]
+    learnt: dict[Any, Any] = {(f"geoseg-values-{token}", *i, 0): (f"geoseg-learnt-{token}", *i, 0) for i in np.ndindex(lead)}
+    values = HighLevelGraph.from_collections(f"geoseg-values-{token}", learnt, [blocks])  # type: ignore[list-item]
     table = da.Array(values, f"geoseg-values-{token}", (*ones, (len(LEARNT),)), np.float32)
     return arrays | {name: table[..., k] for k, name in enumerate(LEARNT)}
 

@@ -24,7 +24,7 @@ def segment_multiscale(
     times: Any,
     block: int | None,
 ) -> xr.Dataset:
-    """Segment scenes that share a grid and a unit. The first is the sharpest, and gives the result its axes."""
+    """Segment scenes that share a grid and a unit. The first, the sharpest, gives the result its axes."""
     if block is not None and not (
         isinstance(block, int | np.integer) and block >= 32 and block & block - 1 == 0
     ):

@@ -68,7 +68,8 @@ def output_times(times: Any, seen: Times, past_only: bool) -> Times:
             raise ValueError
     except (TypeError, ValueError):
         raise GeosegError(
-            f"cannot read the times {times!r}. Give a step such as '1D' or '6h', or dates such as '2026-04-01T12:00'."
+            f"cannot read the times {times!r}. "
+            "Give a step such as '1D' or '6h', or dates such as '2026-04-01T12:00'."
         ) from None
     return chosen.values.astype("M8[ns]")
 

@@ -84,7 +84,7 @@ class Sensor:
         own = time_dim(scene.sst)
         dims, arrays = (*layout.others, own or layout.dims[-3], *layout.dims[-2:]), []
         for name in PARTS:
-            part = scene.variables.get(name)
+            part: Any = scene.variables.get(name)
             if part is not None:
                 data = part.transpose(*(dim for dim in dims if dim in part.dims)).data
                 data = data[tuple(slice(None) if dim in part.dims else None for dim in dims)]

@@ -38,7 +38,7 @@ def areas(whole: Area, size: Sequence[int]) -> Iterator[Area]:
         [slice(k, min(k + n, s.stop)) for k in range(s.start, s.stop, n)]
         for s, n in zip(whole, size, strict=True)
     )
-    return product(*cuts)  # type: ignore[return-value]
+    return product(*cuts)
 
 
 def within(area: Area, outer: Area) -> Area:
@@ -106,7 +106,7 @@ class Job:
         out: dict[str, NDArray],
         each: Map = map,
     ) -> None:
-        """The second pass over an area, into arrays of its size. If there are `own` scenes, the first is the surface."""
+        """The second pass over an area, into arrays of its size. The first `own` scene is the surface."""
 
         def one(tile: Area) -> None:
             wide = self.widened(tile)

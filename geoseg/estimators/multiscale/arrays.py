@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from geoseg.compiling import compiled
 
 Field = NDArray[np.float32]
+Single = float | np.float32
 Water = NDArray[np.uint8]
 
 # numba widens any expression that holds a Python number to float64, which halves the vector width.
-ZERO, QUARTER, HALF, ONE, TWO, FOUR = np.float32([0, 0.25, 0.5, 1, 2, 4])
+ZERO, QUARTER, HALF, ONE, TWO, FOUR = map(np.float32, (0, 0.25, 0.5, 1, 2, 4))
 TINY = np.float32(1e-30)
 
 # glibc keeps freed memory for reuse only up to the size of the largest array freed so far (at most 32 MB).
-# Without this, every tile's working arrays are fresh pages from the system, and a small scene takes a third longer.
+# Without this, every tile's working arrays are fresh pages from the system.
 np.empty(2**25 - 2**16, np.uint8)
 
 

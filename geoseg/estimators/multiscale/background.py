@@ -10,8 +10,8 @@ from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.cascade import Solution, descend
 from geoseg.estimators.multiscale.composite import Composite, Part, composite
 from geoseg.estimators.multiscale.glimpse import Glimpse
-from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.offsets import Levelling
+from geoseg.estimators.multiscale.prior import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells
 from geoseg.estimators.multiscale.steering import gradient
 from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
@@ -19,13 +19,13 @@ from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 OWN = 0.08
 """The weight of a time's own view in its background, which it is to shape only where no other view can."""
 SOFTNESS = 45.0
-"""The total weight of views at which a cell of the background counts half as much as an observed one, at 2 km."""
+"""The total weight of views at which a background cell counts half as much as an observed one, at 2 km."""
 DISAGREEMENT = 3.0
 """The noise variance that is assumed for each unit of variance between the views."""
 FOOTPRINT_PRECISION = 10.0
 """The precision of one wide footprint, against the prior's links of strength one."""
-OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS, OF_FRONTS = 14.0, 0.16, 0.8, 0.25, 7.0
-"""The background's error variance, per unit of its own variance, the views' spread, drift and offsets, and its slope²."""
+OF_SOLUTION, OF_SPREAD, OF_DRIFT, OF_OFFSETS, OF_FRONTS = 18.0, 0.18, 0.9, 0.28, 8.0
+"""The background's error variance per unit of its own, the views' spread, drift, offsets and slope²."""
 
 
 @dataclass(frozen=True)

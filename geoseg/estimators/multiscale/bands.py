@@ -12,7 +12,7 @@ _CELLS = 2**17
 
 
 def in_bands(operation: Callable[[slice, Field], None], fields: Field, reach: int, each: Map) -> None:
-    """Fill `fields` by `operation(rows, out)`, whose answer in a row needs only the rows within `reach` of it.
+    """Fill `fields` by `operation(rows, out)`, whose answer in a row needs only the rows in `reach`.
 
     `out` starts as those rows of `fields`; only the values in its own cell may affect an answer.
     Each band starts on an even row, so that with its frame it lies over whole rows of the coarser level.

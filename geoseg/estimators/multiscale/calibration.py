@@ -7,13 +7,13 @@ import numpy as np
 
 from geoseg.estimators.multiscale.arrays import Field
 from geoseg.estimators.multiscale.cascade import descend
-from geoseg.estimators.multiscale.level import Prior
+from geoseg.estimators.multiscale.prior import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins
 from geoseg.estimators.multiscale.transfer import enlarge
 from geoseg.estimators.multiscale.water import EAST, ORPHAN, SOUTH
 
-COVERAGE = 0.9545
-"""The share of hidden cells that two deviations are made to cover."""
+COVERAGE = 0.948
+"""The share of hidden cells that two deviations are made to cover. A pixel's own noise adds a little."""
 DOUBT = 20.0
 """The number of separate gaps at which the trial is believed half way."""
 SAMPLE = 256

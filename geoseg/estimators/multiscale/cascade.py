@@ -7,7 +7,8 @@ import numpy as np
 from geoseg.estimators.multiscale import variance
 from geoseg.estimators.multiscale.arrays import Field
 from geoseg.estimators.multiscale.bands import Map
-from geoseg.estimators.multiscale.level import Level, Prior, root, solve_level
+from geoseg.estimators.multiscale.level import Level, root, solve_level
+from geoseg.estimators.multiscale.prior import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, gather, thinned
 from geoseg.estimators.multiscale.water import ORPHAN
 
@@ -51,7 +52,7 @@ def _down(
     each: Map,
     begun: list[Solution] | None = None,
 ) -> Solution:
-    """Solve the levels of `observed`, whose finest is level `first`, from the root or from a solution `begun`.
+    """Solve the levels of `observed`, the finest being `first`, from the root or a solution `begun`.
 
     Both lists are emptied on the way, so that a large scene holds no level longer than it is needed.
     """

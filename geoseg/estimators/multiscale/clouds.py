@@ -8,7 +8,7 @@ its own water nearby; and a ring is larger.
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import Field, Water, kernel
+from geoseg.estimators.multiscale.arrays import Field, Single, Water, kernel
 from geoseg.estimators.multiscale.water import EAST, SOUTH
 
 COARSEST_KM = 12.0
@@ -18,9 +18,9 @@ GAP_RIM, LAND_RIM = 0.5, 3.0
 SHARP, COMPACT = 0.65, 45.0
 """The share of its rim that must be sharp, and its greatest outline² over area, for a patch to be cloud."""
 FLAT, CLIFF = 0.12, 4.0
-"""A rim is sharp if the water beyond rises by under this share of its step, or the step is this many contrasts."""
+"""A rim is sharp if the water beyond rises by under this share of its step, or that is so many contrasts."""
 STANDOUT, SMALL = 3.5, 0.4
-"""Any other patch must be this many mean deviations below the sea round it, and this share of the largest area."""
+"""Any other patch must be so many mean deviations below the sea round it, and this share of the most area."""
 _MOST_CELLS, _NEARBY = 1500, 12
 
 Cells = NDArray[np.int64]
@@ -50,7 +50,7 @@ def suspects(weight: Field, value: Field, water: Water, contrast: float, radius:
 
 
 @kernel
-def _seed(v: Field, step: float, seeds: NDArray[np.uint8]) -> None:
+def _seed(v: Field, step: Single, seeds: NDArray[np.uint8]) -> None:
     """The local minima with warmer water close by."""
     rows, columns = v.shape
     for i in range(rows - 2):
@@ -69,7 +69,7 @@ def _search(
     moves: Cells,
     seeds: Cells,
     most: int,
-    contrast: float,
+    contrast: Single,
     visitor: NDArray[np.int32],
     queue: Cells,
     marks: NDArray[np.uint8],
@@ -107,7 +107,13 @@ def _search(
 
 @kernel
 def _is_cloud(
-    v: Field, water: Water, moves: Cells, patch: Cells, most: int, contrast: float, visitor: NDArray[np.int32]
+    v: Field,
+    water: Water,
+    moves: Cells,
+    patch: Cells,
+    most: int,
+    contrast: Single,
+    visitor: NDArray[np.int32],
 ) -> bool:
     width, trial = moves[2, 0], visitor[patch[0]]
     warm = gaps = land = sharp = rise = mean = 0.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Single, kernel
 from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.motion import travel
 from geoseg.estimators.multiscale.transfer import enlarge
@@ -46,7 +46,7 @@ def ages(glimpses: list[Glimpse], shape: tuple[int, ...]) -> Field:
 
 
 @kernel
-def _stamp(weight: Field, days: float, age: Field) -> None:
+def _stamp(weight: Field, days: Single, age: Field) -> None:
     for i in range(age.shape[0]):
         for j in range(age.shape[1]):
             older = age[i, j]
@@ -55,7 +55,7 @@ def _stamp(weight: Field, days: float, age: Field) -> None:
 
 @kernel
 def _add(
-    cells: Field, value: Field, offset: Field, weight: float, flow: Field, days: float, sums: Field
+    cells: Field, value: Field, offset: Field, weight: Single, flow: Field, days: Single, sums: Field
 ) -> None:
     rows, columns = cells.shape
     W, V, slight = cells.ravel(), value.ravel(), np.float32(0.25)

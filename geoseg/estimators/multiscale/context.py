@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Water, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Single, Water, kernel
 from geoseg.estimators.multiscale.background import Background, background, own_cells
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.calibration import variance_factor
@@ -13,8 +13,8 @@ from geoseg.estimators.multiscale.cascade import descend
 from geoseg.estimators.multiscale.composite import ages
 from geoseg.estimators.multiscale.edges import learnt_threshold
 from geoseg.estimators.multiscale.glimpse import Glimpse
-from geoseg.estimators.multiscale.level import Prior
 from geoseg.estimators.multiscale.offsets import level
+from geoseg.estimators.multiscale.prior import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins, every_level, row_levels
 from geoseg.estimators.multiscale.settings import Parameters, Sheet
 from geoseg.estimators.multiscale.transfer import enlarge
@@ -23,7 +23,7 @@ from geoseg.estimators.multiscale.view import View, cloud_contrast
 
 REVERSION, ANOMALY_SMOOTHNESS = 0.008, 0.6
 """The precision that draws a time's departure from its background to zero, and its prior's weight."""
-OF_ANOMALY = 2.0
+OF_ANOMALY = 2.8
 """The variance of that departure, per unit of the variance that its own levels give."""
 
 
@@ -108,7 +108,7 @@ def solve(
 def _estimate(
     cells: Cells | None, back: Background | None, levels: list[Basin], prior: Prior, each: Map
 ) -> tuple[Field, Field, Field]:
-    """The mean, the variance and the detail variance of the finest cells, from a time's own and its background."""
+    """The finest cells' mean, variance and detail variance, from a time's own cells and its background."""
     under = back.solution.finest if back else None
     if back and under:
         if cells is None:
@@ -135,7 +135,7 @@ def _estimate(
 
 
 @kernel
-def _scale_gaps(variance: Field, weight: Field, factor: float) -> None:
+def _scale_gaps(variance: Field, weight: Field, factor: Single) -> None:
     for i in range(variance.shape[0]):
         for j in range(variance.shape[1]):
             variance[i, j] *= factor + (ONE - factor) * weight[i, j]

@@ -25,11 +25,11 @@ from geoseg.estimators.multiscale.water import EAST, SOUTH
 _FLAT_VARIANCE = np.float32(0.05**2)  # 1/b: the variance of s where the field is flat and known
 _WEAKEST = np.float32(0.02)
 OVER_MEAN, OVER_NOISE, OVER_TWIST = 3.5, 1.5, 2.2
-"""The learnt threshold is the largest of these multiples of the mean slope, the noise and the cells' twist."""
+"""The learnt threshold's least multiples of the mean slope, the noise and the cells' twist."""
 
 
 def learnt_threshold(x: Field, view: View) -> float:
-    """A difference between pixels: several times the mean one in the cells `x`, and clear of the view's noise."""
+    """A difference between pixels: several times the mean in the cells `x`, and clear of the noise."""
     skip = max(round(np.sqrt(x.size) / 128), 1)
     a, b, c, d = (np.s_[i : i - 1 or None : skip, j : j - 1 or None : skip] for i in (0, 1) for j in (0, 1))
     weight, y = view.weight, view.value

@@ -3,8 +3,7 @@
 Level 0 here is made of cells two pixels wide; `pixels` takes the last step.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from geoseg.estimators.multiscale import variance
 from geoseg.estimators.multiscale.arrays import TINY, ZERO, Field, framed, kernel
 from geoseg.estimators.multiscale.bands import Map, above, in_bands
+from geoseg.estimators.multiscale.prior import Prior
 from geoseg.estimators.multiscale.pyramid import Basin, Cells
 from geoseg.estimators.multiscale.relaxation import relax
 from geoseg.estimators.multiscale.smoothing import smoothed
@@ -34,47 +34,11 @@ INHERITED = 0.17
 ROUND, NOISY = 0.0006, 0.017
 """The shares of the scene's squared gradient, and of its noise variance, that have no direction."""
 _WIDE_PINNING = 0.002  # the weight, in the errors, of a unit of precision from a wide footprint
-_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[
-    :, None, None
-]  # its differences are half its parent's
+# A child's differences are half its parent's.
+_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[:, None, None]
 _SHARPENING = 1.2  # a level's mean squared gradient over that which its parent passes on
 _SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it alternates only once.
 _X, _VARIANCE, _DETAIL, _TENSOR = range(4)
-
-
-@dataclass(frozen=True)
-class Prior:
-    """What is assumed of a field before it is seen.
-
-    Attributes
-    ----------
-    noise : list of ndarray
-        The variance of a pixel's noise at each level but the finest, about `typical_noise`.
-    detail : float
-        The expected variance that the finest level adds to its parent.
-    guide : list of ndarray, optional
-        At each level, a field whose fronts this one follows.
-    reversion : float
-        The precision with which the field is drawn to zero.
-    disagreement : list of ndarray, optional
-        A variance that loosens the observations' hold as noise does, but is counted apart in the errors.
-    trend : list of ndarray, optional
-        At each level, a column that the field is expected to follow but for a constant.
-    """
-
-    noise: list[Field]
-    typical_noise: float
-    detail: float
-    smoothness: float
-    guide: list[Field] | None = None
-    reversion: float = 0.0
-    disagreement: list[Field] | None = None
-    trend: list[Field] | None = None
-
-    def mapped(self, change: Callable[[list[Field]], list[Field]]) -> "Prior":
-        """The same prior with every list of maps cut or moved."""
-        maps = {name: change(value) for name, value in vars(self).items() if isinstance(value, list)}
-        return replace(self, **maps)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -248,7 +212,7 @@ def _bind(
     J: Field,
     y: Field,
 ) -> None:
-    """Each cell's precision and value. Observations bind more tightly where the field varies beyond their noise."""
+    """Each cell's precision and value. Observations bind more where the field outdoes their noise."""
     loosest, nugget, least, reversion, lever = (
         constants[0],
         constants[1],

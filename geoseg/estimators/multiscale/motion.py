@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Single, kernel
 from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.smoothing import smoothed
 from geoseg.estimators.multiscale.steering import gradient
@@ -14,7 +14,7 @@ PERSISTENCE = 6.0
 SPAN = 0.02
 """Days²: views whose times vary less than this say little about speed."""
 FRONT, STILLNESS = 1.5, 0.03
-"""The gradient, in units of the scene's mean, that shows its motion, and the weight of standing still beside it."""
+"""The gradient, over the scene's mean, that shows its motion, and the weight of standing still beside it."""
 PATIENCE = 0.55
 """The power of a view's recency that weighs it in the trend."""
 _FASTEST = 4.0  # patches a day
@@ -68,7 +68,7 @@ def _moments(glimpses: list[Glimpse], shifts: list[Field] | None, memory: float)
 
 
 @kernel
-def _add(patches: Field, shift: Field, weight: float, t: float, sums: Field) -> None:
+def _add(patches: Field, shift: Field, weight: Single, t: Single, sums: Field) -> None:
     for i in range(shift.shape[0]):
         for j in range(shift.shape[1]):
             w, y = weight * patches[0, i, j] ** 3, patches[1, i, j] - shift[i, j]

@@ -10,7 +10,7 @@ from geoseg.estimators.multiscale.motion import mean_slopes
 from geoseg.estimators.multiscale.smoothing import smoothed
 
 REACH, SENSOR_REACH, GROWTH = 0.03, 0.002, 3.0
-"""A patch's weight in a view's offset and in a coarse sensor's bias, and their growth with each doubling of scale."""
+"""A patch's weight in a view's offset and in a coarse sensor's bias, and their growth with each level."""
 FRONT_DOUBT = 0.5
 """How much less a patch says of the offset for each unit of the scene's mean squared gradient in it."""
 PATIENCE, OVERLAP = 0.22, 0.15
@@ -31,14 +31,15 @@ class Levelling:
 
 
 def level(glimpses: list[Glimpse], memory: float) -> Levelling:
-    """Find each view's offset in turn, against those already levelled. At fronts they differ for other reasons.
+    """Find each view's offset in turn, against those already levelled. Fronts count for less.
 
     The primary sensor's view of this very time has none. Failing one, its views have none on average.
     """
     slopes, steepness = mean_slopes(glimpses, memory)
     calm = ONE / (ONE + np.float32(FRONT_DOUBT) * steepness**2)
     others, total = np.zeros_like(calm), np.zeros_like(calm)
-    found, waiting = [others.copy()] * len(glimpses), list(range(len(glimpses)))
+    found: list[Field] = [others.copy()] * len(glimpses)
+    waiting = list(range(len(glimpses)))
     while waiting:
         # A view that overlaps none of those levelled so far waits for one that bridges them.
         met = others > 0
@@ -59,5 +60,6 @@ def level(glimpses: list[Glimpse], memory: float) -> Levelling:
         total += np.float32(weight) * cover * (value - found[k])
     weights = np.array([g.recency(memory) * g.primary for g in glimpses], np.float32)
     if weights.any() and (glimpses[0].days or not (glimpses[0].primary and glimpses[0].own)):
-        found = list(found - np.tensordot(weights / weights.sum(), found, 1))
+        middle = np.tensordot(weights / weights.sum(), found, 1).astype(np.float32)
+        found = [shift - middle for shift in found]
     return Levelling(found, slopes, steepness)

@@ -2,10 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import HALF, ONE, QUARTER, TINY, ZERO, Field, Water, framed, kernel
+from geoseg.estimators.multiscale.arrays import (
+    HALF,
+    ONE,
+    QUARTER,
+    TINY,
+    ZERO,
+    Field,
+    Single,
+    Water,
+    framed,
+    kernel,
+)
 from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 from geoseg.estimators.multiscale.water import ORPHAN, coarsen
 
@@ -83,7 +95,7 @@ def row_levels(rows: Field, count: int) -> list[Field]:
 def gather(cells: Cells, levels: list[Basin]) -> list[Cells]:
     """The observations at every level, from `cells` up."""
     found = [cells]
-    for basin, coarser in zip(levels, levels[1:], strict=False):
+    for basin, coarser in pairwise(levels):
         fine, sums = found[-1], framed((4, *coarser.water.shape))
         centre = np.zeros((2, 1, basin.water.shape[1]), np.float32) if fine.centre is None else fine.centre
         _gather(fine.weight, fine.value, centre, basin.water, np.float32(CROWDING), sums)
@@ -113,7 +125,9 @@ def thinned(smooth: Field, count: int) -> list[Field]:
 
 
 @kernel
-def _gather(weight: Field, value: Field, centre: Field, water: Water, crowding: float, parent: Field) -> None:
+def _gather(
+    weight: Field, value: Field, centre: Field, water: Water, crowding: Single, parent: Field
+) -> None:
     columns = weight.shape[1]
     w, sums = np.empty(columns, np.float32), np.empty((4, columns), np.float32)
     for i in range(parent.shape[1] - 2):

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, TWO, Field, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, TWO, Field, Single, kernel
 
 _STRIP = 1024  # cells that a step takes at once, at the least
 
@@ -35,7 +35,7 @@ def _recurrence(steps: int) -> Field:
 
 
 @kernel
-def _row_scale(J: Field, links: Field, width: int, membrane: float, plate: float) -> Field:
+def _row_scale(J: Field, links: Field, width: int, membrane: Single, plate: Single) -> Field:
     """The inverse of each row's Gershgorin bound, which puts the spectrum in (0, 1]."""
     degree, scale = np.zeros(J.size, np.float32), np.zeros(J.size, np.float32)
     w, one = np.uint64(width), np.uint64(1)
@@ -87,16 +87,16 @@ def _sweep(
     links: Field,
     width: int,
     scale: Field,
-    membrane: float,
-    plate: float,
+    membrane: Single,
+    plate: Single,
     steps: Field,
     d: Field,
 ) -> None:
-    """Run all the steps in one pass, each two strips behind the last, so that the cells in use stay in cache."""
+    """Run all the steps in one pass, each two strips behind the last, so that their cells stay in cache."""
     reach = width + 1
     start, stop, strip = reach, x.size - reach, min(max(_STRIP, 2 * reach), x.size)
     strips = (stop - start + reach) // strip + 1
-    # For each step, Lx in a strip and in the two reaches before it. The step moves the cells one reach behind.
+    # For each step, Lx in a strip and in the two reaches before it. It moves the cells one reach behind.
     Lx, LLx = np.zeros((len(steps), strip + 2 * reach), np.float32), np.zeros(strip, np.float32)
     for front in range(strips + 2 * len(steps) - 2):
         for k in range(max((front - strips + 2) // 2, 0), min(front // 2 + 1, len(steps))):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, QUARTER, Field, halved, kernel
+from geoseg.estimators.multiscale.arrays import ONE, QUARTER, Field, Single, halved, kernel
 
 _NEAR = np.float32(0.75)
 
@@ -27,7 +27,7 @@ def _levels(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
 
 
 @kernel
-def _two_sweeps(J: Field, h: Field, shapes: np.ndarray, growth: float) -> None:
+def _two_sweeps(J: Field, h: Field, shapes: np.ndarray, growth: Single) -> None:
     """Up, `J` becomes a = 1/(1 + qJ) and `h` becomes q·a·h. Down, `h` becomes the mean."""
     q, top = ONE, len(shapes) - 1
     for sweep in range(2 * top + 1):

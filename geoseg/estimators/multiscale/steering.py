@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import HALF, ONE, QUARTER, TINY, ZERO, Field, Water, framed, kernel
+from geoseg.estimators.multiscale.arrays import (
+    HALF,
+    ONE,
+    QUARTER,
+    TINY,
+    ZERO,
+    Field,
+    Single,
+    Water,
+    framed,
+    kernel,
+)
 from geoseg.estimators.multiscale.transfer import blur
 from geoseg.estimators.multiscale.water import EAST, SOUTH, WET
 
@@ -61,7 +72,7 @@ def _gradient(x: Field, water: Water, slopes: Field) -> None:
 
 
 @kernel
-def _products(slopes: Field, weight: Field, water: Water, trust: float, products: Field) -> None:
+def _products(slopes: Field, weight: Field, water: Water, trust: Single, products: Field) -> None:
     for i in range(weight.shape[0] - 2):
         for j in range(weight.shape[1] - 2):
             w = weight[i + 1, j + 1] + trust
@@ -104,11 +115,11 @@ def _conductivity(
 
 
 @kernel
-def _links(D: Field, water: Water, diagonal: float, links: Field) -> None:
+def _links(D: Field, water: Water, diagonal: Single, links: Field) -> None:
     """Sum the energies of the squares between four cells.
 
-    Each square's energy is positive, so their sum is too, although single links may be negative. A square that
-    touches a closed face has no diagonals.
+    Each square's energy is positive, so their sum is too, though single links may be negative. A square
+    that touches a closed face has no diagonals.
     """
     columns = water.shape[1]
     corner = np.empty((3, columns), np.float32)

@@ -45,11 +45,12 @@ class Block:
 
     def cut(self, rows: slice, columns: slice | NDArray[np.intp]) -> "Block":
         """A smaller rectangle."""
-        ice, error = (None if part is None else part[rows, columns] for part in (self.ice, self.error))
+        ice = None if self.ice is None else self.ice[rows, columns]
+        error = None if self.error is None else self.error[rows, columns]
         return Block(self.values[rows, columns], self.sea[rows, columns], ice, error, self.provisional)
 
     def load(self, origin: float) -> tuple[Field, Field | None, NDArray[np.uint8]]:
-        """Framed copies: the values less `origin` (NaN off open water), their variances, and the wet pixels."""
+        """Framed copies of the values less `origin` (NaN off open water), variances and wet pixels."""
         shape = (self.values.shape[0] + 2, self.values.shape[1] + 2)
         y, wet, variance = framed(shape), framed(shape, np.uint8), None
         np.subtract(self.values, origin, out=y[1:-1, 1:-1], casting="same_kind")
@@ -179,7 +180,7 @@ def _reduce(y: Field, water: Water, cover: Field, value: Field, roughness: Field
 
 @kernel
 def _weigh(y: Field, variance: Field, water: Water, weighed: Field) -> None:
-    """The cover, mean and noise of the cells whose observations all have errors. Drops those that add nothing."""
+    """The cover, mean and noise of cells whose pixels all have errors. Drops pixels that add nothing."""
     for i in range(weighed.shape[1] - 2):
         for j in range(weighed.shape[2] - 2):
             J = JJ = h = 0.0

@@ -5,12 +5,12 @@ The detail is learnt where the sea is clear, from how far cells moved from their
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, Field, kernel
+from geoseg.estimators.multiscale.arrays import ONE, Field, Single, kernel
 from geoseg.estimators.multiscale.transfer import blur
 
 DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.085
 """The expected ratio of a level's detail variance to its parent's, and the weight of that expectation."""
-OF_SLOPE, OF_DETAIL, OF_SCENE = 0.58, 0.13, 0.046
+OF_SLOPE, OF_DETAIL, OF_SCENE = 0.5, 0.11, 0.04
 """Unseen variance per unit of the local squared gradient, the local detail and the scene's mean detail."""
 SLOPE_GROWTH, DETAIL_GROWTH = 0.97, 0.73
 """The ratio of those shares from each level to the next."""
@@ -60,7 +60,7 @@ def _update(
     seen: Field,
     local: Field,
     noise: Field,
-    scene_detail: float,
+    scene_detail: Single,
     constants: Field,
     detail: Field,
     variance: Field,

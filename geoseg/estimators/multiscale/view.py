@@ -54,7 +54,7 @@ class View:
 
     @property
     def white(self) -> float:
-        """The share of the noise variance that averaging removes. The rest of a given error is shared widely."""
+        """The share of the noise variance that averaging removes. The rest is widely shared."""
         return float(np.clip(_GRAIN_DOUBT * self.grain / self.typical_noise, 0.02, 1))
 
     @cached_property
@@ -112,7 +112,7 @@ def prepare(summary: Summary, sheet: Sheet, parameters: Parameters) -> View:
 
 
 def cloud_contrast(sheet: Sheet, parameters: Parameters, grain: float) -> float:
-    """The least contrast of a cloud in the field's units, raised where noise or large pixels could mimic it."""
+    """The least contrast of a cloud in the field's units, raised where noise or large pixels mimic it."""
     return max(parameters.cloud_contrast * sheet.kelvin * max(sheet.pixel_km / 2.5, 1) ** 0.5, 5 * grain**0.5)
 
 
@@ -130,7 +130,7 @@ def _spread(weight: Field, value: Field) -> float:
 
 
 def _learnt_noise(roughness: Field, guess: float, least: float) -> tuple[Field, float]:
-    """Noise from the twist of 2×2 cells, which a smooth field lacks. Its root shrugs off fronts and spikes."""
+    """Noise from the twist of 2×2 cells, which a smooth field lacks. Its root resists outliers."""
     count, total = roughness
     mean = (total.sum(dtype=float) + _ROOT_MEAN * guess**0.5) / (count.sum(dtype=float) + 1)
     reach = np.float32(_NOISE_REACH)

@@ -7,10 +7,10 @@ they give it nothing and take nothing from it, so that no level carries heat thr
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import Field, Water, framed, halved, kernel
+from geoseg.estimators.multiscale.arrays import Field, Single, Water, framed, halved, kernel
 
 WET, EAST, SOUTH, ORPHAN = 1, 2, 4, 8
-"""Bits of a cell: it holds water; it is open to the next column; to the next row; its parent is not its own."""
+"""A cell's bits: it holds water; is open to the next column; to the next row; has no parent of its own."""
 
 
 def _largest_bodies() -> NDArray[np.uint8]:
@@ -97,7 +97,7 @@ def inherit(known: NDArray[np.uint8], water: Water, child_known: NDArray[np.uint
 
 
 @kernel
-def adopt(x: Field, variance: Field, growth: float, known: NDArray[np.uint8], water: Water) -> int:
+def adopt(x: Field, variance: Field, growth: Single, known: NDArray[np.uint8], water: Water) -> int:
     """Spread `x` from the known cells to all the water that they reach, nearest first, and mark it known.
 
     The variance rises by `growth` at each step. Returns the number of wet cells that were not reached.
