@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from geoseg.estimators.multiscale.view import View
 
-FADE, FAINTEST = 2.0, 3e-4
+FADE, FAINTEST = 3.0, 2e-5
 """A view's weight falls as its age to the power -2·FADE, but never below FAINTEST."""
 
 

@@ -15,7 +15,7 @@ SPAN = 0.02
 """Days²: views whose times vary less than this say little about speed."""
 FRONT, STILLNESS = 1.5, 0.03
 """The gradient, over the scene's mean, that shows its motion, and the weight of standing still beside it."""
-PATIENCE = 0.55
+PATIENCE = 0.5
 """The power of a view's recency that weighs it in the trend."""
 _FASTEST = 4.0  # patches a day
 

@@ -13,7 +13,7 @@ REACH, SENSOR_REACH, GROWTH = 0.03, 0.002, 3.0
 """A patch's weight in a view's offset and in a coarse sensor's bias, and their growth with each level."""
 FRONT_DOUBT = 0.5
 """How much less a patch says of the offset for each unit of the scene's mean squared gradient in it."""
-PATIENCE, OVERLAP = 0.22, 0.15
+PATIENCE, OVERLAP = 0.17, 0.15
 """The power of a view's recency that weighs it as a yardstick, and the sum of weights that counts half."""
 _ENOUGH, _DOUBT = (
     4.0,

@@ -31,7 +31,7 @@ class Parameters:
     smoothness: float = 1.0
     cloud_contrast: float = 1.3
     cloud_radius: float = 25.0
-    memory: float = 0.5
+    memory: float = 0.75
 
     def __post_init__(self) -> None:
         for field in fields(self):
