@@ -1,13 +1,13 @@
 """The geometry of lines of (row, column) on a map whose rows count northward."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.tracing.stencils import Field, Points
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def lengths_along(line: Points) -> NDArray:
     """The distance of each point from the first, along the line."""
     along = np.zeros(len(line))
@@ -32,7 +32,7 @@ def onward(line: Points, distance: float) -> Points:
     return line[-1] + heading * (distance / (np.hypot(*heading[0]) + 1e-9))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def smoothed(values: Points, passes: int) -> Points:
     """Blur each column with [1, 2, 1] / 4, keeping the ends in place."""
     out = values.copy()
@@ -46,7 +46,7 @@ def smoothed(values: Points, passes: int) -> Points:
     return out
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def right_normals(line: Points) -> Points:
     """Unit vectors to the right of the line."""
     normals = np.empty_like(line)
@@ -58,7 +58,7 @@ def right_normals(line: Points) -> Points:
     return normals
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def nearest_on_line(line: Points, normals: Points, ny: int, nx: int) -> tuple[Field, Field, Field, Field]:
     """For each cell: how far along the line and to its right it lies, and the slopes of the latter.
 

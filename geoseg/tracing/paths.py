@@ -1,15 +1,15 @@
 """The cheapest path along a front."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.tracing.stencils import Field, Points
 
 STEPS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _rise(heap: NDArray, place: NDArray, cost: NDArray, slot: int | np.int64, node: int) -> None:
     while slot and cost[heap[(slot - 1) // 2]] > cost[node]:
         heap[slot] = heap[(slot - 1) // 2]
@@ -18,7 +18,7 @@ def _rise(heap: NDArray, place: NDArray, cost: NDArray, slot: int | np.int64, no
     heap[slot], place[node] = node, slot
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def cheapest_path(slope_y: Field, slope_x: Field, ease: Field, toll: Field) -> Points:
     """Dijkstra's search with free ends. Returns the (row, column) of each cell on the path.
 

@@ -1,9 +1,9 @@
 """Fronts as the ridges of the gradient's magnitude, and those ridges joined into lines."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.tracing.stencils import Field, slopes, smooth
 
 HALO = 3  # pixels on each side that a value of `front_maps` depends on
@@ -41,7 +41,7 @@ def front_maps(
     return size, along_y, along_x, probability, _ridges(height, smooth_y, smooth_x, allowed)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _weigh(
     size: Field, uncertainty: Field, seen: NDArray, step: Field, threshold: np.float32, length: np.float32
 ) -> tuple[Field, Field]:
@@ -68,7 +68,7 @@ def _weigh(
     return probability, floor
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _ridges(size: Field, along_y: Field, along_x: Field, allowed: NDArray) -> NDArray[np.bool_]:
     """Peaks along the axis nearer to the gradient (Devernay). None lies beside land or the scene's edge."""
     ridge = np.zeros(size.shape, np.bool_)
@@ -83,7 +83,7 @@ def _ridges(size: Field, along_y: Field, along_x: Field, allowed: NDArray) -> ND
     return ridge
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _linked(pixels: NDArray, points: NDArray, ahead: NDArray, ny: int, nx: int) -> tuple[NDArray, NDArray]:
     """Chain each point to the nearest one `ahead` of it. Returns their order and each line's start."""
     count = len(pixels)

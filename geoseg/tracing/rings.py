@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.tracing.chart import View
 from geoseg.tracing.stencils import Field, Points, block_mean, interpolate, sample
 from geoseg.tracing.walls import Sides
@@ -82,7 +82,7 @@ def find_rings(view: View, sides: Sides | None, least_contrast: float) -> list[O
     return rings
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _cast_rays(field: Field, seeds: Points, least: float) -> tuple[Points, Points, NDArray]:
     """Centre each seed in its patch, in place. Returns each ray's length and drop, and the edge's slope."""
     radii, drops, slope = np.zeros((len(seeds), RAYS)), np.zeros((len(seeds), RAYS)), np.zeros(len(seeds))
@@ -111,7 +111,7 @@ def _cast_rays(field: Field, seeds: Points, least: float) -> tuple[Points, Point
     return radii, drops, slope
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _edges(profiles: Points, radii: NDArray, drops: NDArray, first: bool) -> float:
     """Find the steepest fall along each ray, and the drop from the core to just beyond it."""
     last = RAY_POINTS - 1
@@ -139,7 +139,7 @@ def _edges(profiles: Points, radii: NDArray, drops: NDArray, first: bool) -> flo
     return slope
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _standing_out(field: Field, reaches: NDArray, least: float) -> Points:
     """The (row, column, sign, reach) of each peak of contrast with seven of eight points on a circle."""
     ny, nx = field.shape

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.tracing.chart import View
 from geoseg.tracing.lines import evenly_spaced, lengths_along, onward, right_normals, smoothed
 from geoseg.tracing.stencils import Field, Points, interpolate, sample
@@ -83,7 +83,7 @@ def _strong_part(view: View, path: Points) -> Points:
     return path[merit[: stop + 1].argmin() : stop]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _first_inside(field: Field, path: Points) -> int:
     """Where a path comes in from the sea's edge, along which it may have crept before it met the front."""
     first = 0
@@ -100,7 +100,7 @@ def _first_inside(field: Field, path: Points) -> int:
     return first
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _rises(field: Field, points: Points, directions: Points, step: float) -> Points:
     """The slope at eleven places, `step` km apart, across each point. `directions` are in pixels per km."""
     rises, profile = np.empty((len(points), 11)), np.empty(13)
@@ -116,7 +116,7 @@ def _rises(field: Field, points: Points, directions: Points, step: float) -> Poi
     return rises
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _peaks(rises: Points, step: float) -> Points:
     """The offset and height of each row's peak: its centre, which noise moves less than it does its top."""
     peaks = np.empty((len(rises), 2))
@@ -129,7 +129,7 @@ def _peaks(rises: Points, step: float) -> Points:
     return peaks
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _mean_steps(field: Field, line: Points, normals: Points) -> NDArray:
     """The mean rise from each place on the `TRANSECT` to the next; NaN if it is never in the scene."""
     totals, counts = np.zeros(len(TRANSECT) - 1), np.zeros(len(TRANSECT) - 1)

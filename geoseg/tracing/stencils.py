@@ -1,14 +1,15 @@
 """Averaging, interpolation and differences that pass over missing pixels."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from geoseg.compiling import compiled
 
 Field = NDArray[np.float32]
 Points = NDArray[np.float64]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def block_mean(field: Field, height: int, width: int) -> Field:
     """The mean of the known pixels in each block; NaN where there is none."""
     ny, nx = field.shape
@@ -30,7 +31,7 @@ def block_mean(field: Field, height: int, width: int) -> Field:
     return means
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def interpolate(field: Field, row: float, col: float) -> float:
     """Bilinear interpolation among the known pixels; NaN off the field and well inside its gaps."""
     ny, nx = field.shape
@@ -53,7 +54,7 @@ def interpolate(field: Field, row: float, col: float) -> float:
     return total / weights if weights > 0.25 else np.nan
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _interpolate_all(field: Field, points: Points) -> Field:
     values = np.empty(len(points), np.float32)
     for k in range(len(points)):
@@ -66,7 +67,7 @@ def sample(field: Field, points: Points) -> Field:
     return _interpolate_all(field, np.ascontiguousarray(points).reshape(-1, 2)).reshape(points.shape[:-1])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _along_rows(field: Field, difference: bool) -> Field:
     out = np.empty_like(field)
     ny, nx = field.shape
@@ -79,7 +80,7 @@ def _along_rows(field: Field, difference: bool) -> Field:
     return out
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _along_columns(field: Field, difference: bool) -> Field:
     out = np.empty_like(field)
     ny, nx = field.shape
@@ -90,13 +91,13 @@ def _along_columns(field: Field, difference: bool) -> Field:
     return out
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _three_point(before: Field, here: Field, after: Field, out: Field, difference: bool) -> None:
     for j in range(len(out)):
         out[j] = _stencil(before[j], here[j], after[j], difference)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _stencil(before: np.float32, here: np.float32, after: np.float32, difference: bool) -> np.float32:
     """A missing neighbour is extrapolated from the other, so a slope keeps its size up to a coast."""
     rise, next_rise = here - before, after - here

@@ -7,9 +7,9 @@ Lengths are in km, temperatures in K and slopes in K/km.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.tracing.chart import SECTION, View
 from geoseg.tracing.lines import evenly_spaced, nearest_on_line, onward, right_normals, smoothed
 from geoseg.tracing.paths import cheapest_path
@@ -117,7 +117,7 @@ def _if_distinct(wall: Trace, least: float) -> Trace | str:
     return f"the contrast across the best front is {max(wall.contrast, 0):.2f} K, below {least:g} K"
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _nearness_to_core(field: Field, sections: NDArray) -> Field:
     """1 in the warmest water abreast, and a half at 4 K below it, or at a third of the range if less."""
     values, section = field.ravel(), sections.ravel()

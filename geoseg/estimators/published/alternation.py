@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from geoseg.compiling import compiled
 from geoseg.estimators.published.parameters import Floats, Parameters
 
 Mask = NDArray[np.bool_]
@@ -135,7 +135,7 @@ def _edge_cost(domain: Mask, b: float) -> Floats:
     return cost
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _squared_steps(x: Floats, domain: Mask, k: int, i: int, j: int) -> float:
     total = 0.0
     if j + 1 < x.shape[2] and domain[k, i, j + 1]:
@@ -145,7 +145,7 @@ def _squared_steps(x: Floats, domain: Mask, k: int, i: int, j: int) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _gradient_energy(f: Floats, domain: Mask, smoothness: Floats) -> Floats:
     """a = λ|∇f|², so that the edges' observation γ = a/(a+b) has precision a+b (equations 16, 40, 41)."""
     a = np.empty(f.shape)
@@ -158,7 +158,7 @@ def _gradient_energy(f: Floats, domain: Mask, smoothness: Floats) -> Floats:
     return a
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _functional(
     g: Floats, J: Floats, f: Floats, a: Floats, s: Floats, b: Floats, domain: Mask, c: float
 ) -> Floats:

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from geoseg.compiling import compiled
 from geoseg.estimators.published.alternation import Mask, Posterior
 from geoseg.estimators.published.parameters import Floats, Parameters
 
@@ -45,7 +45,7 @@ class Chain(_Markov):
         return mean, lambda: variance
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _smooth(J: Floats, h: Floats, domain: Mask, links: Floats, x: Floats, P: Floats, anchor: float) -> None:
     n = J.shape[1]
     gain = np.empty(n)
@@ -93,7 +93,7 @@ class Lattice(_Markov):
         return mean, variance
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _inverse_diagonal(starts: NDArray[np.int32], rows: NDArray[np.int32], L: Floats, D: Floats) -> Floats:
     """Takahashi's recurrence for Z = (L D Lᵀ)⁻¹ on the pattern of L, from the last column to the first.
 

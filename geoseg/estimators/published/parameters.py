@@ -5,9 +5,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.errors import GeosegError
 
 Floats = NDArray[np.float64]
@@ -127,7 +127,7 @@ def choose(method: str, preset: str | None, changes: dict[str, Any]) -> Paramete
     return replace(PRESETS[preset] if preset else _DEFAULTS[method], **changes)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def difference_sums(values: Floats) -> Floats:
     """For each image of a batch, the sum and count of absolute first, then second, differences.
 

@@ -1,9 +1,9 @@
 """The overlapping multiscale estimator (equations 27-32 and 42-45)."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from geoseg.compiling import compiled
 from geoseg.estimators.published.alternation import Mask, Posterior
 from geoseg.estimators.published.overlap import Indices, Scale, node_widths, scales_along
 from geoseg.estimators.published.parameters import Floats, Parameters
@@ -87,7 +87,7 @@ def _projection(scales: list[Scale]) -> sparse.csr_array:
     return sparse.csr_array((weight, (scales[-1].pixel, np.arange(weight.size))))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _along_lines(
     freedom: Floats, y: Floats, parent_y: Floats, x: Floats, parent_x: Floats, detail: float, summed: bool
 ) -> Floats:
@@ -105,7 +105,7 @@ def _along_lines(
     return variance
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _absorb(J: Floats, h: Floats, q: Floats, up: Indices, left: Indices) -> tuple[Floats, Floats]:
     """Return what a scale says of its parents. J, h and q become its gain, offset and own variance."""
     shape = up[-1] + 1, left[-1] + 1
@@ -121,7 +121,7 @@ def _absorb(J: Floats, h: Floats, q: Floats, up: Indices, left: Indices) -> tupl
     return parent_J, parent_h
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _descend(parents: Floats, gain: Floats, offset: Floats, up: Indices, left: Indices) -> Floats:
     """Turn a scale's offsets into its means."""
     for i in range(up.size):
@@ -130,7 +130,7 @@ def _descend(parents: Floats, gain: Floats, offset: Floats, up: Indices, left: I
     return offset
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _project_variance(
     response: Floats,
     total: Floats,
