@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -19,17 +18,11 @@ app = typer.Typer(
 )
 
 for _name in COMMANDS:
-    if find_spec(f"geoseg.cli.{_name}"):
-        _command = import_module(f"geoseg.cli.{_name}").command
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command(_name)(_command)
-
-
-@app.callback()
-def _group() -> None:
-    pass
+    _command = import_module(f"geoseg.cli.{_name}").command
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command(_name)(_command)
 
 
 def main(arguments: list[str] | None = None) -> None:

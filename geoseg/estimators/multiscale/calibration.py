@@ -12,7 +12,7 @@ from geoseg.estimators.multiscale.pyramid import Basin, Cells, basins
 from geoseg.estimators.multiscale.transfer import enlarge
 from geoseg.estimators.multiscale.water import EAST, ORPHAN, SOUTH
 
-COVERAGE = 0.948
+COVERAGE = 0.951
 """The share of hidden cells that two deviations are made to cover. A pixel's own noise adds a little."""
 DOUBT = 20.0
 """The number of separate gaps at which the trial is believed half way."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, Field, Single, Water, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Single, Water, kernel
 from geoseg.estimators.multiscale.background import Background, background, own_cells
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.calibration import variance_factor
@@ -24,7 +24,7 @@ from geoseg.estimators.multiscale.view import View, cloud_contrast
 REVERSION, ANOMALY_SMOOTHNESS = 0.008, 0.6
 """The precision that draws a time's departure from its background to zero, and its prior's weight."""
 OF_ANOMALY = 2.8
-"""The variance of that departure, per unit of the variance that its own levels give."""
+"""The variance of that departure in gaps, per unit of the variance that its own levels give."""
 
 
 @dataclass(frozen=True)
@@ -128,17 +128,19 @@ def _estimate(
     found = descend(cells, levels, prior, each, shifted=back is None).finest
     factor = np.float32(variance_factor(cells, levels, prior, blend))
     variance = blend(found.variance, np.s_[:, :])
-    _scale_gaps(variance, cells.weight, factor)
+    _rescale(variance, cells.weight, np.float32(1 / OF_ANOMALY if back else 1), factor)
     if under:
+        # Where this time is seen, its own detail is all that is left to resolve.
+        _rescale(under.detail, cells.weight, ZERO, ONE)
         return found.x + under.x, variance, found.detail + under.detail
     return found.x, variance, found.detail
 
 
 @kernel
-def _scale_gaps(variance: Field, weight: Field, factor: Single) -> None:
+def _rescale(variance: Field, weight: Field, where_seen: Single, in_gaps: Single) -> None:
     for i in range(variance.shape[0]):
         for j in range(variance.shape[1]):
-            variance[i, j] *= factor + (ONE - factor) * weight[i, j]
+            variance[i, j] *= in_gaps + (where_seen - in_gaps) * weight[i, j]
 
 
 def _own(glimpse: Glimpse, shift: Field | None, first: bool, sheet: Sheet, parameters: Parameters) -> Own:

@@ -1,0 +1,49 @@
+"""Cold blobs of 2-10 K planted on 2% of real scenes: the share rejected, and of the true fronts."""
+
+import sys
+
+import numpy as np
+from reporting import Table, scoring
+from scipy import ndimage
+
+import geoseg
+from geoseg.status import Status
+
+SEEDS = range(2000, 2005)
+SHAPES = {
+    "Discs, radius 0.5-3": lambda r, rng: r <= rng.uniform(0.5, 3),
+    "Discs, radius 2-8": lambda r, rng: r <= rng.uniform(2, 8),
+    "Gaussians, σ 1-4": lambda r, rng: np.exp(-((r / rng.uniform(1, 4)) ** 2) / 2),
+}
+
+
+def planted(clear, shape, rng):
+    depth, places, (rows, columns) = np.zeros(clear.shape), np.argwhere(clear), np.indices(clear.shape)
+    while (depth[clear] >= 2).mean() < 0.02:
+        i, j = rng.choice(places)
+        near = np.s_[max(i - 20, 0) : i + 21, max(j - 20, 0) : j + 21]
+        blob = rng.uniform(2, 10) * shape(np.hypot(rows[near] - i, columns[near] - j), rng)
+        depth[near] = np.maximum(depth[near], blob)
+    return depth
+
+
+def shares(scene, sea, fronts, shape, seed):
+    clear = scene.notnull().values & sea.values
+    depth = planted(clear, shape, np.random.default_rng(seed))
+    rejected = geoseg.segment(scene.copy(data=scene.values - depth), sea=sea).status.values == Status.REJECTED
+    return rejected[clear & (depth >= 2)].mean(), rejected[fronts & (depth < 0.2)].mean()
+
+
+if __name__ == "__main__":
+    score, table, rows = scoring(), Table("Scene", *SHAPES), []
+    clearest = [(n, s[s.count(["lat", "lon"]).values.argmax()], sea) for n, s, sea in score["real_stacks"]()]
+    for name, scene, sea in [*clearest, *score["clear_scenes"]()]:
+        clear = scene.notnull().values & sea.values
+        slope = np.hypot(*np.gradient(ndimage.gaussian_filter(score["gdal_fill"](scene.values), 1.5)))
+        fronts = clear & (slope > np.quantile(slope[clear], 0.9))
+        rows.append([np.mean([shares(scene, sea, fronts, s, k) for k in SEEDS], 0) for s in SHAPES.values()])
+        table.row(name, *(f"{blobs:.0%}; {lost:.1%}" for blobs, lost in rows[-1]))
+    blobs, lost = np.mean(rows, axis=(0, 1))
+    cells = (f"{b:.0%}; {f:.1%}" for b, f in np.mean(rows, axis=0))
+    table.row("All (targets: 90%; 1%)", *cells, met=blobs >= 0.9 and lost < 0.01)
+    sys.exit(Table.missed)

@@ -1,0 +1,88 @@
+"""The default `segment`, with all its outputs, beside GDAL's `fillnodata`; and the cost of starting up."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from time import perf_counter
+
+import xarray as xr
+from reporting import Table, cloudy, cores, gdal, seconds
+
+import geoseg
+
+
+def per_pixel(job, data, count=1, budget=1.5):
+    with cores(count):
+        return seconds(job, budget) / data.size * 1e9
+
+
+def scenes():
+    table, costs = Table("Scene", "GDAL, ns a pixel", "One core", "Over GDAL", "Two cores", "Over GDAL"), {}
+    for side in (256, 512, 1024, 2048, 4096, 8192):
+        scene = cloudy(side)
+        peer = per_pixel(gdal(scene), scene)
+        one, two = (per_pixel(scene.geoseg.segment, scene, count) for count in (1, 2))
+        costs[side] = one
+        cells = (
+            f"{side}²",
+            f"{peer:.0f}",
+            f"{one:.0f}",
+            f"{one / peer:.2f}",
+            f"{two:.0f}",
+            f"{two / peer:.2f}",
+        )
+        table.row(*cells, met=one / peer <= {256: 1, 2048: 0.5, 4096: 0.5}.get(side, 1))
+    return costs
+
+
+def stacks(costs):
+    table, large = Table("Check, on one core", "Measured", "Target"), [costs[n] for n in costs if n >= 1024]
+    spread = max(large) / min(large)
+    table.row("Most over least cost a pixel, 1024² to 8192²", f"{spread:.2f}", "1.5", met=spread <= 1.5)
+    for side, days in ((256, 30), (1024, 20)):
+        stack = cloudy(side, days)
+        ratio = per_pixel(stack.geoseg.segment, stack) / costs[side]
+        table.row(f"{days} daily scenes of {side}², over one", f"{ratio:.2f}", "2", met=ratio <= 2)
+    many = cloudy(256, 50).drop_vars("time")
+    many = xr.concat([many] * 20, "time")
+    ratio = per_pixel(many.geoseg.segment, many) / costs[4096]
+    table.row(
+        "1,000 separate scenes of 256², over one of 4096², a pixel", f"{ratio:.2f}", "2", met=ratio <= 2
+    )
+    scene = cloudy(1024)
+    whole = geoseg.segment(scene, block=1024)
+    tiled = [
+        geoseg.segment(data, block=n).compute() for n in (256, 512) for data in (scene, scene.chunk(300))
+    ]
+    worst = max(
+        float(abs(t[name] - whole[name]).max()) for t in tiled for name in ("estimate", "uncertainty")
+    )
+    table.row("Largest change from tiling or chunking, K", f"{worst:.1g}", "0.01", met=worst <= 0.01)
+
+
+def python(*arguments, **variables):
+    environment = {**os.environ, **variables}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=environment)
+
+
+def start_up():
+    table = Table("Start-up", "Measured", "Target")
+    shown = seconds(lambda: python("-m", "geoseg", "--help"))
+    table.row("`geoseg --help`", f"{shown:.2f} s", "0.3 s", met=shown <= 0.3)
+    bare = seconds(lambda: python("-c", "import xarray"))
+    ratio = seconds(lambda: python("-c", "import geoseg, xarray")) / bare
+    table.row("Importing geoseg and xarray, over xarray alone", f"{ratio:.2f}", "1.3", met=ratio <= 1.3)
+    first = "import geoseg.synthetic as s, geoseg; geoseg.segment(s.meander((64, 64), days=3).sst)"
+    with tempfile.TemporaryDirectory() as folder:
+        start = perf_counter()
+        python("-c", first, NUMBA_CACHE_DIR=folder)
+        cold = perf_counter() - start - seconds(lambda: python("-c", first, NUMBA_CACHE_DIR=folder))
+    table.row("Compiling the default method, on first use", f"{cold:.0f} s", "20 s", met=cold <= 20)
+
+
+if __name__ == "__main__":
+    stacks(scenes())
+    start_up()
+    sys.exit(Table.missed)
