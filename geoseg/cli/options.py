@@ -1,8 +1,11 @@
-"""Arguments that several commands share. Each is plain text, which `geoseg.open_scene` accepts as it is."""
+"""Arguments that several commands share. Those that select input are text that `open_scene` accepts."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 import typer
+
+from geoseg.errors import GeosegError
 
 Inputs = Annotated[
     list[str],
@@ -44,3 +47,30 @@ MinQuality = Annotated[
         help="The lowest quality to keep, on GHRSST's scale (5 is best).",
     ),
 ]
+
+
+def method_parameters(items: list[str] | None) -> dict[str, Any]:
+    """The keywords given with --set."""
+    return {name.replace("-", "_"): _value(text) for name, text in named_texts("--set", items).items()}
+
+
+def named_texts(option: str, items: list[str] | None) -> dict[str, str]:
+    """The NAME=VALUE items of a repeated option."""
+    pairs = {}
+    for item in items or ():
+        name, equals, text = item.partition("=")
+        if not (name.strip() and equals):
+            raise GeosegError(f"cannot read {option} {item!r}. Write it as NAME=VALUE.")
+        pairs[name.strip()] = text.strip()
+    return pairs
+
+
+def _value(text: str) -> Any:
+    """A number, a switch or a list of numbers; else the text, for the method to judge."""
+    try:
+        return json.loads(f"[{text}]" if "," in text and "[" not in text else text.lower())
+    except ValueError:
+        try:
+            return float(text)
+        except ValueError:
+            return text

@@ -1,13 +1,21 @@
 """`geoseg segment`: files to a gap-free product."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable
+from geoseg.cli.options import (
+    Bbox,
+    Inputs,
+    MinQuality,
+    Resolution,
+    Time,
+    Variable,
+    method_parameters,
+    named_texts,
+)
 from geoseg.cli.scheduling import Scheduler, WorkerCount, tidy_when_terminated
 from geoseg.errors import GeosegError
 
@@ -69,8 +77,8 @@ def command(
     from geoseg.writers.atomic import check_output
     from geoseg.writers.formats import output_format
 
-    settings = {name.replace("-", "_"): _value(text) for name, text in _pairs("--set", parameters).items()}
-    described = _pairs("--attribute", attributes)
+    settings = method_parameters(parameters)
+    described = named_texts("--attribute", attributes)
     if grid and resolution is not None:
         raise GeosegError("--grid and --resolution both choose the grid. Give one of them.")
     chosen: dict[str, Any] = {
@@ -105,24 +113,3 @@ def command(
         )
     sizes = ", ".join(f"{size} {dim}" for dim, size in result.estimate.sizes.items())
     print(f"Wrote {output}: {sizes}")
-
-
-def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
-    pairs = {}
-    for item in items or ():
-        name, equals, text = item.partition("=")
-        if not (name.strip() and equals):
-            raise GeosegError(f"cannot read {option} {item!r}. Write it as NAME=VALUE.")
-        pairs[name.strip()] = text.strip()
-    return pairs
-
-
-def _value(text: str) -> Any:
-    """A number, a switch or a list of numbers; else the text, for the method to judge."""
-    try:
-        return json.loads(f"[{text}]" if "," in text and "[" not in text else text.lower())
-    except ValueError:
-        try:
-            return float(text)
-        except ValueError:
-            return text

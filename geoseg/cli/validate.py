@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable
-from geoseg.cli.segment import _pairs, _value
+from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable, method_parameters
 from geoseg.errors import GeosegError
 
 
@@ -61,7 +60,7 @@ def command(
     from geoseg.validation.report import check_suffix
     from geoseg.writers.atomic import check_output
 
-    options = {name.replace("-", "_"): _value(text) for name, text in _pairs("--set", parameters).items()}
+    options = method_parameters(parameters)
     chosen: dict[str, Any] = {
         "samples": samples,
         "seed": seed,

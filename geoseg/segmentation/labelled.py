@@ -14,7 +14,7 @@ from geoseg.grid import time_dim
 from geoseg.observations import screen
 from geoseg.segmentation.multiscale import segment_multiscale
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
-from geoseg.segmentation.sensors import on_one_grid
+from geoseg.segmentation.sensors import on_one_grid, per_sensor
 
 Data = xr.Dataset | xr.DataArray
 
@@ -87,7 +87,7 @@ def segment(
     scenes = [
         screen(item, variable=variable, sea=mask, observation_error=error)
         for item, mask, error in zip(
-            items, _each(sea, items, several), _each(observation_error, items, several), strict=True
+            items, per_sensor(sea, items, several), per_sensor(observation_error, items, several), strict=True
         )
     ]
     sst = scenes[0].sst
@@ -130,16 +130,6 @@ def parameter_names(method: str) -> list[str]:
     from geoseg.estimators import published
 
     return [*(field.name for field in fields(published.Parameters)), "dim"]
-
-
-def _each(option: Any, items: list[Any], several: bool) -> list[Any]:
-    if not (several and isinstance(option, list | tuple)):
-        return [option] * len(items)
-    if len(option) != len(items):
-        raise GeosegError(
-            f"there are {len(items)} scenes but {len(option)} masks or errors. Give one, or one for each."
-        )
-    return list(option)
 
 
 def _logarithm(scene: xr.Dataset) -> xr.Dataset:

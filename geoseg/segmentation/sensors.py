@@ -134,3 +134,14 @@ def _in_units(scene: xr.Dataset, units: Any) -> xr.Dataset:
     if "observation_error" in scene:
         converted["observation_error"] = convert(scene.observation_error, units, difference=True)
     return scene.assign(converted)
+
+
+def per_sensor(option: Any, items: list[Any], several: bool) -> list[Any]:
+    """An option of `segment`, once for each item of its data."""
+    if not (several and isinstance(option, list | tuple)):
+        return [option] * len(items)
+    if len(option) != len(items):
+        raise GeosegError(
+            f"there are {len(items)} scenes but {len(option)} masks or errors. Give one, or one for each."
+        )
+    return list(option)

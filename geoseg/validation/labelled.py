@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from geoseg.errors import GeosegError
 from geoseg.grid import time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit, screen
-from geoseg.segmentation.labelled import Data, _each
+from geoseg.segmentation.labelled import Data
 from geoseg.segmentation.schedule import output_times
-from geoseg.segmentation.sensors import on_one_grid
+from geoseg.segmentation.sensors import on_one_grid, per_sensor
 from geoseg.validation import experiment, scores
 from geoseg.validation.archive import Archive, unread
 from geoseg.validation.hiding import Trial, trials
@@ -136,7 +136,7 @@ def _screened(
     scenes = [
         screen(unread(item), variable=variable, sea=mask, observation_error=noise)
         for item, mask, noise in zip(
-            items, _each(sea, items, several), _each(error, items, several), strict=True
+            items, per_sensor(sea, items, several), per_sensor(error, items, several), strict=True
         )
     ]
     sst = scenes[0].sst
