@@ -72,7 +72,8 @@ def _segmented(
     else:
         scenes = archive.shown(trial.step, trial.tile, trial.cloud, hours, None)
     result = segment(scenes if len(scenes) > 1 else scenes[0], **options)
-    result = result[["estimate", "uncertainty", "observation_error", "status", "observation"]]
+    wanted = ["estimate", "uncertainty", "observation_error", "status", "observation", "white_noise"]
+    result = result[[name for name in wanted if name in result]]
     return result.isel({dim: 0 for dim in result.dims if dim not in archive.plane}).compute()
 
 
@@ -83,9 +84,17 @@ def _cold(truth: NDArray, sst: xr.DataArray) -> Mask:
 
 
 def _spread(result: xr.Dataset, logarithmic: bool) -> NDArray:
-    """A hidden pixel is an observation, so its error bar includes the sensor's noise."""
+    """The standard deviation of the estimate less a hidden observation.
+
+    It includes the sensor's noise. The error that neighbouring pixels share is in both the estimate and the
+    observation, so it cancels, and is taken out of each.
+    """
     scale = result.estimate.values if logarithmic else 1
-    noise = result.observation_error.values / scale
+    noise = (result.observation_error.values / scale) ** 2
     known = np.isfinite(noise)
     typical = np.median(noise[known]) if known.any() else 0
-    return np.hypot(result.uncertainty.values / scale, np.where(known, noise, typical))
+    shared = np.fmax(typical - float(result.get("white_noise", np.nan)) ** 2, 0)
+    variances = (result.uncertainty.values / scale) ** 2, np.where(known, noise, typical)
+    # The shared part is a typical value. Where a pixel's stated error is smaller, so is its share of it.
+    shared = shared * np.minimum(variances[1] / (typical or 1), 1)
+    return np.sqrt(sum(np.maximum(variance - shared, 0) for variance in variances))

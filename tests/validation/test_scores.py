@@ -105,3 +105,12 @@ def test_geoseg_beats_both_peers_on_real_clouds(shared):
     overall = geoseg.validate(geoseg.open_scene(shared / "data/alboran_avhrr.nc"), samples=5).table.loc["all"]
     assert overall.rmse.idxmin() == "geoseg"
     assert overall.within_2sd["geoseg"] > 0.85
+
+
+def test_error_that_all_pixels_share_is_left_out_of_the_error_bar(stack):
+    """A sensor whose stated error is nearly all a common bias is scored as if it had stated none of it."""
+    plain, biased = (
+        geoseg.validate(stack, samples=2, observation_error=error).table.loc["all", "geoseg"]
+        for error in (None, 3.0)
+    )
+    assert biased.stated_error == pytest.approx(plain.stated_error, rel=0.35)
