@@ -89,6 +89,17 @@ def unwrapped(lon: Floats) -> Floats:
     return np.unwrap(lon, period=360) if lon.size > 1 and np.abs(np.diff(lon)).max() > 180 else lon
 
 
+def rejoined(lon: Floats) -> NDArray[np.intp] | None:
+    """The order that makes one region of longitudes that were sorted across their wrap, if they were."""
+    steps = np.abs(np.diff(lon))
+    if lon.size < 4 or not steps.max() > 4 * steps.min():
+        return None
+    order = np.roll(np.arange(lon.size), -1 - steps.argmax())
+    mended = np.diff(unwrapped(lon[order] % 360))
+    closed = np.abs(mended).max() < steps.max() / 4
+    return order if closed and ((mended > 0).all() or (mended < 0).all()) else None
+
+
 def positions_at(axis: Floats, indices: ArrayLike) -> Floats:
     """The coordinate at fractional indices, which may lie past the ends."""
     return _interpolated(indices, np.arange(axis.size, dtype=float), axis)

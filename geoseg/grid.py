@@ -158,6 +158,15 @@ class Grid:
         ).spacing_km()
         return float(np.sqrt(dy.mean() * dx.mean()))
 
+    def check(self) -> None:
+        """Refuse axes along which neighbouring pixels are not neighbours on the Earth."""
+        for name, axis in ((self.y, self.ys), (self.x, self.xs)) if self.georeferenced else ():
+            steps = np.diff(axis)
+            if not (np.isfinite(axis).all() and ((steps > 0).all() or (steps < 0).all())):
+                raise GeosegError(f"the {name} values are missing or out of order. Mend that axis.")
+        if self.geographic and np.abs(self.ys).max() > 90.5:
+            raise GeosegError(f"the latitudes reach {np.abs(self.ys).max():g}. Give them in degrees.")
+
     def window(self, rows: slice, cols: slice) -> Grid:
         """The grid of a block of pixels."""
         return replace(self, ys=self.ys[rows], xs=self.xs[cols])

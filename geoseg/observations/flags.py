@@ -16,6 +16,8 @@ Mask = NDArray[np.bool_]
 
 _LAND = re.compile(r"(\d+[=_])?land(_.*)?", re.IGNORECASE)
 _ICE = re.compile(r"(?!.*(no_|free|without))(.*[_=-]|sea)?ice([_-].*)?", re.IGNORECASE)
+_ANALYSIS_MASK = re.compile(r"composite mask|lake bit mask|2=land")
+_NOT_LAND = re.compile(r"(?!.*(land|sea|ocean|water)).*(cloud|valid|quality|missing|observ).*", re.IGNORECASE)
 _INLAND = re.compile(r".*(lake|river).*", re.IGNORECASE)
 
 
@@ -37,9 +39,16 @@ class Flags:
     def of(cls, name: str, variable: xr.Variable, standard: bool, ocean_colour: bool) -> Flags | None:
         """Interpret a variable. With `standard`, the product's specification fixes its bits."""
         packing = Packing.of(variable)
+        title = str(variable.attrs.get("long_name", ""))
+        # An analysis's mask keeps its bits when the field beside it is renamed.
+        standard |= name == "mask" and bool(
+            _ANALYSIS_MASK.search(f"{title} {variable.attrs.get('flag_meanings')}")
+        )
         words = str(variable.attrs.get("flag_meanings", "")).replace(",", " ").split()
         kind = "bits" if "flag_masks" in variable.attrs else "values"
         codes = numbers(variable.attrs.get("flag_masks", variable.attrs.get("flag_values")))
+        if kind == "bits" and 0 in codes:  # OSTIA has listed the bits' positions
+            codes = [2.0**code for code in codes]
         if standard and all(code.is_integer() and int(code).bit_count() == 1 for code in codes):
             kind = "bits"  # early analyses list their bits as values, and still combine them
         meanings = list(zip(words, map(int, codes), strict=True)) if len(words) == len(codes) else []
@@ -54,7 +63,7 @@ class Flags:
             bad = tuple(code for word, code in meanings if ocean_colour and word in OCEAN_COLOUR_FAULTS)
             land, inland, ice = ((bits,) for bits in FLAG_BITS[name])
             return cls("bits", packing, land, inland, ice, bad)
-        if meanings:
+        if words or _NOT_LAND.fullmatch(title):
             return None
         is_land = MASKS[name.lower()] or variable.attrs.get("standard_name") == "land_binary_mask"
         return cls("land" if is_land else "sea", packing)

@@ -22,13 +22,15 @@ def check_units(values: NDArray, stated: str, what: str) -> None:
             )
 
 
-def check_mask(land: NDArray, seen: NDArray, what: str) -> None:
+def check_mask(land: NDArray, values: NDArray, seen: NDArray, name: str, label: str) -> None:
     """Refuse a plain mask whose land is well observed while its sea is not observed at all."""
     if (seen & ~land).any():
         return
     dry = land.mean()
-    if 0.02 < dry < 0.98 and seen.mean() > dry / 4:
+    # A block may truly be all land, and hold one value there, or any if the mask's name leaves no doubt.
+    doubtful = dry < 0.98 or (name == "mask" and seen.any() and np.ptp(values[seen]) > 0)
+    if dry > 0.02 and doubtful and seen.mean() > dry / 4:
         raise GeosegError(
-            f"{what} puts every observation on land, so it seems to be inverted. "
+            f"{name!r} in {label} puts every observation on land, so it seems to be inverted. "
             "Give it flag_values and flag_meanings, or pass your own sea mask."
         )

@@ -26,7 +26,13 @@ def constant(value: Any, field: xr.Variable, dims: Sequence[Hashable]) -> xr.Var
     return xr.Variable(dims, np.full(shape, value))
 
 
-def user_sea(sea: Any, field: xr.DataArray, grid: Grid | None) -> xr.Variable:
+def given(sea: Any, error: Any, field: xr.DataArray, grid: Grid | None, dtype: np.dtype) -> dict:
+    """The scene's variables for whichever of the two the user gave."""
+    found = {} if sea is None else {"sea": _sea(sea, field, grid)}
+    return found if error is None else found | {"observation_error": _error(error, field, grid, dtype)}
+
+
+def _sea(sea: Any, field: xr.DataArray, grid: Grid | None) -> xr.Variable:
     """A boolean mask that spans at least the map. NaN counts as land."""
     mask = _aligned("sea", sea, field, grid)
     if mask.dtype != bool:
@@ -34,7 +40,7 @@ def user_sea(sea: Any, field: xr.DataArray, grid: Grid | None) -> xr.Variable:
     return xr.Variable(mask.dims, mask.data, {"origin": "user"})
 
 
-def user_error(error: Any, field: xr.DataArray, grid: Grid | None, dtype: np.dtype) -> xr.Variable:
+def _error(error: Any, field: xr.DataArray, grid: Grid | None, dtype: np.dtype) -> xr.Variable:
     """One standard deviation at every pixel, in the field's units."""
     spread = _aligned("observation_error", error, field, grid).astype(dtype)
     if not getattr(error, "chunks", None) and (lowest := np.fmin.reduce(np.asarray(error, float), None)) <= 0:

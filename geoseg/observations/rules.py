@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ MIN_QUALITY = 4
 ICE_FRACTION = 0.15
 _SCAN_CLOCK = ("year", "day", "millisecond")
 _BYTES = np.arange(256, dtype=np.uint8)
+_USUAL_FILLS = (-999.0, -9999.0, -99999.0, -32767.0, -32768.0)
 _HUGE = 1e30  # netCDF's default fill is 9.97e36
 
 
@@ -65,13 +66,16 @@ class Rules:
         ancillary = str(field.attrs.get("ancillary_variables", "")).split()
         errors = [key for key in ancillary if first(key) and "standard_error" in _standard_name(data, key)]
         masks = [str(key) for key in data.variables if str(key).lower() in MASKS]
+        ice = [str(key) for key in data.variables if _standard_name(data, key) == "sea_ice_area_fraction"]
         parts = {
             "value": name,
             "quality": first(*product.quality),
             "flags": first(*product.flags, *masks),
             "bias": first(product.bias),
             "error": first(product.error, "observation_error", *errors),
-            "ice": first(product.ice, "ice" if "ice" in data and data["ice"].dtype == bool else ""),
+            "ice": first(
+                product.ice, "siconc", *ice, "ice" if "ice" in data and data["ice"].dtype == bool else ""
+            ),
             "delay": first(product.delay),
         }
         if all(map(first, product.scan_clock)):
@@ -87,6 +91,10 @@ class Rules:
         names = {part: key for part, key in parts.items() if key is not None}
         packings = {part: Packing.of(data.variables[key]) for part, key in names.items()}
         packings["value"] = Packing.of(field, least_span=10.0 * is_sst)
+        if not (
+            field.attrs.get("units") or packings["value"].fills
+        ):  # no range will catch an undeclared fill
+            packings["value"] = replace(packings["value"], fills=_USUAL_FILLS)
         slopes = {part: _slope(part, data.variables[key], field) for part, key in names.items()}
         double = field.dtype == np.float64 and np.dtype(field.encoding.get("dtype", float)).kind == "f"
         dtype = np.dtype(np.float64 if double else np.float32)
@@ -155,7 +163,7 @@ class Rules:
             land, ice, bad, unknown = self.flags.read(raw["flags"])
             if self.flags.kind in ("land", "sea"):
                 seen = keep & (values >= low) & (values <= high)
-                check_mask(land, seen, f"{self.names['flags']!r} in {self.label}")
+                check_mask(land, values, seen, str(self.names["flags"]), self.label)
             drop("land", land)
             if self.flags.bad:
                 drop("flagged as faulty", bad)
@@ -213,12 +221,17 @@ class Rules:
 
 def _within(values: NDArray, low: float, high: float, packing: Packing) -> bool:
     """Whether nothing needs masking, found without a temporary array."""
-    if not values.size or any(low <= fill * packing.scale + packing.offset <= high for fill in packing.fills):
+    if not values.size:
         return False
-    return not (np.fmin.reduce(values, None) < low or np.fmax.reduce(values, None) > high)
+    least, most = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+    slack = abs(packing.scale) / 2 + 1e-6 * max(abs(float(least)), abs(float(most)))
+    fills = (fill * packing.scale + packing.offset for fill in packing.fills)
+    return not (
+        least < low or most > high or any(float(least) - slack <= f <= float(most) + slack for f in fills)
+    )
 
 
-def _standard_name(data: xr.Dataset, name: str) -> str:
+def _standard_name(data: xr.Dataset, name: Hashable) -> str:
     return str(data.variables[name].attrs.get("standard_name", ""))
 
 

@@ -10,11 +10,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.addresses import public
-from geoseg.axes import pixel_positions
+from geoseg.axes import pixel_positions, rejoined, role
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.observations import overrides
 from geoseg.observations.blocks import mapped, picked, spread
+from geoseg.observations.calendars import dated
 from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
 from geoseg.observations.packing import Packing, without_packing
 from geoseg.observations.rules import Rules
@@ -24,7 +25,7 @@ from geoseg.projections import MAPPING_MARKS
 
 
 def screen(
-    data: xr.Dataset | xr.DataArray,
+    data: xr.Dataset | xr.DataArray | NDArray,
     *,
     variable: Hashable | None = None,
     sea: Any = None,
@@ -37,7 +38,7 @@ def screen(
 
     Parameters
     ----------
-    data : Dataset or DataArray
+    data : Dataset, DataArray or ndarray
         A product as xarray opens it, packed or not, or any field.
     variable : str, optional
         The field to take from a Dataset. By default, its one sea temperature.
@@ -59,6 +60,8 @@ def screen(
     >>> screen(xr.DataArray([[290.0, 0.0]], attrs={"units": "kelvin"})).sst.values
     array([[290.,  nan]])
     """
+    if isinstance(data, np.ndarray):
+        data = xr.DataArray(data)
     if isinstance(data, xr.DataArray):
         variable = "sst" if data.name is None or data.name in data.coords else data.name
         source = data.encoding.get("source")
@@ -67,8 +70,9 @@ def screen(
         source = data.encoding.get("source")
     else:
         raise GeosegError(
-            f"expected an xarray Dataset or DataArray, not {type(data).__name__}. Wrap it in one."
+            f"expected xarray data or an array, not {type(data).__name__}. Open files with open_scene."
         )
+    data = dated(data)
     paths = data.encoding.get("sources") or ([public(str(source))] if source else [])
     label = Path(paths[0]).name if len(paths) == 1 else "the data"
     screened = "sea" in data.variables and "origin" in data.variables["sea"].attrs
@@ -87,6 +91,12 @@ def screen(
             rules = Rules.of(data.drop_vars(masks), label, rules.names["value"], min_quality)
         frame = xr.Dataset({"sst": field}, coords)
         grid = Grid.of(frame) if sum(data[dim].dtype.kind != "M" for dim in field.dims) > 1 else None
+        if grid and grid.geographic and (order := rejoined(grid.xs)) is not None:
+            own = overrides.given(sea, observation_error, frame.sst, grid, rules.dtype)
+            options: Any = {key: xr.DataArray(v).isel({grid.x: order}) for key, v in own.items()}
+            return screen(data.isel({grid.x: order}), variable=variable, min_quality=min_quality, **options)
+        if grid:
+            grid.check()
         if screened and field.chunks and field.encoding.get("screened") == field.data.name:
             found = {name: data.variables[name] for name in rules.outputs}
         else:
@@ -97,14 +107,11 @@ def screen(
             clocks = (spread(data.variables[key], field) for key in ("time", *rules.clocks))
             times = mapped(rules.pixel_time, "M8[ns]", *clocks)
             found["pixel_time"] = xr.Variable(field.dims, np.broadcast_to(times, field.shape))
-        if sea is not None:
-            found["sea"] = overrides.user_sea(sea, frame.sst, grid)
-        elif screened:
+        if screened:
             found["sea"] = data.variables["sea"]
-        elif "sea" not in found:
+        found |= overrides.given(sea, observation_error, frame.sst, grid, rules.dtype)
+        if "sea" not in found:
             found["sea"] = _coastline(frame, grid)
-        if observation_error is not None:
-            found["observation_error"] = overrides.user_error(observation_error, frame.sst, grid, rules.dtype)
         scene = described(xr.Dataset(found, coords), rules.attrs, paths)
         if not paths and screened:
             scene.attrs = dict(data.attrs)
@@ -146,9 +153,13 @@ def _unstated_units(field: xr.Variable, rules: Rules) -> str | None:
 
 def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
     """The coordinates that apply to the field, with any grid mapping or positions kept as data variables."""
-    promoted = [*(pixel_positions(data) or ()), field.attrs.get("grid_mapping")]
+    axes = [name for name, v in data.variables.items() if v.ndim == 1 < field.ndim and role(name, v.attrs)]
+    promoted = [*axes, *(pixel_positions(data) or ()), field.attrs.get("grid_mapping")]
     if names := [name for name in promoted if name in data.data_vars]:
         data = data.set_coords(names)
+    for name, v in list(data.coords.variables.items()):
+        if v.ndim and MAPPING_MARKS & v.attrs.keys():  # concatenation repeats it for each time
+            data = data.assign_coords({name: ((), np.int32(0), without_packing(v.attrs))})
     alien = [name for name, v in data.coords.variables.items() if not set(v.dims) <= set(field.dims)]
     coords = (data.drop_vars(alien) if alien else data).coords.to_dataset().copy()
     for name in pixel_positions(coords) or ():
@@ -201,6 +212,11 @@ def _coastline(frame: xr.Dataset, grid: Grid | None) -> xr.Variable:
         )
         dims = [dim for dim in field.dims if dim in lon.dims]
         sea, origin = xr.Variable(dims, ~mapped(land_at, bool, *places)), "coastline"
+    elif grid and (lost := field.attrs.get("grid_mapping")):
+        raise GeosegError(
+            f"the field has lost its grid mapping {lost!r}, so land cannot be found. "
+            "Pass the whole Dataset, or your own sea mask."
+        )
     else:
         dims = [grid.y, grid.x] if grid else [dim for dim in field.dims if frame[dim].dtype.kind != "M"]
         sea, origin = overrides.constant(True, field, dims or list(field.dims)), "none"

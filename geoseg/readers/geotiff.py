@@ -15,13 +15,15 @@ from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
+from geoseg.axes import role
 from geoseg.errors import GeosegError
+from geoseg.observations.calendars import decoded_times
 from geoseg.projections import axis_attrs
 from geoseg.readers.containers import Container, Request, as_header, placeholder
 from geoseg.readers.limits import check_size
-from geoseg.readers.times import DATE_ATTRIBUTES, as_time, decoded_times, time_in_name
+from geoseg.readers.times import DATE_ATTRIBUTES, as_time, time_in_name
 
-_DATED = re.compile(r"[ _]?\d{4}-?\d\d-?\d\d([T _]?\d\d(:?\d\d){0,2}Z?)?")
+_DATED = re.compile(r"(^X|[ _])?\d{4}[-_.]?\d\d[-_.]?\d\d([T _]?\d\d(:?\d\d){0,2}Z?)?")
 _TAGS = {"standard_name", "long_name", "units", "units_metadata", "scale_factor", "add_offset"}
 _TAGS |= {"flag_meanings", "flag_masks", "flag_values", "ancillary_variables"}
 _POSITIONS = ("longitude", "latitude")
@@ -43,12 +45,12 @@ class GeoTIFF(Container):
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             with self._opened() as file:
                 check_size(self.label, file.shape, file.block_shapes[0], np.dtype(file.dtypes[0]).itemsize)
-                if not file.crs and not file.transform.is_identity:
+                if not _crs(file) and not file.transform.is_identity:
                     raise GeosegError(
                         f"{self.label} has a position but no coordinate system. "
                         "Unless it was cut short, give it one, as with: rio edit-info --crs EPSG:4326"
                     )
-                return bool(file.crs)
+                return bool(_crs(file))
 
     def header(self) -> xr.Dataset:
         with self._opened() as file:
@@ -88,7 +90,7 @@ class GeoTIFF(Container):
                 if name not in bands:
                     t, (down, across) = file.transform, np.mgrid[rows, cols] + 0.5
                     x, y = t.a * across + t.b * down + t.c, t.d * across + t.e * down + t.f
-                    places = pyproj.Transformer.from_crs(file.crs, 4326, always_xy=True).transform(x, y)
+                    places = pyproj.Transformer.from_crs(_crs(file), 4326, always_xy=True).transform(x, y)
                     found.append(places[_POSITIONS.index(str(name))])
                     continue
                 numbers = bands[str(name)][0]
@@ -100,12 +102,20 @@ class GeoTIFF(Container):
             return found
 
 
+def _crs(file: Any) -> str | None:
+    """GDAL gives a copy of a plain NetCDF grid no system, but keeps the units of its axes as tags."""
+    if file.crs:
+        return file.crs.to_wkt()
+    units = {value for key, value in file.tags().items() if key.endswith("#units")}
+    return "EPSG:4326" if {"latitude", "longitude"} <= {role("", {"units": each}) for each in units} else None
+
+
 def _has_mask(file: Any) -> bool:
     return MaskFlags.per_dataset in file.mask_flag_enums[0]
 
 
 def _axes(file: Any) -> tuple[dict, dict, tuple[str, str]]:
-    t, crs = file.transform, pyproj.CRS.from_wkt(file.crs.to_wkt())
+    t, crs = file.transform, pyproj.CRS.from_user_input(_crs(file))
     if t.b or t.d:
         return (
             {},

@@ -133,7 +133,8 @@ def open_granule(
         positions = None if grid.georeferenced else pixel_positions(header)
         if positions:
             grid = _swath_grid(header.variables[positions[0]], field, label)
-        _check_axes(grid)
+        whole = Window.whole(grid).rejoined()
+        whole.grid.check()
     except GeosegError as error:
         raise GeosegError(f"{label}: {error}") from None
     axes = (clock, grid.y, grid.x)
@@ -148,7 +149,7 @@ def open_granule(
         tuple(storage.get(axis, 1) for axis in axes),
         times,
         np.arange(field.sizes.get(clock, 1)),
-        Window.whole(grid),
+        whole,
         {key: Packing.of(header.variables[key]) for key in positions or ()},
         {key: str(header.attrs[key]) for key in _TRAITS if key in header.attrs},
     )
@@ -169,7 +170,7 @@ def _frame(header: xr.Dataset, field: xr.Variable, clock: Hashable) -> xr.Datase
             if (packing.scale, packing.offset) != (1, 0):
                 values = packing.scaled(values, np.float64)
             coords[name] = xr.Variable(v.dims, values, without_packing(v.attrs))
-        elif v.size == 1 and MAPPING_MARKS & v.attrs.keys() and (wanted == name or wanted not in header):
+        elif v.ndim <= 1 and MAPPING_MARKS & v.attrs.keys() and (wanted == name or wanted not in header):
             coords[name] = xr.Variable((), np.int32(0), without_packing(v.attrs))
     plane = field[{clock: 0}] if clock is not None else field
     return xr.Dataset({"field": plane}, xr.Coordinates(coords, indexes={}))
@@ -186,15 +187,6 @@ def _swath_grid(lon: xr.Variable, field: xr.Variable, label: str) -> Grid:
             f"a swath of {lon.shape} is past the limit of {MOST_SWATH_PIXELS:,} pixels. Split it."
         )
     return Grid(str(y), str(x), np.arange(float(lon.sizes[y])), np.arange(float(lon.sizes[x])))
-
-
-def _check_axes(grid: Grid) -> None:
-    for name, axis in ((grid.y, grid.ys), (grid.x, grid.xs)) if grid.georeferenced else ():
-        steps = np.diff(axis)
-        if not (np.isfinite(axis).all() and ((steps > 0).all() or (steps < 0).all())):
-            raise GeosegError(f"its {name} values are missing or out of order. Mend that axis.")
-    if grid.geographic and np.abs(grid.ys).max() > 90.5:
-        raise GeosegError(f"its latitudes reach {np.abs(grid.ys).max():g}. Give them in degrees.")
 
 
 def _surface(header: xr.Dataset, dim: Hashable, label: str) -> int:

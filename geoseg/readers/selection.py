@@ -71,7 +71,7 @@ class Selection:
             if self._places[grid] is None:
                 self._missed.append((label, grid_extent(grid)))
         if place := self._places[grid]:
-            self.groups[place[0]][0].append(replace(granule, window=place[1]))
+            self.groups[place[0]][0].append(replace(granule, window=granule.window.part(place[1])))
 
     def _place(self, cut: Window | None, frame: xr.Dataset) -> tuple[int, Window] | None:
         if cut is None:
@@ -134,7 +134,10 @@ class Selection:
             label, extent = self._missed[0]
             asked, held = (",".join(f"{side:.6g}" for side in box) for box in (self.box, extent.box))
             others = ", and the other files too" * (len(self._missed) > 1)
-            return f"the box {asked} misses {label}, which covers {held} (W,S,E,N){others}. Choose another."
+            return (
+                f"the box {asked} misses {label}, which covers {held} (W,S,E,N){others}. "
+                "Choose one that holds a pixel's centre."
+            )
         first, last = (np.datetime_as_string(pick(self._times), "m") for pick in (min, max))
         return (
             f"nothing falls in that period: the input runs from {first} to {last}. Choose a time within that."

@@ -49,9 +49,10 @@ def _matches(item: str) -> list[str]:
     if os.path.exists(path):  # noqa: PTH110  (unlike pathlib, it never raises)
         matches = [path]
     elif glob.has_magic(item):
-        pattern = os.path.expanduser(item)  # noqa: PTH111
-        names = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207  (pathlib takes no absolute patterns)
-        matches = [Path(name).absolute() for name in names if not _SIDECAR.fullmatch(name)]
+        # A folder that exists is meant as it is written, even with brackets in its name.
+        root = next(folder for folder in path.parents if os.path.isdir(folder))  # noqa: PTH112
+        names = sorted(glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))  # noqa: PTH207
+        matches = [root / name for name in names if not _SIDECAR.fullmatch(name)]
         if not matches:
             raise GeosegError(f"no file matches {item}. Check the pattern.")
     else:

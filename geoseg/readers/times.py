@@ -9,15 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.coding.times import decode_cf_datetime
 
 from geoseg.errors import GeosegError
-from geoseg.observations.packing import Packing
+from geoseg.observations.calendars import EARLIEST, LATEST, counts_time, decoded_times
 
 Period = tuple[np.datetime64, np.datetime64]
 
 DATE_ATTRIBUTES = ("time", "datetime", "date", "acquisition_time", "acquisition_date", "start_time")
-EARLIEST, LATEST = np.datetime64("1678-01-01", "ns"), np.datetime64("2262-01-01", "ns")
 
 _ISO = re.compile(r"(\d{4}(-\d\d?(-\d\d?([T ]\d\d(:\d\d){0,2}(\.\d+)?)?)?)?|\d{8}(T\d{2,6})?)(Z|\+00:?00)?")
 _YEAR = r"(?<!\d)((?:19[7-9]|20\d)\d)"
@@ -88,37 +86,9 @@ def time_in_name(name: str) -> np.datetime64 | None:
     return None
 
 
-def decoded_times(variable: xr.Variable, label: str) -> NDArray[np.datetime64]:
-    """A CF time variable's values. A model's calendar is taken date for date."""
-    if variable.dtype.kind == "M":
-        return variable.values.ravel().astype("M8[ns]")
-    units, calendar = variable.attrs["units"], str(variable.attrs.get("calendar", "standard")).lower()
-    packing, counts = Packing.of(variable), variable.values.ravel()
-    try:
-        if packing.missing(counts).any():
-            raise ValueError("one is missing")
-        if counts.dtype.kind == "f" or (packing.scale, packing.offset) != (1, 0):
-            counts = packing.scaled(counts, np.float64)
-        times = decode_cf_datetime(counts, units, calendar)
-        if times.dtype.kind != "M":
-            times = np.array([time.isoformat() for time in times], "M8[ms]")
-            if times.min() < EARLIEST.astype("M8[ms]") or times.max() > LATEST.astype("M8[ms]"):
-                raise ValueError("outside the years 1678 to 2261")
-        return (times + np.timedelta64(500, "us")).astype("M8[ms]").astype("M8[ns]")
-    except (ValueError, OverflowError) as error:
-        reason = " ".join(str(error).split())[:80]
-        raise GeosegError(
-            f"cannot read the times of {label}, in {units!r} ({reason}). Mend its time variable."
-        ) from None
-
-
 def file_times(header: xr.Dataset, field: xr.Variable, label: str) -> tuple[Any, NDArray | None]:
     """The field's time axis, if it has one, and its times: from a variable, an attribute or the name."""
-    clocks = {
-        name: v
-        for name, v in header.coords.variables.items()
-        if v.dtype.kind == "M" or (" since " in str(v.attrs.get("units")) and v.dtype.kind in "fiu")
-    }
+    clocks = {name: v for name, v in header.coords.variables.items() if v.dtype.kind == "M" or counts_time(v)}
     for name in sorted(clocks, key=lambda name: (name not in field.dims, name not in ("time", "t"))):
         clock = clocks[name]
         on_axis = clock.ndim == 1 and clock.dims[0] in field.dims

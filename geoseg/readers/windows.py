@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from geoseg.axes import even, rejoined, unwrapped
 from geoseg.grid import Box, Grid
 
 Indices = NDArray[np.intp]
@@ -23,6 +24,17 @@ class Window:
     def whole(cls, grid: Grid) -> "Window":
         """Every pixel, as stored."""
         return cls(grid, *(np.arange(size) for size in grid.shape))
+
+    def rejoined(self) -> "Window":
+        """This window in one piece, if sorting its longitudes has split it."""
+        if not self.grid.geographic or (order := rejoined(self.grid.xs)) is None:
+            return self
+        xs = even(unwrapped(self.grid.xs[order] % 360))
+        return Window(replace(self.grid, xs=xs - 360 * (xs.min() >= 180)), self.rows, self.cols[order])
+
+    def part(self, cut: "Window") -> "Window":
+        """The file's rows and columns for a window on this window's grid."""
+        return Window(cut.grid, self.rows[cut.rows], self.cols[cut.cols])
 
     def aligned(self, other: Grid) -> "Window | None":
         """This window reordered to give `other`, if that is the same but for flips and whole turns."""

@@ -111,6 +111,9 @@ def obpg_swath(tmp_path):
             "latitude": (("number_of_lines", "pixel_control_points"), 0.005 + 0.01 * j),
         },
         "scan_line_attributes": {
+            "time": (dims[0], 1583064000.0 + j[:, 0], {"units": "seconds since 1970-1-1"}),
+            "slon": (dims[0], np.full(40, -130.0), {"units": "degrees_east", "standard_name": "longitude"}),
+            "slat": (dims[0], 0.01 * j[:, 0], {"units": "degrees_north", "standard_name": "latitude"}),
             "year": (dims[0], np.full(40, 2020)),
             "day": (dims[0], np.full(40, 61)),
             "msec": (dims[0], 43_200_000 + 1000 * j[:, 0]),
@@ -142,7 +145,12 @@ def test_chlorophyll_is_on_a_log_scale_with_its_own_flags_and_no_sst_range(obpg_
 def test_obpg_map_takes_its_time_from_its_coverage(netcdf, celsius):
     coverage = {"time_coverage_start": "2018-01-04T00:00:00Z", "time_coverage_end": "2018-01-05T00:00:00Z"}
     palette = ("rgb", "eightbitcolor"), np.zeros((3, 256), "u1"), {}
-    scene = open_scene(netcdf(attrs=coverage, sst=(MAP, celsius, DEGREES), palette=palette))
+    packing = {"scale_factor": np.float32(0.005), "add_offset": np.float32(0), "_FillValue": -32767}
+    limits = {"valid_min": np.int16(-1000), "valid_max": np.int16(10000)}
+    sst = MAP, np.nan_to_num(np.rint(celsius * 200), nan=-32767).astype("i2"), DEGREES | packing | limits
+    quality = MAP, np.where(np.isnan(celsius), 255, celsius > 12).astype("u1"), {"_FillValue": 255}
+    scene = open_scene(netcdf(attrs=coverage, sst=sst, qual_sst=quality, palette=palette))
+    assert_allclose(scene.sst[0], celsius, atol=1e-4)
     assert scene.time == np.datetime64("2018-01-04T12")
 
 
@@ -192,6 +200,14 @@ def test_goes_fixed_grid_is_located_and_its_unsigned_values_are_read(netcdf):
         atol=1e-4,
     )
     assert not scene.sea[0, 0]
+    data = xr.load_dataset(path).set_coords("t")
+    assert screen(data).time == scene.time
+    stack = xr.concat([data, data.assign_coords(t=data.t + np.timedelta64(1, "h"))], "t", data_vars="all")
+    stack.to_netcdf(path.with_name("stack.nc"))
+    assert_array_equal(screen(stack).sea, scene.sea)
+    assert_array_equal(open_scene(path.with_name("stack.nc")).sea, scene.sea)
+    with pytest.raises(GeosegError, match="lost its grid mapping"):
+        screen(data.SST)
     gridded = open_scene(path, bbox=(-70, 25, -60, 35), grid=1)
     assert gridded.sst.shape == (1, 10, 10)
     assert_allclose(gridded.sst[:, 1:-1, 1:-1], 295.0, atol=0.01)
