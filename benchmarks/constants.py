@@ -26,7 +26,7 @@ CONSTANTS = {
     },
     "stacks": {
         "background": "OWN SOFTNESS DISAGREEMENT OF_SOLUTION OF_SPREAD OF_DRIFT OF_OFFSETS OF_FRONTS",
-        "context": "REVERSION ANOMALY_SMOOTHNESS OF_ANOMALY",
+        "context": "REVERSION OF_ANOMALY",
         "glimpse": "FADE FAINTEST",
         "offsets": "REACH FRONT_DOUBT OVERLAP",
         "motion": "PERSISTENCE STILLNESS",

@@ -18,9 +18,9 @@ from geoseg.estimators.multiscale.transfer import blur, enlarge, restrict
 
 OWN = 0.08
 """The weight of a time's own view in its background, which it is to shape only where no other view can."""
-SOFTNESS = 45.0
+SOFTNESS = 55.0
 """The total weight of views at which a background cell counts half as much as an observed one, at 2 km."""
-DISAGREEMENT = 3.0
+DISAGREEMENT = 9.0
 """The noise variance that is assumed for each unit of variance between the views."""
 FOOTPRINT_PRECISION = 10.0
 """The precision of one wide footprint, against the prior's links of strength one."""

@@ -14,7 +14,7 @@ from geoseg.estimators.multiscale.water import EAST, ORPHAN, SOUTH
 
 COVERAGE = 0.951
 """The share of hidden cells that two deviations are made to cover. A pixel's own noise adds a little."""
-DOUBT = 20.0
+DOUBT = 32.0
 """The number of separate gaps at which the trial is believed half way."""
 SAMPLE = 256
 """The side, in cells, of the part of a large scene that is tried."""

@@ -21,9 +21,9 @@ from geoseg.estimators.multiscale.transfer import enlarge
 from geoseg.estimators.multiscale.trend import PLANETARY, learnt_trend, zonal_mean
 from geoseg.estimators.multiscale.view import View, cloud_contrast
 
-REVERSION, ANOMALY_SMOOTHNESS = 0.008, 0.6
-"""The precision that draws a time's departure from its background to zero, and its prior's weight."""
-OF_ANOMALY = 2.8
+REVERSION = 0.02
+"""The precision that draws a time's departure from its background to zero."""
+OF_ANOMALY = 3.7
 """The variance of that departure in gaps, per unit of the variance that its own levels give."""
 
 
@@ -114,8 +114,7 @@ def _estimate(
         if cells is None:
             return under.x, back.variance, under.detail
         cells, guide = cells.less(under.x), back.solution.means
-        smoothness = ANOMALY_SMOOTHNESS * prior.smoothness
-        prior = replace(prior, trend=None, guide=guide, reversion=REVERSION, smoothness=smoothness)
+        prior = replace(prior, trend=None, guide=guide, reversion=REVERSION)
     assert cells
 
     def blend(variance: Field, part: tuple[slice, slice]) -> Field:

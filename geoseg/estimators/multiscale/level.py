@@ -161,7 +161,9 @@ class _Problem:
         if wide:
             weight = weight + wide.weight[rows] * np.float32(_WIDE_PINNING)
         moved = x - self.start[rows]
-        variance.update(number, weight, J, moved, local, noise, self.detail, out[_DETAIL], out[_VARIANCE])
+        variance.update(
+            number, weight, J, moved, local, noise, (self.energy, self.detail), out[_DETAIL], out[_VARIANCE]
+        )
         if number:
             np.multiply(tensor, np.float32(INHERITED) * _CHILDS_SHARE, out=out[_TENSOR:])
 

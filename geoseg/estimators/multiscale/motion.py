@@ -9,13 +9,13 @@ from geoseg.estimators.multiscale.steering import gradient
 from geoseg.estimators.multiscale.transfer import blur
 from geoseg.estimators.multiscale.water import open_water
 
-PERSISTENCE = 6.0
+PERSISTENCE = 14.0
 """The days for which a front is expected to keep its speed."""
-SPAN = 0.02
+SPAN = 0.008
 """Days²: views whose times vary less than this say little about speed."""
-FRONT, STILLNESS = 1.5, 0.03
+FRONT, STILLNESS = 2.2, 0.03
 """The gradient, over the scene's mean, that shows its motion, and the weight of standing still beside it."""
-PATIENCE = 0.5
+PATIENCE = 0.8
 """The power of a view's recency that weighs it in the trend."""
 _FASTEST = 4.0  # patches a day
 

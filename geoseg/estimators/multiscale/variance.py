@@ -10,7 +10,7 @@ from geoseg.estimators.multiscale.transfer import blur
 
 DETAIL_FALL, DETAIL_MEMORY = 0.3, 0.085
 """The expected ratio of a level's detail variance to its parent's, and the weight of that expectation."""
-OF_SLOPE, OF_DETAIL, OF_SCENE = 0.5, 0.11, 0.04
+OF_SLOPE, OF_DETAIL, OF_SCENE = 0.2, 0.1, 0.035
 """Unseen variance per unit of the local squared gradient, the local detail and the scene's mean detail."""
 SLOPE_GROWTH, DETAIL_GROWTH = 0.97, 0.73
 """The ratio of those shares from each level to the next."""
@@ -18,6 +18,7 @@ PINNING = 60.0
 """How quickly a cell's observations cancel its parent's variance."""
 NOISE_KEPT, HALF_KEPT = 0.1, 6.0
 """The share of a cell's noise that reaches its children, and the precision at which half of that does."""
+_CALM = np.float32(0.02)
 
 
 def update(
@@ -27,15 +28,27 @@ def update(
     moved: Field,
     local: Field,
     noise: Field,
-    scene_detail: float,
+    scene: tuple[float, float],
     detail: Field,
     variance: Field,
 ) -> None:
-    """Turn the parent's `detail` and `variance`, interpolated to level `number`, into that level's own."""
+    """Turn the parent's `detail` and `variance`, interpolated to level `number`, into that level's own.
+
+    `local` is each cell's squared gradient, and `scene` the mean of that and of the detail.
+    """
     seen = np.empty((2, *moved.shape), np.float32)
     _surprise(weight, moved, seen)
     _update(
-        weight, J, blur(seen), local, noise, np.float32(scene_detail), _constants(number), detail, variance
+        weight,
+        J,
+        blur(seen),
+        local,
+        noise,
+        np.float32(scene[0]),
+        np.float32(scene[1]),
+        _constants(number),
+        detail,
+        variance,
     )
 
 
@@ -60,6 +73,7 @@ def _update(
     seen: Field,
     local: Field,
     noise: Field,
+    energy: Single,
     scene_detail: Single,
     constants: Field,
     detail: Field,
@@ -77,7 +91,9 @@ def _update(
             detail[i, j] = (seen[1, i, j] + memory * fall * detail[i, j]) / (seen[0, i, j] + memory)
         for j in range(weight.shape[1]):
             w = weight[i, j]
-            q = of_slope * local[i, j] + of_detail * detail[i, j] + least
+            # A front is further off than its slope alone suggests, since its place is in doubt too.
+            steep = local[i, j] * np.sqrt(np.sqrt(local[i, j] / energy + _CALM))
+            q = of_slope * steep + of_detail * detail[i, j] + least
             a = ONE / (ONE + pinning * w)
             kept = (ONE - a) * J[i, j] / ((w + a) * (J[i, j] + half))
             variance[i, j] = a * (a * variance[i, j] + q) + kept * of_noise * noise[i, j]
