@@ -18,7 +18,7 @@ from geoseg.features.stream import WALL_KINDS, GulfStream, Ring, Wall
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
 from geoseg.status import Status
-from geoseg.tracing.ambiguity import doubted, hidden_reach
+from geoseg.tracing.ambiguity import doubted, hidden_reach, on_a_sure_side
 from geoseg.tracing.chart import Chart, View
 from geoseg.tracing.lines import lengths_along
 from geoseg.tracing.rings import Outline, find_rings
@@ -107,7 +107,8 @@ def _trace(
         return north, "the north wall is undetermined", find_rings(view, None, least)
     sides = Sides.of(north, view)
     south, reach = south_wall(view, sides, SOUTH_WALL_SHARE * least), hidden_reach(view, north, sides)
-    return doubted(north, north, reach), doubted(south, north, reach), find_rings(view, sides, least)
+    rings = on_a_sure_side(find_rings(view, sides, least), north, reach, chart.cell)
+    return doubted(north, north, reach), doubted(south, north, reach), rings
 
 
 def _wall(kind: str, time: np.datetime64 | None, trace: Trace | str, plane: Plane) -> Wall:

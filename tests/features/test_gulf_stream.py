@@ -103,6 +103,20 @@ def test_a_front_is_not_vouched_for_when_cloud_beside_it_may_hide_the_stream(as_
     assert np.median(wall.position_error_km[wall.lon > -66]) > 100
 
 
+def test_doubt_runs_on_under_cloud_and_takes_the_warm_rings_with_it(as_result):
+    lat, lon = np.arange(33, 41, 0.05), np.arange(-72, -62, 0.05)
+    ring = 1.6 * (np.hypot(lat[:, None] - 37.5, 0.8 * (lon + 64.5)) < 0.5)
+    weak = as_result(xr.DataArray(20 - np.tanh((lat[:, None] - 36) / 0.1) + ring, {"lat": lat, "lon": lon}))
+    assert [found.kind for found in geoseg.gulf_stream(weak).rings] == ["warm_ring"]
+    # All the cold side is hidden, but only the far north-east is unsure enough to be the stream.
+    unsure = (weak.lat > 38.2) & (weak.lon > -66)
+    status, uncertainty = weak.status.where(weak.lat < 36.4, 1), weak.uncertainty.where(~unsure, 2)
+    found = geoseg.gulf_stream(weak.assign(status=status, uncertainty=uncertainty))
+    wall = found.north[0]
+    assert not wall.observed[wall.lon > -68].any() and wall.observed[wall.lon < -71].all()
+    assert not found.rings
+
+
 @pytest.mark.parametrize(
     "change",
     [
