@@ -28,6 +28,10 @@ def command(
     layer: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Draw only this variable. May be repeated.")
     ] = None,
+    limits: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="LOW HIGH", help="The ends of the colour scale of the input and the estimate."),
+    ] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The heading, before the time.")] = None,
     dpi: Annotated[int, typer.Option(min=30, max=600, help="Dots per inch of a picture.")] = 150,
     bbox: Bbox = None,
@@ -42,5 +46,6 @@ def command(
     if result is None:
         raise GeosegError(f"{results[0]} is not a result. Make one with `geoseg segment`, and plot that.")
     output = output or Path(Path(result.encoding["sources"][0]).stem + ".png")
-    geoseg.plot(result, output, walls=walls and read_geojson(walls), layers=layer, title=title, dpi=dpi)
+    drawn = walls and read_geojson(walls)
+    geoseg.plot(result, output, walls=drawn, layers=layer, limits=limits, title=title, dpi=dpi)
     print(f"Wrote {output}")

@@ -24,6 +24,9 @@ def result_fields(result: xr.Dataset, also: Sequence[str] = ()) -> xr.Dataset:
         raise GeosegError(
             "this is not a result: it has no estimate and uncertainty. Call geoseg.segment first."
         )
+    for dim, size in result.estimate.sizes.items():
+        if not size and dim != time_dim(result):
+            raise GeosegError(f"the result has no values of {dim}. Slice in the direction that it runs.")
     grid = Grid.of(result)
     maps = [name for name in result.data_vars if result[name].ndim and name not in (*NEEDED, *also)]
     fields = result.drop_vars(maps)

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from geoseg.errors import GeosegError
@@ -22,6 +25,7 @@ LAYERS = ("observation", "estimate", "edge", "uncertainty")
 STILL, MOVING = (".png", ".pdf", ".svg", ".jpg", ".jpeg"), (".gif", ".html")
 MOST_TIMES = 400
 LONGEST_SIDE = 1000
+PANEL_REACH = 6.7  # inches: a picture keeps more pixels than that side if its dpi can show them
 MOST_PIXELS = 8_000_000  # of one layer, over all times
 
 
@@ -32,6 +36,7 @@ def plot(
     walls: Any = None,
     time: Any = None,
     layers: Sequence[str] | None = None,
+    limits: tuple[float, float] | None = None,
     title: str | None = None,
     dpi: int = 150,
 ) -> Figure | None:
@@ -51,6 +56,9 @@ def plot(
         chosen. An animation or a page shows all, up to 400.
     layers : list of str, optional
         The variables to draw.
+    limits : (float, float), optional
+        The ends of the colour scale of the input and the estimate, in their units. By default, the middle
+        99% of the estimate.
     title : str, optional
     dpi : int
         Dots per inch of a picture.
@@ -83,7 +91,10 @@ def plot(
         figure = _new_figure(path)
         draw_series(figure, result, title)
     else:
-        sheet = _sheet(result, time, layers, moving=suffix in MOVING)
+        # A pyplot figure may yet be saved for print.
+        dots = 0 if suffix in MOVING else max(dpi, 300) if path is None else dpi
+        side = max(LONGEST_SIDE, int(PANEL_REACH * dots))
+        sheet = _sheet(result, time, layers, _checked(limits), side, moving=suffix in MOVING)
         drawn = overlays(walls, sheet)
         if suffix != ".html":
             figure = _new_figure(path)
@@ -97,7 +108,8 @@ def plot(
             if suffix == ".gif":
                 save_animation(figure, panels, temporary)
             else:
-                figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
+                with rc_context({"pdf.fonttype": 42}):  # journals refuse matplotlib's usual Type 3 fonts
+                    figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
     return figure
 
 
@@ -110,7 +122,17 @@ def _new_figure(path: object) -> Figure:
     return pyplot.figure()
 
 
-def _sheet(result: xr.Dataset, time: Any, layers: Sequence[str] | None, moving: bool) -> Sheet:
+def _checked(limits: Any) -> tuple[float, float] | None:
+    if limits is None:
+        return None
+    if np.shape(limits) != (2,) or not -np.inf < float(limits[0]) < float(limits[1]) < np.inf:
+        raise GeosegError(f"limits is {limits!r}. Give two numbers, the lower first.")
+    return float(limits[0]), float(limits[1])
+
+
+def _sheet(
+    result: xr.Dataset, time: Any, layers: Sequence[str] | None, limits: Any, side: int, moving: bool
+) -> Sheet:
     names = (
         [layers] if isinstance(layers, str) else list(layers or [name for name in LAYERS if name in result])
     )
@@ -119,8 +141,9 @@ def _sheet(result: xr.Dataset, time: Any, layers: Sequence[str] | None, moving: 
     if unknown := [name for name in names if name not in maps]:
         raise GeosegError(f"the result has no map called {unknown[0]!r}. Choose from {', '.join(maps)}.")
     if dim := time_dim(fields):
-        if isinstance(time, int):
-            if not -fields.sizes[dim] <= time < fields.sizes[dim]:
+        time = time.values[()] if isinstance(time, xr.DataArray) and not time.ndim else time
+        if isinstance(time, Integral):
+            if not -fields.sizes[dim] <= int(time) < fields.sizes[dim]:
                 raise GeosegError(
                     f"there is no time number {time}. Choose from 0 to {fields.sizes[dim] - 1}."
                 )
@@ -131,4 +154,4 @@ def _sheet(result: xr.Dataset, time: Any, layers: Sequence[str] | None, moving: 
     count = frame_count(fields)
     if not 0 < count <= MOST_TIMES:
         raise GeosegError(f"the result has {count} times. Choose a period with 1 to {MOST_TIMES} of them.")
-    return Sheet(fields, names, min(LONGEST_SIDE, int((MOST_PIXELS / count) ** 0.5)))
+    return Sheet(fields, names, min(side, int((MOST_PIXELS / count) ** 0.5)), limits)

@@ -43,9 +43,15 @@ class Layer:
 
 
 class Sheet:
-    """`result` with ascending axes and at most `side` pixels along each, for the layers in `names`."""
+    """`result` with ascending axes and at most `side` pixels along each, for the layers in `names`.
 
-    def __init__(self, result: xr.Dataset, names: Sequence[str], side: int) -> None:
+    `limits` are the ends of the estimate's colour scale, if they are not to come from its values.
+    """
+
+    def __init__(
+        self, result: xr.Dataset, names: Sequence[str], side: int, limits: tuple[float, float] | None = None
+    ) -> None:
+        self.limits = limits
         full = Grid.of(result)
         self.stride = -(-max(full.shape) // side)
         thinning = {
@@ -80,6 +86,8 @@ class Sheet:
         values = values[np.isfinite(values)].astype(float)
         low, high = np.quantile(values, [0.005, 0.995]) if values.size else (0.0, 1.0)
         high = max(high, low + 1e-3 * abs(low) + 1e-9)
+        if source == "estimate" and self.limits:
+            low, high = self.limits
         norm: Normalize
         if source == "estimate" and self.result.estimate.attrs.get("scale") == "log" and low > 0:
             colours, norm = cmocean.cm.algae, LogNorm(low, high)

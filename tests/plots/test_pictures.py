@@ -114,3 +114,22 @@ def test_demo_does_not_replace_real_data(cli, result, tmp_path):
     before = geoseg.write(result, tmp_path / "result.nc").read_bytes()
     assert cli("demo", "-o", tmp_path)[0] == 1
     assert (tmp_path / "result.nc").read_bytes() == before
+
+
+def test_limits_fix_the_colours_of_input_and_estimate_alone(result, tmp_path):
+    figure = geoseg.plot(result, tmp_path / "a.pdf", limits=(5, 31), dpi=40)
+    assert [axes.get_ylim() == (5, 31) for axes in figure.axes[4:]] == [True, True, False, False]
+    assert b"/Type3" not in (tmp_path / "a.pdf").read_bytes()
+    with pytest.raises(GeosegError, match="the lower first"):
+        geoseg.plot(result, limits=(31, 5))
+
+
+def test_a_time_may_be_picked_from_the_result_or_by_a_numpy_index(result, tmp_path):
+    for time in (result.time[1], np.int64(1)):
+        figure = geoseg.plot(result, tmp_path / "a.png", time=time, layers="estimate", dpi=40)
+        assert "2025-04-02" in figure.get_suptitle()
+
+
+def test_a_slice_taken_backwards_is_named(result):
+    with pytest.raises(GeosegError, match="no values of lat"):
+        geoseg.plot(result.sel(lat=slice(38, 35)))
