@@ -1,0 +1,95 @@
+"""Every example in the manual, the docstrings and the tutorial runs."""
+
+import doctest
+import re
+import shlex
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+import matplotlib
+import nbformat
+import numpy as np
+import pytest
+import xarray as xr
+from nbclient import NotebookClient
+
+import geoseg
+from geoseg.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^ *```(python|sh)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+MODULES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(ROOT.glob("geoseg/**/*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual") / "geoseg-demo"
+    with pytest.raises(SystemExit) as stop:
+        main(["demo", "--output", str(folder)])
+    assert not stop.value.code
+    return folder
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    from matplotlib import pyplot
+
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GEOSEG_CACHE", str(tmp_path / "cache"))
+    yield tmp_path
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples_on_the_page_run_in_order(page, demo, empty_folder, cli):
+    shutil.copytree(demo, empty_folder / demo.name)
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        language, code = block.groups()
+        if language == "python":
+            # Blank lines in front make a traceback give the page's own line numbers.
+            exec(compile("\n" * text.count("\n", 0, block.start(2)) + code, str(page), "exec"), names)
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            if line.lstrip().startswith("geoseg "):
+                status, _, errors = cli(*shlex.split(line, comments=True)[1:])
+                assert status == 0, f"{line}\n{errors}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+
+
+@pytest.mark.usefixtures("empty_folder")
+@pytest.mark.parametrize("name", MODULES)
+def test_docstring_examples_give_what_they_show(name):
+    usual = {"geoseg": geoseg, "np": np, "xr": xr}
+    outcome = doctest.testmod(import_module(name), extraglobs=usual, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert not outcome.failed
+
+
+def test_tutorial_is_stored_without_outputs_and_runs(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
+    nbformat.validate(notebook)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert any("image/png" in output.get("data", ()) for output in outputs)
+    assert {"figure.pdf", "result.nc", "walls.geojson"} <= {path.name for path in tmp_path.iterdir()}
