@@ -29,6 +29,7 @@ class Product:
     bias: str = ""
     error: str = ""
     ice: str = "sea_ice_fraction"
+    ice_is_fraction: bool = False  # although its units say "%"
     delay: str = ""
     scan_clock: tuple[str, ...] = ()
 
@@ -45,7 +46,9 @@ _GDS_MARKS = (
 PRODUCTS = (
     Product("geoseg result", ("estimate",), ("edge_uncertainty",), error="uncertainty"),
     # Pathfinder's SSES and sst_dtime variables exist but are empty.
-    Product("AVHRR Pathfinder", ("sea_surface_temperature",), ("pathfinder_quality_level",)),
+    Product(
+        "AVHRR Pathfinder", ("sea_surface_temperature",), ("pathfinder_quality_level",), ice_is_fraction=True
+    ),
     Product(
         "GHRSST, version 1",
         ("sea_surface_temperature",),
@@ -80,7 +83,7 @@ PRODUCTS = (
         scan_clock=("year", "day", "msec"),
     ),
     Product("GOES ABI", ("SST",), ("DQF", "goes_imager_projection")),
-    Product("NOAA OISST", ("sst",), ("err", "anom", "zlev"), error="err", ice="ice"),
+    Product("NOAA OISST", ("sst",), ("err", "anom", "zlev"), error="err", ice="ice", ice_is_fraction=True),
 )
 PLAIN_SST = Product("CF", bias="sses_bias", error="sses_standard_deviation", delay="sst_dtime")
 OTHER_FIELD = Product("CF", quality=("qual_{}", "DQF"))

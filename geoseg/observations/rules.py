@@ -96,6 +96,8 @@ class Rules:
         ):  # no range will catch an undeclared fill
             packings["value"] = replace(packings["value"], fills=_USUAL_FILLS)
         slopes = {part: _slope(part, data.variables[key], field) for part, key in names.items()}
+        if product.ice_is_fraction:
+            slopes["ice"] = 1.0
         double = field.dtype == np.float64 and np.dtype(field.encoding.get("dtype", float)).kind == "f"
         dtype = np.dtype(np.float64 if double else np.float32)
         return cls(
@@ -242,7 +244,7 @@ def _slope(part: str, variable: xr.Variable, field: xr.Variable) -> float:
         return next(
             (s for unit, s in {"min": 60, "h": 3600, "d": 86400}.items() if units.startswith(unit)), 1
         )
-    if part == "ice":  # OISST labels its fractions "%", but its valid range tells the truth
+    if part == "ice":  # fractions are often labelled "%", but a valid range tells the truth
         return 0.01 if units in ("%", "percent") and Packing.of(variable).limits[1] > 1.5 else 1.0
     if part in ("bias", "error") and (own := u.temperature_units(units)):
         return u.conversion(own, u.temperature_units(field.attrs.get("units")) or own)[0]

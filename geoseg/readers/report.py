@@ -63,7 +63,10 @@ def report(
     size = "{} by {} pixels".format(*grid.shape)
     if extent := swath or (grid_extent(grid) if grid.georeferenced else None):
         kind = "a swath" if swath else "longitude and latitude" if grid.geographic else _projection(grid.crs)
-        yield "grid", f"{size} of about {extent.pixel_km:.2g} km, {kind}{', global' * grid.periodic}"
+        yield (
+            "grid",
+            f"{size} of about {float(f'{extent.pixel_km:.2g}'):g} km, {kind}{', global' * grid.periodic}",
+        )
         yield "box", ",".join(f"{side:.6g}" for side in extent.box) + " (W,S,E,N)"
     else:
         yield "grid", f"{size}, with no place on the Earth"

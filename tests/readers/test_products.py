@@ -77,12 +77,12 @@ def test_l4_mask_has_its_own_ice_bit(netcdf, packed, attrs):
     assert_array_equal(scene.sst.notnull(), [1, 0, 1, 0])
 
 
-def test_oisst_ice_is_a_fraction_although_labelled_percent(netcdf):
-    limits = {"valid_min": np.int16(0), "valid_max": np.int16(100), "scale_factor": 0.01, "_FillValue": -999}
+@pytest.mark.parametrize("limits", [{}, {"valid_min": np.int16(0), "valid_max": np.int16(100)}])
+def test_oisst_ice_is_a_fraction_although_labelled_percent(netcdf, limits):
     path = netcdf(
         sst=row(1, 1, 1, dtype="f4", units="Celsius"),
         anom=row(1, 1, 1, dtype="f4", units="Celsius"),
-        ice=row(-999, 5, 80, dtype="i2", units="%", **limits),
+        ice=row(-999, 5, 80, dtype="i2", units="%", scale_factor=0.01, _FillValue=-999, **limits),
     )
     assert_array_equal(open_scene(path).ice[0], [0, 0, 1])
 
