@@ -18,16 +18,17 @@ def pin(core):
 
 
 def seconds(work, workers):
-    """After each worker has loaded the compiled code."""
+    """Wall and CPU seconds, after each worker has loaded the compiled code."""
     job = {"sources": work / "in", "outputs": {"folder": work / f"warm{workers}"}}
     with scheduled("local", workers) as pool:
         client = pool.client
         for address, core in zip(client.nthreads(), sorted(os.sched_getaffinity(0)), strict=False):
             client.run(pin, core, workers=[address])
         geoseg.run({**job, "period": {"end": "1990-01-06"}})
-        start = time.perf_counter()
+        used, start = sum(client.run(time.process_time).values()) + time.process_time(), time.perf_counter()
         assert not geoseg.run(job, output=work / f"out{workers}").failed
-        return time.perf_counter() - start
+        wall = time.perf_counter() - start
+        return wall, sum(client.run(time.process_time).values()) + time.process_time() - used
 
 
 def main():
@@ -37,7 +38,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         write_archive(Path(name) / "in", options.scenes, (options.side, options.side))
-        one, two = (seconds(Path(name), workers) for workers in (1, 2))
+        (one, cpu_one), (two, cpu_two) = (seconds(Path(name), workers) for workers in (1, 2))
         size = sum(path.stat().st_size for path in Path(name).glob("out1/maps/*"))
     pixels = options.scenes * options.side**2
     report(
@@ -49,6 +50,7 @@ def main():
                 None,
             ),
             ("Output", f"{size / pixels:.1f} bytes a pixel", "", None),
+            ("CPU time of two workers", f"{cpu_two / cpu_one:.2f} times that of one", "", None),
             ("Throughput of two workers", f"{one / two:.2f} times", "at least 1.6", one / two >= 1.6),
         ]
     )

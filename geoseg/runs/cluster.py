@@ -1,6 +1,7 @@
 """Where the work is done: in threads here, or on a dask.distributed cluster."""
 
 import logging
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
@@ -116,6 +117,11 @@ def _connect(name: str, workers: int | None, stack: ExitStack) -> Any:
 
 
 def batches(items: list[Job], slots: int, most: int = 32) -> list[list[Job]]:
-    """Consecutive items in batches that are long enough to be cheap, and many enough to fill every slot."""
-    size = max(min(len(items) // (2 * slots), most), 1)
-    return [items[start : start + size] for start in range(0, len(items), size)]
+    """Consecutive items in even batches, as many for each slot.
+
+    They are as long as `most` allows, because each reads the scenes beyond both its ends.
+    """
+    count = min(slots * math.ceil(len(items) / (slots * max(most, 1))), len(items))
+    return [
+        items[len(items) * number // count : len(items) * (number + 1) // count] for number in range(count)
+    ]

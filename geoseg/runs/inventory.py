@@ -60,7 +60,7 @@ def take_inventory(
         if complete and stamp == (file.stamp or "") and (file.stamp or summary.dry_run):
             found[file] = contents
         elif file.remote and summary.dry_run:  # the listing's time must do
-            time = int(np.datetime64(file.remote.time or 0, "s").astype(np.int64))
+            time = int(np.array(file.remote.time or 0).astype("M8[s]").astype(np.int64))
             found[file] = [[time, digest(file.name), 1, 1]]
         else:
             unknown.append(file)

@@ -45,10 +45,11 @@ PROFILE = {
 
 def encode_tile(chunk: NDArray[np.float32]) -> bytes:
     """TIFF's floating-point predictor: each row's bytes from the highest plane down, then differenced."""
-    words = chunk.reshape(chunk.shape[-2:]).view("<u4")
+    height, width = chunk.shape[-2:]
+    words = chunk.reshape(height, width).view("<u4")
     planes = np.zeros((CHUNK, 4, CHUNK), np.uint8)
     for plane in range(4):
-        part = planes[: words.shape[0], plane, : words.shape[1]]
+        part = planes[:height, plane, :width]
         np.right_shift(words, 24 - 8 * plane, out=part, casting="unsafe")
     rows = planes.reshape(CHUNK, -1)
     steps = rows.copy()
