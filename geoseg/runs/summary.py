@@ -73,9 +73,9 @@ class Summary:
     def warnings(self) -> list[str]:
         """Sentences about missing and stale input."""
         told = [
-            f"{source['source']} has no clear scene in the period."
+            f"Source '{source['source']}' has no clear scene in the period."
             if source["input"] == "missing"
-            else f"{source['source']} is stale: its newest clear scene is from {source['newest']}."
+            else f"Source '{source['source']}' is stale: its newest clear scene is from {source['newest']}."
             for source in self.sources
             if source["input"] != "fresh"
         ]
