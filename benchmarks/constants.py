@@ -18,8 +18,9 @@ import geoseg
 SEEDS, TOLERANCE = range(100, 103), 0.03
 CONSTANTS = {
     "scenes": {
-        "level": "PLATE STIFFEST LOOSENING NUGGET NUGGET_FALL LEVER INHERITED ROUND NOISY",
-        "steering": "FILLED_TRUST ROUNDNESS COAST DIAGONAL",
+        "level": "PLATE ROUNDNESS PLATE_GROWTH ROUNDNESS_FALL STIFFEST LOOSENING NUGGET NUGGET_FALL "
+        "LEVER INHERITED ROUND NOISY",
+        "steering": "FILLED_TRUST COAST DIAGONAL",
         "pyramid": "CROWDING",
         "variance": "OF_SLOPE OF_DETAIL OF_SCENE SLOPE_GROWTH DETAIL_GROWTH DETAIL_MEMORY PINNING",
         "calibration": "DOUBT",
@@ -32,7 +33,7 @@ CONSTANTS = {
         "motion": "PERSISTENCE STILLNESS",
     },
 }
-RATIOS = {"LOOSENING", "NUGGET_FALL", "LEVER", "SLOPE_GROWTH", "DETAIL_GROWTH", "FADE"}  # vary by 1.2, not 2
+RATIOS = ("LOOSENING", "_FALL", "LEVER", "_GROWTH", "FADE")  # these vary by 1.2, and the others by 2
 OF_BARS = ("OF_", "SLOPE_", "DETAIL_", "PINNING", "DOUBT")  # judged by the error bars' likelihood
 
 
@@ -64,7 +65,7 @@ if __name__ == "__main__":
         cases = list(scoring()["pooled_cases"](what, SEEDS))
         shipped, tried = losses(cases, {}), {}
         for key in ((module, name) for module, names in modules.items() for name in names.split()):
-            step = 1.2 if key[1] in RATIOS else 2
+            step = 1.2 if key[1].endswith(RATIOS) else 2
             tried[key] = {1: shipped} | {factor: losses(cases, {key: factor}) for factor in (step, 1 / step)}
         for left in shipped.index:
             chosen = {}

@@ -72,7 +72,7 @@ def segment_multiscale(
     else:
         arrays = in_memory(job, layout, sensors, moments)
 
-    time = layout.time or "time"
+    time = "time" if timed and not layout.time else layout.dims[-3]
     dims, order = (
         (*layout.others, time, *layout.dims[-2:]),
         sst.dims if time in sst.dims else (time, *sst.dims),

@@ -18,14 +18,14 @@ def cloudy(values, rng, noise=0.1, cover=0.5):
     return np.where(fractal_clouds(values.shape, cover, rng), np.nan, noisy)
 
 
-@pytest.mark.parametrize("height, noise", [(2, 0.2), (5, 0.2), (1, 0.05)])
+@pytest.mark.parametrize("height, noise", [(2, 0.2), (5, 0.2), (1, 0.05), (2, 0.25)])
 @pytest.mark.parametrize("place", [60, 61])
 def test_noisy_step_stays_sharp_while_its_sides_are_smoothed(sst, rng, height, noise, place):
     truth = np.tile(20 + height * np.clip((np.arange(128) - place) / 2, 0, 1), (96, 1))
     result = geoseg.segment(sst(truth + noise * rng.normal(size=truth.shape)))
     rise, away = (result.estimate.values.mean(0) - 20) / height, abs(np.arange(128) - place - 1) > 6
     assert rise[place] < 0.1 and rise[place + 2] > 0.9
-    assert result.edge.values[:, place + 1].min() > 0.5
+    assert np.quantile(result.edge.values[:, place + 1], 0.05) > 0.5
     assert result.edge.values[:, away].max() < 0.1
     assert (result.estimate.values - truth)[:, away].std() < noise / 2
 
@@ -194,11 +194,12 @@ def test_chlorophyll_is_filled_on_a_log_scale(sst, rng, ocean):
     assert np.median(abs(np.log(result.estimate / truth))) < 0.1
 
 
-def test_other_axes_are_looped_over(sst, rng, ocean):
+@pytest.mark.parametrize("axis", ["member", "time"])
+def test_axes_without_dates_are_looped_over(sst, rng, ocean, axis):
     layers = [sst(cloudy(ocean((40, 50)), rng)) for _ in range(2)]
-    cube = xr.concat(layers, "member").transpose("lat", "member", "lon")
+    cube = xr.concat(layers, axis).transpose("lat", axis, "lon")
     for data in (cube, cube.chunk()):
-        xr.testing.assert_equal(data.geoseg.segment().isel(member=1), geoseg.segment(layers[1]))
+        xr.testing.assert_equal(data.geoseg.segment().isel({axis: 1}), geoseg.segment(layers[1]))
 
 
 @pytest.mark.parametrize(

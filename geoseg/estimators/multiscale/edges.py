@@ -24,7 +24,7 @@ from geoseg.estimators.multiscale.water import EAST, SOUTH
 
 _FLAT_VARIANCE = np.float32(0.05**2)  # 1/b: the variance of s where the field is flat and known
 _WEAKEST = np.float32(0.02)
-OVER_MEAN, OVER_NOISE, OVER_TWIST = 3.5, 1.5, 2.2
+OVER_MEAN, OVER_NOISE, OVER_TWIST = 3.5, 1.2, 1.8
 """The learnt threshold's least multiples of the mean slope, the noise and the cells' twist."""
 
 
@@ -43,7 +43,7 @@ def learnt_threshold(x: Field, view: View) -> float:
     steep = slope[trust > 0.5]
     strongest = float(np.partition(steep, rank := int(0.995 * steep.size))[rank]) / 2 if steep.size else 0.0
     noise = view.grain**0.5
-    over_noise = min(max(0.6 * strongest, OVER_NOISE * noise), 3 * OVER_NOISE * noise)
+    over_noise = min(max(0.78 * strongest, OVER_NOISE * noise), 4 * OVER_NOISE * noise)
     return max(OVER_MEAN * mean, over_noise, OVER_TWIST * float(twist) ** 2)
 
 
@@ -57,7 +57,8 @@ def edge_links(x: Field, water: Water, steps: Field) -> Field:
 def edges(x: Field, variance: Field, detail: Field, water: Water, steps: Field) -> tuple[Field, Field]:
     """The mean and the variance of s."""
     edge, doubt = framed(x.shape), framed(x.shape)
-    _edges(gradient(x, water), variance, detail, water, steps, edge, doubt)
+    # A one-sided difference has twice the noise, which would draw fronts along every coast.
+    _edges(gradient(x, water, at_coast=HALF), variance, detail, water, steps, edge, doubt)
     return edge, doubt
 
 

@@ -21,8 +21,10 @@ from geoseg.estimators.multiscale.water import adopt, inherit
 
 SCHEDULE = ((1, 8), (2, 14), (3, 18), (3, 26))
 """Alternations, and relaxation steps in each, from the finest level up. Higher levels repeat the last."""
-PLATE = 0.33
-"""The weight of curvature beside slope. The same at each level, it gives about the ocean's k⁻³ spectrum."""
+PLATE, ROUNDNESS = 0.18, 0.035
+"""The weight of curvature beside slope, and the least ratio of a link across a front to one along it."""
+PLATE_GROWTH, ROUNDNESS_FALL, SETTLED = 1.35, 0.65, 5
+"""Their ratios from each level to the next, up to level SETTLED. Large features run straighter than small."""
 STIFFEST, LOOSENING = 8000.0, 0.47
 """The precision of a wholly observed cell at the finest level, and its ratio from each level to the next."""
 NUGGET, NUGGET_FALL = 0.03, 0.62
@@ -141,13 +143,15 @@ class _Problem:
         centre = (
             np.zeros((2, 1, x.shape[1]), np.float32) if cells.centre is None else cells.centre[:, rows].copy()
         )
+        rank = min(number, SETTLED)
+        plate, roundness = PLATE * PLATE_GROWTH**rank, ROUNDNESS * ROUNDNESS_FALL**rank
         J, y = np.empty_like(x), np.empty_like(x)
         for _ in range(self.alternations):
             slopes = gradient(x, water)
             steering = gradient(x + prior.guide[number][rows], water) if prior.guide else slopes
             tensor = structure(steering, weight, water)
             tensor += inherited[1:]
-            links, local = steer(tensor, shore, basin.aspect[rows], water, self.energy, floor)
+            links, local = steer(tensor, shore, basin.aspect[rows], water, self.energy, floor, roundness)
             _bind(weight, cells.value[rows], centre, slopes, doubt, local, constants, J, y)
             if wide:
                 J += wide.weight[rows]
@@ -155,7 +159,7 @@ class _Problem:
             if prior.trend:
                 x -= prior.trend[number][rows]
                 y -= prior.trend[number][rows]
-            relax(x, J, y, links, prior.smoothness, prior.smoothness * PLATE, self.steps)
+            relax(x, J, y, links, prior.smoothness, prior.smoothness * plate, self.steps)
             if prior.trend:
                 x += prior.trend[number][rows]
         if wide:

@@ -19,18 +19,16 @@ from geoseg.estimators.multiscale.water import EAST, SOUTH, WET
 
 FILLED_TRUST = 0.3
 """The weight of a gradient under cloud, where an observed one has 1."""
-ROUNDNESS = 0.017
-"""The least ratio of a tensor's eigenvalues, which bounds how much stronger a link along a front can be."""
 COAST = 22.0
 """The weight of the coast's direction: currents and their fronts tend to follow it."""
 DIAGONAL = 0.1
 """How far the stencil leans from the sharpest nine-point form towards one without negative links."""
 
 
-def gradient(x: Field, water: Water) -> Field:
-    """Differences along columns and rows: central in open water, one-sided at a coast."""
+def gradient(x: Field, water: Water, at_coast: Single = ONE) -> Field:
+    """Differences along columns and rows: central in open water, one-sided times `at_coast` there."""
     slopes = framed((2, *x.shape))
-    _gradient(x, water, slopes)
+    _gradient(x, water, at_coast, slopes)
     return slopes
 
 
@@ -42,14 +40,15 @@ def structure(slopes: Field, weight: Field, water: Water) -> Field:
 
 
 def steer(
-    tensor: Field, shore: Field, aspect: Field, water: Water, energy: float, floor: float
+    tensor: Field, shore: Field, aspect: Field, water: Water, energy: float, floor: float, roundness: float
 ) -> tuple[Field, Field]:
     """Return the nine-point links, and each cell's squared gradient.
 
     `energy` is the scene's mean squared gradient, and below `floor` times that a gradient has no direction.
+    `roundness` is the least ratio of the tensor's eigenvalues.
     """
     conductivity, local = framed((3, *water.shape)), framed(water.shape)
-    constants = np.array([energy, floor, ROUNDNESS, COAST], np.float32)
+    constants = np.array([energy, floor, roundness, COAST], np.float32)
     _conductivity(tensor, shore, aspect, constants, conductivity, local)
     links = framed((4, *water.shape))
     _links(conductivity, water, np.float32(DIAGONAL), links)
@@ -57,7 +56,7 @@ def steer(
 
 
 @kernel
-def _gradient(x: Field, water: Water, slopes: Field) -> None:
+def _gradient(x: Field, water: Water, at_coast: Single, slopes: Field) -> None:
     for i in range(x.shape[0] - 2):
         for j in range(x.shape[1] - 2):
             here = x[i + 1, j + 1]
@@ -67,8 +66,8 @@ def _gradient(x: Field, water: Water, slopes: Field) -> None:
             north = ONE if water[i, j + 1] & SOUTH else ZERO
             across = east * (x[i + 1, j + 2] - here) + west * (here - x[i + 1, j])
             down = south * (x[i + 2, j + 1] - here) + north * (here - x[i, j + 1])
-            slopes[0, i + 1, j + 1] = across * (ONE - HALF * east * west)
-            slopes[1, i + 1, j + 1] = down * (ONE - HALF * south * north)
+            slopes[0, i + 1, j + 1] = across * (at_coast + (HALF - at_coast) * east * west)
+            slopes[1, i + 1, j + 1] = down * (at_coast + (HALF - at_coast) * south * north)
 
 
 @kernel

@@ -24,7 +24,7 @@ def steered(shape, rng):
     water = connect(frame(rng.random(shape) < 0.85, "uint8"))
     x, weight = frame(rng.normal(size=shape).cumsum(0)), frame(rng.random(shape))
     tensor = structure(gradient(x, water), weight, water)
-    return water, steer(tensor, np.zeros_like(x), np.ones(len(x), "float32"), water, 1.0, 0.001)[0]
+    return water, steer(tensor, np.zeros_like(x), np.ones(len(x), "float32"), water, 1.0, 0.001, 0.01)[0]
 
 
 def dense_laplacian(links):
