@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from geoseg.axes import horizontal_axes, time_dim
 from geoseg.errors import GeosegError
 from geoseg.mixtures import MOST_CLASSES, Settings, count_by_bic, fit
-from geoseg.observations import screen
+from geoseg.observations import is_temperature, screen
 
+_WATER_MASSES = 3  # a sea is a continuum, in which BIC finds as many classes as it is allowed
 _IMAGES_FOR_BIC = 8
 _DTYPES = {
     "label": np.int8,
@@ -27,7 +28,7 @@ _DTYPES = {
 
 def classify(
     data: Any,
-    classes: int | str = "bic",
+    classes: int | str = "auto",
     *,
     method: str = "mem",
     mask: Any = None,
@@ -45,8 +46,9 @@ def classify(
     data : array, DataArray or Dataset
         A signal, image, volume or scene, with NaN where there is no value. Of a `segment` result the
         estimate is classified, so that water under cloud has a class too.
-    classes : int or "bic"
-        How many classes, up to 64, or "bic" to choose from 1 to 10.
+    classes : int, "bic" or "auto"
+        How many classes, up to 64, or "bic" to choose from 1 to 10. The default is three for a temperature,
+        and "bic" for anything else.
     method : {"mem", "nem", "gmm"}
         "gmm" treats each pixel alone, "nem" adds a prior from its neighbours, and "mem" another from its
         parents and grandparents in a Haar pyramid.
@@ -81,6 +83,8 @@ def classify(
     if classes not in ("bic", "auto") and not (isinstance(classes, Integral) and 0 < classes <= MOST_CLASSES):
         raise GeosegError(f"classes={classes!r} is impossible. Give 1 to {MOST_CLASSES}, or 'bic'.")
     field, origin = _field(data, variable, mask)
+    if classes == "auto" and is_temperature(field):
+        classes = _WATER_MASSES
     axes = _image_axes(field, dims)
     # The pyramid and the sweeps start from a corner, which must be the same in a flipped copy.
     flips = {

@@ -19,8 +19,14 @@ def command(
         typer.Option("--output", "-o", help="Everything as .nc, .zarr or .tif; the labels as .nii or .png."),
     ],
     classes: Annotated[
-        str, typer.Option("--classes", "-k", metavar="N|bic", help="How many classes, or bic to choose.")
-    ] = "bic",
+        str,
+        typer.Option(
+            "--classes",
+            "-k",
+            metavar="N|bic",
+            help="How many, or bic to choose. auto is 3 for a temperature, else bic.",
+        ),
+    ] = "auto",
     method: Annotated[str, typer.Option(metavar="mem|nem|gmm", help="Which mixture to fit.")] = "mem",
     mask: Annotated[
         str | None, typer.Option(metavar="FILE", help="Classify only where this file is not zero.")

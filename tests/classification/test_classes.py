@@ -72,3 +72,9 @@ def test_a_segment_result_has_classes_under_cloud(stack):
 def test_bad_requests_name_their_cause(options, message):
     with pytest.raises(geoseg.GeosegError, match=message):
         geoseg.classify(np.eye(4), **{"classes": 2, **options})
+
+
+def test_a_temperature_gets_three_water_masses_unless_bic_is_asked_for():
+    sea = xr.DataArray(np.linspace(10, 25, 6000).reshape(60, 100), attrs={"units": "degC"})
+    assert geoseg.classify(sea).sizes["class"] == 3
+    assert geoseg.classify(sea, "bic").sizes["class"] > 3
