@@ -23,7 +23,7 @@ def command(
     ] = None,
     walls: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.geojson", help="Draw these walls and rings, from `geoseg walls`."),
+        typer.Option(metavar="PATH", help="Draw the walls and rings of a GeoJSON file, or a folder of them."),
     ] = None,
     layer: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Draw only this variable. May be repeated.")
@@ -46,6 +46,8 @@ def command(
     if result is None:
         raise GeosegError(f"{results[0]} is not a result. Make one with `geoseg segment`, and plot that.")
     output = output or Path(Path(result.encoding["sources"][0]).stem + ".png")
-    drawn = walls and read_geojson(walls)
+    files = (sorted(walls.glob("*.geojson")) or [walls]) if walls else []
+    features = [feature for path in files for feature in read_geojson(path)["features"]]
+    drawn = {"type": "FeatureCollection", "features": features} if files else None
     geoseg.plot(result, output, walls=drawn, layers=layer, limits=limits, title=title, dpi=dpi)
     print(f"Wrote {output}")

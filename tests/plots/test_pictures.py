@@ -133,3 +133,14 @@ def test_a_time_may_be_picked_from_the_result_or_by_a_numpy_index(result, tmp_pa
 def test_a_slice_taken_backwards_is_named(result):
     with pytest.raises(GeosegError, match="no values of lat"):
         geoseg.plot(result.sel(lat=slice(38, 35)))
+
+
+def test_command_takes_walls_from_a_folder_with_a_file_for_each_time(cli, result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    geoseg.write(result, "out.nc")
+    for step in range(result.sizes["time"]):
+        geoseg.write(geoseg.gulf_stream(result.isel(time=[step])), f"walls/{step}.geojson")
+    for output, walls in (("a.png", "walls"), ("b.png", "walls/1.geojson")):
+        options = "--time", "2025-04-02", "--layer", "estimate", "--limits", -2, 30, "--dpi", 40
+        assert cli("plot", "out.nc", "--walls", walls, "-o", output, *options)[0] == 0
+    np.testing.assert_array_equal(Image.open("a.png"), Image.open("b.png"))
