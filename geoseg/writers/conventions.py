@@ -37,6 +37,9 @@ _MAPPINGS = {"grid_mapping_name", "crs_wkt", "spatial_ref"}
 
 def conventional(dataset: xr.Dataset, attributes: Mapping[str, Any]) -> xr.Dataset:
     """A lazy copy with axes in CF's order, a grid mapping, and complete attributes that can be stored."""
+    for dim in dataset.dims:
+        if isinstance(dataset.indexes.get(dim), pd.MultiIndex):
+            raise GeosegError(f"the axis {dim!r} is stacked, which files cannot hold. Call unstack({dim!r}).")
     dataset = dataset.copy()
     for name, variable in dataset.variables.items():
         if not isinstance(name, str) or "/" in name:

@@ -126,7 +126,7 @@ def test_options_reach_segment_and_the_report(stack, spy, options):
         (lambda sst: sst * np.nan, {}, "0 clear sea pixels"),
         (lambda sst: sst[0, 0], {}, "needs maps"),
         (lambda sst: sst.expand_dims(depth=2), {}, "2 values of depth"),
-        (lambda sst: sst.values, {}, "xarray"),
+        (lambda sst: "scene.nc", {}, "xarray"),
         (lambda sst: [], {}, "empty"),
         (lambda sst: sst[0].drop_vars("time"), {"times": "1D"}, "no dates"),
         (lambda sst: sst, {"samples": 0}, "samples is 0"),

@@ -170,3 +170,10 @@ def test_compact_files_are_smaller_and_good_to_a_thousandth(make_result, tmp_pat
 def test_unknown_formats_are_refused(make_result, tmp_path, name, format, told):
     with pytest.raises(GeosegError, match=told):
         geoseg.write(make_result(), tmp_path / name, format=format)
+
+
+def test_stacked_axis_is_refused_with_the_remedy(tmp_path):
+    field = xr.DataArray(np.ones((2, 3)), {"a": [0, 1], "b": [0, 1, 2]}, name="f").stack(place=("a", "b"))
+    with pytest.raises(geoseg.GeosegError, match="unstack"):
+        geoseg.write(field.to_dataset(), tmp_path / "out.nc")
+    assert not list(tmp_path.iterdir())

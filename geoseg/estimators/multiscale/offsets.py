@@ -36,7 +36,7 @@ def level(glimpses: list[Glimpse], memory: float) -> Levelling:
     The primary sensor's view of this very time has none. Failing one, its views have none on average.
     """
     slopes, steepness = mean_slopes(glimpses, memory)
-    calm = ONE / (ONE + np.float32(FRONT_DOUBT) * steepness**2)
+    calm: Field = ONE / (ONE + np.float32(FRONT_DOUBT) * steepness**2)
     others, total = np.zeros_like(calm), np.zeros_like(calm)
     found: list[Field] = [others.copy()] * len(glimpses)
     waiting = list(range(len(glimpses)))
