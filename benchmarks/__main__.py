@@ -168,7 +168,9 @@ def recipes(side, folder):
 
 
 def milliseconds(job):
-    return np.format_float_positional(1000 * seconds(job, 0.2), 2, fractional=False, trim="-") if job else ""
+    return (
+        np.format_float_positional(1000 * seconds(job, 0.2, 1), 2, fractional=False, trim="-") if job else ""
+    )
 
 
 for size, side in SIZES.items():

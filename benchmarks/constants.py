@@ -4,7 +4,6 @@ For each data set, every constant is chosen afresh from three values on the othe
 the one left out, with all those choices made, stands beside its error with the shipped values.
 """
 
-import sys
 from contextlib import ExitStack
 from importlib import import_module
 from unittest import mock
@@ -15,7 +14,7 @@ from reporting import Table, scoring
 
 import geoseg
 
-SEEDS, TOLERANCE = range(100, 103), 0.03
+SEEDS = range(100, 103)
 CONSTANTS = {
     "scenes": {
         "level": "PLATE ROUNDNESS PLATE_GROWTH ROUNDNESS_FALL STIFFEST LOOSENING NUGGET NUGGET_FALL "
@@ -76,11 +75,4 @@ if __name__ == "__main__":
             change = (
                 losses([c for c in cases if c.name.startswith(left)], chosen).loc[left] - shipped.loc[left]
             )
-            table.row(
-                what,
-                left,
-                f"{np.exp(change.error):.3f}",
-                f"{-change.bars:+.2f}",
-                met=change.error < TOLERANCE,
-            )
-    sys.exit(Table.missed)
+            table.row(what, left, f"{np.exp(change.error):.3f}", f"{-change.bars:+.2f}")

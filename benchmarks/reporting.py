@@ -49,11 +49,11 @@ def gdal(scene):
     ]
 
 
-def seconds(job, budget=1.5):
-    """The least wall time of a warm job, over at least two runs and about `budget` seconds."""
+def seconds(job, budget=1.5, runs=4):
+    """The least wall time of a warm job, over at least `runs` runs and about `budget` seconds."""
     job()
     times = []
-    while len(times) < 2 or sum(times) < budget:
+    while len(times) < runs or sum(times) < budget:
         start = perf_counter()
         job()
         times.append(perf_counter() - start)

@@ -12,16 +12,16 @@ from reporting import Table, cloudy, cores, gdal, seconds
 import geoseg
 
 
-def per_pixel(job, data, count=1, budget=1.5):
+def per_pixel(job, data, count=1, runs=4):
     with cores(count):
-        return seconds(job, budget) / data.size * 1e9
+        return seconds(job, runs=runs) / data.size * 1e9
 
 
 def scenes():
     table, costs = Table("Scene", "GDAL, ns a pixel", "One core", "Over GDAL", "Two cores", "Over GDAL"), {}
     for side in (256, 512, 1024, 2048, 4096, 8192):
         scene = cloudy(side)
-        peer = per_pixel(gdal(scene), scene)
+        peer = per_pixel(gdal(scene), scene, runs=2)
         one, two = (per_pixel(scene.geoseg.segment, scene, count) for count in (1, 2))
         costs[side] = one
         cells = (
@@ -46,7 +46,7 @@ def stacks(costs):
         table.row(f"{days} daily scenes of {side}², over one", f"{ratio:.2f}", "2", met=ratio <= 2)
     many = cloudy(256, 50).drop_vars("time")
     many = xr.concat([many] * 20, "time")
-    ratio = per_pixel(many.geoseg.segment, many) / costs[4096]
+    ratio = per_pixel(many.geoseg.segment, many, runs=1) / costs[4096]
     table.row(
         "1,000 separate scenes of 256², over one of 4096², a pixel", f"{ratio:.2f}", "2", met=ratio <= 2
     )

@@ -11,4 +11,6 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        raise GeosegError(f"this needs {module}, from geoseg's {extra} extra. Run: pip install {module}") from error
+        raise GeosegError(
+            f"this needs {module}, from geoseg's {extra} extra. Run: pip install {module}"
+        ) from error

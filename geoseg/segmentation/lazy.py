@@ -178,7 +178,9 @@ def in_graph(
         )
         for name, kind in job.outputs.items()
     }
-    learnt: dict[Any, Any] = {(f"geoseg-values-{token}", *i, 0): (f"geoseg-learnt-{token}", *i, 0) for i in np.ndindex(lead)}
+    learnt: dict[Any, Any] = {
+        (f"geoseg-values-{token}", *i, 0): (f"geoseg-learnt-{token}", *i, 0) for i in np.ndindex(lead)
+    }
     values = HighLevelGraph.from_collections(f"geoseg-values-{token}", learnt, [blocks])  # type: ignore[list-item]
     table = da.Array(values, f"geoseg-values-{token}", (*ones, (len(LEARNT),)), np.float32)
     return arrays | {name: table[..., k] for k, name in enumerate(LEARNT)}

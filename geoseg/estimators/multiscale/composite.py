@@ -10,6 +10,8 @@ from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.motion import travel
 from geoseg.estimators.multiscale.transfer import enlarge
 
+_NEGLIGIBLE = np.float32(0.01)  # of the weight so far: a fainter view is not worth carrying
+
 
 @dataclass(frozen=True)
 class Composite:
@@ -67,7 +69,7 @@ def _add(
             w[j], y[j] = cells[i, j], value[i, j]
         for j in range(1, columns - 1):
             dx, dy = days * flow[0, at, j], days * flow[1, at, j]
-            if abs(dx) + abs(dy) < slight:
+            if abs(dx) + abs(dy) < slight or weight < _NEGLIGIBLE * sums[0, i, j]:
                 continue
             down, across = min(max(np.float32(i) + dy, ONE), bottom), min(max(np.float32(j) + dx, ONE), right)
             row, column = np.uint64(down), np.uint64(across)

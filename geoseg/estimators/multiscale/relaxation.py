@@ -92,15 +92,15 @@ def _sweep(
     steps: Field,
     d: Field,
 ) -> None:
-    """Run all the steps in one pass, each two strips behind the last, so that their cells stay in cache."""
+    """Run all the steps in one pass, each a strip behind the last, so that their cells stay in cache."""
     reach = width + 1
-    start, stop, strip = reach, x.size - reach, min(max(_STRIP, 2 * reach), x.size)
+    start, stop, strip = reach, x.size - reach, max(min(_STRIP, x.size), 2 * reach)
     strips = (stop - start + reach) // strip + 1
     # For each step, Lx in a strip and in the two reaches before it. It moves the cells one reach behind.
     Lx, LLx = np.zeros((len(steps), strip + 2 * reach), np.float32), np.zeros(strip, np.float32)
-    for front in range(strips + 2 * len(steps) - 2):
-        for k in range(max((front - strips + 2) // 2, 0), min(front // 2 + 1, len(steps))):
-            first, own = start + (front - 2 * k) * strip, Lx[k]
+    for front in range(strips + len(steps) - 1):
+        for k in range(max(front - strips + 1, 0), min(front + 1, len(steps))):
+            first, own = start + (front - k) * strip, Lx[k]
             count = min(max(stop - first, 0), strip)
             tail = own[strip:]
             for j in range(2 * reach):
