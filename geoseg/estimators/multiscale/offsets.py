@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, Field
+from geoseg.estimators.multiscale.arrays import Field
 from geoseg.estimators.multiscale.glimpse import Glimpse
 from geoseg.estimators.multiscale.motion import mean_slopes
 from geoseg.estimators.multiscale.smoothing import smoothed
@@ -36,7 +36,7 @@ def level(glimpses: list[Glimpse], memory: float) -> Levelling:
     The primary sensor's view of this very time has none. Failing one, its views have none on average.
     """
     slopes, steepness = mean_slopes(glimpses, memory)
-    calm: Field = ONE / (ONE + np.float32(FRONT_DOUBT) * steepness**2)
+    calm = (1 / (1 + FRONT_DOUBT * steepness**2)).astype(np.float32)
     others, total = np.zeros_like(calm), np.zeros_like(calm)
     found: list[Field] = [others.copy()] * len(glimpses)
     waiting = list(range(len(glimpses)))
