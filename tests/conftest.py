@@ -1,11 +1,23 @@
 import os
 from pathlib import Path
 
+import dask.threaded
 import pytest
 from hypothesis import settings
+from xarray.backends.file_manager import FILE_CACHE
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def no_stragglers():
+    """After an error, dask's other threads go on reading, while a fixture may enter netCDF4 unlocked."""
+    yield
+    pool, dask.threaded.default_pool = dask.threaded.default_pool, None
+    if pool:
+        pool.shutdown()
+    FILE_CACHE.clear()
 
 
 @pytest.fixture(scope="session")

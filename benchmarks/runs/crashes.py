@@ -45,11 +45,13 @@ def killed_runs(work, rounds, expected):
     kills, partial, wrong, left = 0, 0, 0, set()
     while kills < rounds:
         job = recipe(work / "in", work / "killed")
-        process = start(context, job)
+        process, began = start(context, job), time.perf_counter()
         process.join(rng.uniform(0, duration))
         process.kill()
         process.join()
-        if process.exitcode:  # else it had finished already
+        if not process.exitcode:  # it had finished already, so aim earlier
+            duration = time.perf_counter() - began
+        else:
             kills += 1
             seen = outputs_of(work / "killed")
             left.add(len(seen))

@@ -83,7 +83,7 @@ def _png(field: xr.DataArray, header: dict[str, Any], path: Path) -> None:
     options: dict[str, Any] = {}
     if field.name == "label":
         # Pixels hold the labels themselves, and the palette spreads them from black to white.
-        image = Image.fromarray(np.where(known & (values >= 0), values, 255).astype(np.uint8))
+        image = Image.fromarray(np.where(known & (values >= 0), values, np.uint8(255)).astype(np.uint8))
         top = max(np.max(field.attrs.get("flag_values", values[known]), initial=1), 1)
         image.putpalette(np.minimum(np.arange(256) * 255 // int(top), 255).repeat(3).tolist())
         options["transparency"] = 255
