@@ -11,7 +11,7 @@ DETAIL, BINDING = 1.3, np.float32(2.7)
 """A pixel's detail variance per unit of its cell's, and the precision of a pixel whose noise equals it."""
 NOISE_MARGIN, HIDDEN = np.float32(1.6), np.float32(0.6)
 """In noise variances: the local misfit that noise alone may show, and the detail that it may hide."""
-NOISE_LEFT = np.float32(0.93)
+NOISE_LEFT = np.float32(0.86)
 """The share of an observed pixel's variance that is left after relaxation."""
 _USEFUL = np.float32(1e-3)  # of the usual precision: below it, a pixel says nothing of its detail
 _FIRMEST = np.float32(1e3)
