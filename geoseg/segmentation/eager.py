@@ -17,6 +17,7 @@ from geoseg.segmentation.sensors import Layout, Sensor
 from geoseg.segmentation.tiles import LEARNT, Job, Reader, has_errors, position
 
 _LARGE = 2**19  # pixels in a map whose tiles, and not the maps, are shared among the threads
+_SMALL = 2**16  # pixels in a map whose work is mostly Python, which threads only slow
 
 
 def in_memory(job: Job, layout: Layout, sensors: list[Sensor], moments: list[Moment]) -> dict[str, NDArray]:
@@ -48,8 +49,9 @@ def in_memory(job: Job, layout: Layout, sensors: list[Sensor], moments: list[Mom
         job.refine(reader(other, moment.surface), own, context, job.whole, parts, tiles)
         learnt[index] = job.learnt(context)
 
-    large = job.sheet.shape[0] * job.sheet.shape[1] >= _LARGE
-    with _threads(large or len(scenes) > 1) as each:
+    pixels = job.sheet.shape[0] * job.sheet.shape[1]
+    large = pixels >= _LARGE
+    with _threads(large or (len(scenes) > 1 and pixels > _SMALL)) as each:
         maps, tiles = (map, each) if large else (each, map)
         views = dict(zip(scenes, maps(view, scenes), strict=True))
         list(maps(output, np.ndindex(lead)))
