@@ -10,7 +10,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(**options: Any) -> Callable[[Function], Function]:
+def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Function]:
     """A numba decorator for a loop that releases the GIL and is compiled once on each machine.
 
     numba keeps the machine code beside the source or, where that is read-only, in the user's cache folder.
@@ -18,9 +18,9 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         try:
-            return njit(cache=True, nogil=True, **options)(function)
+            return njit(signature, cache=True, nogil=True, **options)(function)
         except RuntimeError:  # neither folder is writable, as in some containers
-            return njit(nogil=True, **options)(function)
+            return njit(signature, nogil=True, **options)(function)
 
     return decorate
 

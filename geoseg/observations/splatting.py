@@ -1,13 +1,15 @@
 """The gridding kernel: each source pixel adds itself to the cells under its footprint."""
 
 import numpy as np
-from numba import float64, njit, types
+from numba import float64, types
 from numpy.typing import NDArray
+
+from geoseg.compiling import compiled
 
 _COVER, _PRECISION, _VALUE, _DELAY = range(4)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _move(
     rows: NDArray, cols: NDArray, j: int, i: int, dj: int, di: int, period: float
 ) -> tuple[float, float]:
@@ -20,7 +22,7 @@ def _move(
     return rows[j + dj, i + di] - rows[j, i], across
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _uneven_step(
     rows: NDArray, cols: NDArray, j: int, i: int, dj: int, di: int, period: float
 ) -> tuple[float, float]:
@@ -35,7 +37,7 @@ def _uneven_step(
     return (r0, c0) if behind < np.inf and not abs(r - r1) + abs(c - c1) < behind else (r1, c1)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _even_step(r0: float, c0: float, r1: float, c1: float) -> tuple[float, float]:
     """The mean of the moves on a pixel's two sides, or NaN unless they agree."""
     if abs(r1 - r0) + abs(c1 - c0) < 0.2 * (abs(r1) + abs(c1)):
@@ -46,10 +48,8 @@ def _even_step(r0: float, c0: float, r1: float, c1: float) -> tuple[float, float
 _INDICES, _LAYER = float64[:, ::1], types.Array(float64, 2, "A", readonly=True)
 
 
-@njit(
+@compiled(
     (_INDICES, _INDICES, float64, _LAYER, _LAYER, _LAYER, float64[:, :, ::1]),
-    cache=True,
-    nogil=True,
     error_model="numpy",
 )
 def splat(

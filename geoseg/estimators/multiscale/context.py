@@ -62,7 +62,6 @@ def solve(
 ) -> Context:
     """Solve one output time on the water of `surface`. Own sharp views come first in `glimpses`."""
     water, seen = surface.water, [glimpse for glimpse in glimpses if not glimpse.view.empty]
-    view = seen[0].view if seen else surface
     if not seen:
         nothing = np.zeros(water.shape, np.float32)
         own = [Own(None, 0.0) for glimpse in glimpses if glimpse.own and not glimpse.wide]
@@ -70,6 +69,7 @@ def solve(
             nothing, nothing, nothing, nothing, nothing, water, own, 1.0, 0.0, 1.0, 1.0, empty=True
         )
 
+    view = seen[0].view
     rows = np.clip(2 * np.arange(len(water)) - 2, 0, sheet.shape[0] - 1)
     levels = basins(water.copy(), np.clip(sheet.dx / sheet.dy, 0.25, 4)[rows])
     noise = every_level(np.float32(view.white) * view.noise, levels)
