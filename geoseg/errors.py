@@ -3,3 +3,9 @@
 
 class GeosegError(ValueError):
     """Bad input or settings. The message is one line with the file, the value and the remedy."""
+
+
+def unreadable(label: str, error: BaseException) -> GeosegError:
+    """The error for a file that the format's library gives up on."""
+    reason = " ".join(str(getattr(error, "strerror", None) or error).split())
+    return GeosegError(f"cannot read {label} ({reason}). It may be damaged or cut short: fetch it again.")

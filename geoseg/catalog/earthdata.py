@@ -10,9 +10,9 @@ import requests
 from geoseg.catalog.entries import Earthdata
 from geoseg.catalog.items import Item, as_json
 from geoseg.grid import Box
-from geoseg.readers.sources import is_data
 from geoseg.readers.times import Period, as_time
-from geoseg.readers.web import TryAgain, get
+from geoseg.storage.http import TryAgain, get
+from geoseg.storage.locations import is_data
 
 PAGE_SIZE = 2000  # the most that the service allows
 

@@ -11,8 +11,8 @@ from geoseg.grid import Box, Grid
 from geoseg.observations.extents import grid_extent
 from geoseg.readers.scenes import NothingSelected
 from geoseg.readers.times import Period
-from geoseg.readers.web import get
 from geoseg.readers.windows import window
+from geoseg.storage.http import get
 
 
 def subsets(service: Erddap, box: Box | None, span: Period) -> list[Item]:

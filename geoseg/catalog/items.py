@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import requests
 
-from geoseg.readers.downloads import download
-from geoseg.readers.web import TryAgain, body
+from geoseg.readers.formats import local_copy
+from geoseg.storage.http import TryAgain, body
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Item:
     def fetch(self) -> Path:
         """Bring the file to this machine, unless this version is here already."""
         remote = self.url.startswith(("http://", "https://"))
-        return download(self.url, self.stamp, self.name) if remote else Path(self.url)
+        return local_copy(self.url, self.stamp, self.name) if remote else Path(self.url)
 
 
 def as_json(reply: requests.Response) -> Any:

@@ -11,14 +11,13 @@ from urllib.parse import unquote, urljoin, urlsplit
 import numpy as np
 import pandas as pd
 
-from geoseg.addresses import public
 from geoseg.catalog.entries import Folder, Listing
 from geoseg.catalog.items import Item
 from geoseg.errors import GeosegError
 from geoseg.readers.containers import stamp_of
-from geoseg.readers.sources import expand
 from geoseg.readers.times import Period, time_in_name
-from geoseg.readers.web import Absent, body, get
+from geoseg.storage.http import Absent, body, get
+from geoseg.storage.locations import expand, public
 
 # A link, and the rest of its row, where servers put the file's date and size.
 _ROW = re.compile(

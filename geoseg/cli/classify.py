@@ -91,7 +91,8 @@ def command(
 
 def _mask_name(path: str) -> str | None:
     """The map to take from a file that has named variables: its only one, or the one called mask."""
-    from geoseg.readers.sources import container_of, expand
+    from geoseg.readers.formats import container_of
+    from geoseg.storage.locations import expand
 
     container = container_of(expand(path)[0])
     if container is None:

@@ -19,7 +19,7 @@ def init(
     ] = "own-files",
 ) -> None:
     """Write a commented recipe to edit."""
-    from geoseg.writers.atomic import replacing
+    from geoseg.storage.atomic import replacing
     from geoseg.yamlfiles import suggestion
 
     known = {file.stem: file for file in sorted(shipped("recipes").glob("*.yaml"))}

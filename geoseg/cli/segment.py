@@ -74,7 +74,7 @@ def command(
     from geoseg.readers import expand
     from geoseg.readers.sensors import open_sensors
     from geoseg.runs.cluster import scheduled
-    from geoseg.writers.atomic import check_output
+    from geoseg.storage.atomic import check_output
     from geoseg.writers.formats import output_format
 
     settings = method_parameters(parameters)

@@ -57,8 +57,8 @@ def command(
     from geoseg.observations import covering
     from geoseg.readers import expand
     from geoseg.readers.sensors import open_sensors
+    from geoseg.storage.atomic import check_output
     from geoseg.validation.report import check_suffix
-    from geoseg.writers.atomic import check_output
 
     options = method_parameters(parameters)
     chosen: dict[str, Any] = {

@@ -35,7 +35,7 @@ def command(
     import geoseg
     from geoseg.features import Corridor
     from geoseg.readers.results import open_results
-    from geoseg.writers.atomic import replacing
+    from geoseg.storage.atomic import replacing
     from geoseg.writers.geojson import read_geojson, write_geojson
 
     for path, suffixes in ((output, (".geojson", ".json")), (table, (".csv",))):

@@ -9,9 +9,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.addresses import public
 from geoseg.axes import pixel_positions, rejoined, role
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, unreadable
 from geoseg.grid import Grid
 from geoseg.observations import overrides
 from geoseg.observations.blocks import mapped, picked, spread
@@ -22,6 +21,7 @@ from geoseg.observations.rules import Rules
 from geoseg.observations.swaths import finish_swath
 from geoseg.observations.units import guessed_units, named_as_sst
 from geoseg.projections import MAPPING_MARKS
+from geoseg.storage.locations import public
 
 
 def screen(
@@ -137,12 +137,6 @@ def described(scene: xr.Dataset, attrs: dict[str, Any], paths: list[str]) -> xr.
         scene.attrs["source"] = ", ".join(Path(path).name for path in paths)
         scene.encoding["sources"] = list(paths)
     return scene
-
-
-def unreadable(label: str, error: BaseException) -> GeosegError:
-    """The error for a file that the format's library gives up on."""
-    reason = " ".join(str(getattr(error, "strerror", None) or error).split())
-    return GeosegError(f"cannot read {label} ({reason}). It may be damaged or cut short: fetch it again.")
 
 
 def _unstated_units(field: xr.Variable, rules: Rules) -> str | None:

@@ -19,7 +19,7 @@ from geoseg.plots.page import page
 from geoseg.plots.panels import Panels, draw_series, save_animation
 from geoseg.plots.sheet import Sheet, frame_count
 from geoseg.readers.results import during
-from geoseg.writers.atomic import replacing
+from geoseg.storage.atomic import replacing
 
 LAYERS = ("observation", "estimate", "edge", "uncertainty")
 STILL, MOVING = (".png", ".pdf", ".svg", ".jpg", ".jpeg"), (".gif", ".html")

@@ -1,6 +1,6 @@
 """Files as they are delivered, read into lazy, screened scenes."""
 
 from geoseg.readers.scenes import NothingSelected, open_scene
-from geoseg.readers.sources import expand
+from geoseg.storage.locations import expand
 
 __all__ = ["NothingSelected", "expand", "open_scene"]

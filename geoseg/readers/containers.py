@@ -12,9 +12,8 @@ import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
 from geoseg.axes import role
-from geoseg.errors import GeosegError
-from geoseg.observations.screening import unreadable
-from geoseg.readers.compression import expanded
+from geoseg.errors import GeosegError, unreadable
+from geoseg.storage.compression import expanded
 
 Request = tuple[Hashable, tuple[slice, ...]]
 
@@ -56,13 +55,21 @@ class Container(ABC):
     def read(self, requests: Sequence[Request]) -> list[NDArray]:
         """The stored numbers in a box of each named variable."""
 
+    def declared_size(self, start: Path) -> int:
+        """The size in bytes that the beginning of such a file promises for the whole of it."""
+        return 0
+
     @contextmanager
     def reading(self) -> Iterator[str]:
         """Yield a path that the format's library can open, and explain its failures."""
         try:
             if stamp_of(self.path) != self.stamp:
                 raise GeosegError(f"{self.label} has changed since it was opened. Open it again.")
-            yield str(expanded(Path(self.path), self.stamp)) if self.compressed else self.path
+            yield (
+                str(expanded(Path(self.path), self.stamp, self.declared_size))
+                if self.compressed
+                else self.path
+            )
         except GeosegError:
             raise
         except Exception as error:  # the C libraries and codecs raise all manner of types for a damaged file

@@ -3,7 +3,9 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,15 @@ class GeoTIFF(Container):
                         "Unless it was cut short, give it one, as with: rio edit-info --crs EPSG:4326"
                     )
                 return bool(_crs(file))
+
+    def declared_size(self, start: Path) -> int:
+        with suppress(OSError), rasterio.open(start, driver="GTiff") as file:
+            return 2 * prod(file.shape) * sum(np.dtype(kind).itemsize for kind in file.dtypes)
+        with start.open("rb") as stream:
+            head = stream.read(16)
+        # The directory is still to come, and the header says where: later in a BigTIFF.
+        offset = head[8:16] if b"+" in head[2:4] else head[4:8]
+        return int.from_bytes(offset, "little" if head[:1] == b"I" else "big")
 
     def header(self) -> xr.Dataset:
         with self._opened() as file:

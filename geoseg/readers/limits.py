@@ -10,7 +10,6 @@ LONGEST_AXIS = 2**21
 MOST_VALUES = 2**42  # in one variable: eighteen years of daily global 0.01° grids
 LARGEST_CHUNK = 2**32  # bytes, which is also HDF5's own limit
 MOST_SWATH_PIXELS = 2**28  # a swath is gridded whole
-LARGEST_EXPANSION = 2**35  # bytes
 
 
 def check_size(label: str, shape: tuple[int, ...], chunk: Iterable[int] = (), itemsize: int = 1) -> None:

@@ -1,7 +1,7 @@
 """NetCDF 3 and 4, with any groups flattened."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,16 @@ class NetCDF(Container):
     def _opened(self) -> Iterator[netCDF4.Dataset]:
         with self.reading() as path, NETCDF4_PYTHON_LOCK, netCDF4.Dataset(path) as file:
             yield file
+
+    def declared_size(self, start: Path) -> int:
+        with start.open("rb") as stream:
+            head = stream.read(64)
+        if head.startswith(b"\x89HDF"):  # the superblock's end-of-file address moved between its versions
+            at = {0: 40, 1: 44}.get(head[8], 28)
+            return int.from_bytes(head[at : at + 8], "little")
+        with suppress(OSError), NETCDF4_PYTHON_LOCK, netCDF4.Dataset(start) as file:
+            return classic_size(file)
+        return 0
 
     def header(self) -> xr.Dataset:
         axes, others, sizes = {}, {}, dict[str, int]()

@@ -12,10 +12,10 @@ from geoseg.grid import Grid, checked_box
 from geoseg.observations.blocks import slices
 from geoseg.observations.extents import grid_extent
 from geoseg.observations.swaths import clear_pixels, may_hide_cloud
+from geoseg.readers.formats import container_of
 from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.scenes import open_scene
 from geoseg.readers.selection import Selection
-from geoseg.readers.sources import container_of
 from geoseg.readers.stacks import batches, reading_chunks
 from geoseg.readers.times import period
 

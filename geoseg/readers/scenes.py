@@ -8,10 +8,11 @@ import xarray as xr
 from geoseg.errors import GeosegError
 from geoseg.grid import checked_box
 from geoseg.observations import screen
+from geoseg.readers.formats import container_of
 from geoseg.readers.granules import open_granule
 from geoseg.readers.selection import NothingSelected, Selection
-from geoseg.readers.sources import Paths, container_of, expand
 from geoseg.readers.times import period
+from geoseg.storage.locations import Paths, expand
 
 __all__ = ["NothingSelected", "Selection", "open_scene"]
 

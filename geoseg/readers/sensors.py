@@ -9,10 +9,11 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import checked_box
+from geoseg.readers.formats import container_of
 from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.scenes import NothingSelected, Selection, open_scene
-from geoseg.readers.sources import Paths, container_of, expand
 from geoseg.readers.times import period
+from geoseg.storage.locations import Paths, expand
 
 
 def open_sensors(

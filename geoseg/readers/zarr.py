@@ -6,13 +6,10 @@ from functools import cached_property
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, unreadable
 from geoseg.extras import require
-from geoseg.observations.screening import unreadable
 from geoseg.readers.containers import Container, Request, as_header, is_axis, placeholder
 from geoseg.readers.limits import check_size
-
-MARKS = (".zgroup", ".zmetadata", "zarr.json")
 
 
 class Zarr(Container):

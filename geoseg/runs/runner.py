@@ -24,7 +24,7 @@ from geoseg.runs.recipe import Recipe, load_recipe
 from geoseg.runs.stages import Stages
 from geoseg.runs.state import HIDDEN, Product, opened
 from geoseg.runs.summary import DAY, Summary, iso, log
-from geoseg.writers.atomic import replacing
+from geoseg.storage.atomic import replacing
 
 
 def run(

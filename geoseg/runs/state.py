@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from geoseg.errors import GeosegError
-from geoseg.writers.atomic import move_into_place
+from geoseg.storage.atomic import move_into_place
 
 STATE_VERSION = 1
 HIDDEN = ".geoseg"

@@ -17,7 +17,7 @@ import xarray as xr
 
 from geoseg import __version__
 from geoseg.errors import GeosegError
-from geoseg.writers.atomic import replacing
+from geoseg.storage.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

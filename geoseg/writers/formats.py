@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from geoseg.errors import GeosegError
-from geoseg.writers.atomic import replacing
+from geoseg.storage.atomic import replacing
 
 if TYPE_CHECKING:
     pass

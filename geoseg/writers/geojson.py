@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from geoseg.errors import GeosegError
-from geoseg.writers.atomic import replacing
+from geoseg.storage.atomic import replacing
 
 
 def write_geojson(

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 import yaml
 
-from geoseg.readers import web
+from geoseg.storage import http
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +23,8 @@ def offline(tmp_path, monkeypatch):
     for name in ("GEOSEG_CACHE", "XDG_CONFIG_HOME", "NETRC"):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(web, "_sessions", threading.local())
-    monkeypatch.setattr(web, "sleep", (waits := []).append)
+    monkeypatch.setattr(http, "_sessions", threading.local())
+    monkeypatch.setattr(http, "sleep", (waits := []).append)
     return waits
 
 

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from geoseg import GeosegError, open_scene
-from geoseg.readers import web
-from geoseg.readers.downloads import download
+from geoseg.readers.formats import local_copy
+from geoseg.storage import http
 
 
 def basic(login):
@@ -30,7 +30,7 @@ def test_passing_faults_are_retried_with_growing_waits(serve, day, offline):
         (429, "slow down", {"Retry-After": 30}),
         (200, whole),
     ]
-    assert download(serve(lambda _: replies.pop(0)).url + "/a.nc").read_bytes() == whole
+    assert local_copy(serve(lambda _: replies.pop(0)).url + "/a.nc").read_bytes() == whole
     assert offline == sorted(set(offline))
     assert offline[-1] == 30
 
@@ -49,22 +49,22 @@ def test_passing_faults_are_retried_with_growing_waits(serve, day, offline):
 def test_lasting_fault_is_one_line_and_leaves_no_file(serve, day, tmp_path, reply, cause, tries):
     server = serve(lambda _: reply(day("2024-05-01")))
     with pytest.raises(GeosegError, match=cause):
-        download(server.url + "/a.nc")
+        local_copy(server.url + "/a.nc")
     assert (len(server.seen), cached(tmp_path)) == (tries, [])
 
 
 def test_silent_server_times_out(serve, monkeypatch):
-    monkeypatch.setattr(web, "TIMEOUT", (1, 0.02))
+    monkeypatch.setattr(http, "TIMEOUT", (1, 0.02))
     done = threading.Event()
     with pytest.raises(GeosegError, match="timed out"):
-        download(serve(lambda _: (done.wait(5), (200, b""))[1]).url + "/a.nc")
+        local_copy(serve(lambda _: (done.wait(5), (200, b""))[1]).url + "/a.nc")
     done.set()
 
 
 def test_known_version_is_fetched_once_even_by_many_threads(serve, day):
     server = serve(lambda _: (200, day("2024-05-01")))
     with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(download, [server.url + "/a.nc"] * 4, ["v1"] * 4))) == 1
+        assert len(set(pool.map(local_copy, [server.url + "/a.nc"] * 4, ["v1"] * 4))) == 1
     assert len(server.seen) == 1
 
 
@@ -85,7 +85,7 @@ def test_url_whose_content_changes_is_never_stale(serve, day):
 
 
 def test_name_from_a_server_cannot_leave_the_cache(serve, day, tmp_path):
-    path = download(serve(lambda _: (200, day("2024-05-01"))).url + "/..%2F..%2F..%2Fa.nc")
+    path = local_copy(serve(lambda _: (200, day("2024-05-01"))).url + "/..%2F..%2F..%2Fa.nc")
     assert path.resolve().parents[2] == tmp_path / "geoseg_cache"
 
 
@@ -123,9 +123,9 @@ def test_earthdata_password_goes_only_to_the_login_host(serve, day, tmp_path, mo
         )
 
     urs, archive = serve(login, "localhost"), serve(data)
-    monkeypatch.setattr(web, "EARTHDATA_LOGIN", "localhost")
+    monkeypatch.setattr(http, "EARTHDATA_LOGIN", "localhost")
     with pytest.raises(GeosegError, match="HTTP 401"):
-        download(archive.url + "/a.nc")
+        local_copy(archive.url + "/a.nc")
     if place == "netrc":
         (tmp_path / "netrc").write_text(
             "machine localhost login me password secret\ndefault login any password other\n"
@@ -133,14 +133,14 @@ def test_earthdata_password_goes_only_to_the_login_host(serve, day, tmp_path, mo
     else:
         monkeypatch.setenv("EARTHDATA_USERNAME", "me")
         monkeypatch.setenv("EARTHDATA_PASSWORD", "secret")
-    assert download(archive.url + "/a.nc").read_bytes() == day("2024-05-01")
+    assert local_copy(archive.url + "/a.nc").read_bytes() == day("2024-05-01")
     assert not any(request.headers["Authorization"] for request in archive.seen)
 
 
 def test_token_is_not_passed_on_to_the_storage_that_nasa_redirects_to(serve, day, monkeypatch):
     storage = serve(lambda _: (200, day("2024-05-01")))
     archive = serve(lambda _: (303, "", {"Location": storage.url + "/signed.nc"}), "localhost")
-    monkeypatch.setattr(web, "EARTHDATA_DOMAIN", "localhost")
+    monkeypatch.setattr(http, "EARTHDATA_DOMAIN", "localhost")
     monkeypatch.setenv("EARTHDATA_TOKEN", "abc\n")
-    download(archive.url + "/a.nc")
+    local_copy(archive.url + "/a.nc")
     assert [server.seen[0].headers["Authorization"] for server in (archive, storage)] == ["Bearer abc", None]

@@ -9,7 +9,7 @@ import rasterio
 import zarr
 
 from geoseg import GeosegError, open_scene
-from geoseg.readers import compression
+from geoseg.storage import compression
 
 MAP = ("lat", "lon")
 

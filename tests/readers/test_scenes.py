@@ -9,9 +9,9 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from geoseg import open_scene
-from geoseg.readers import compression
 from geoseg.readers.netcdf import NetCDF
 from geoseg.readers.times import period, time_in_name
+from geoseg.storage import compression
 
 MAP = ("lat", "lon")
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 import geoseg
 from geoseg import GeosegError
-from geoseg.writers.atomic import replacing
+from geoseg.storage.atomic import replacing
 
 NAMES = ["out.nc", "out.zarr", "out.tif"]
 

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,25 +16,28 @@ import requests
 from rich import progress
 from rich.console import Console
 
-from geoseg.addresses import public
 from geoseg.errors import GeosegError
-from geoseg.readers.cache import cache_slot
-from geoseg.readers.compression import NETCDF_MAGIC, OPENERS, TIFF_MAGIC
-from geoseg.readers.limits import LARGEST_EXPANSION
-from geoseg.readers.web import TryAgain, get
+from geoseg.storage.cache import LARGEST_FILE, cache_slot
+from geoseg.storage.compression import NETCDF_MAGIC, OPENERS, TIFF_MAGIC
+from geoseg.storage.http import TryAgain, get
+from geoseg.storage.locations import public
 
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 _MAGIC = (*NETCDF_MAGIC, *TIFF_MAGIC, *OPENERS)
 _one_bar = threading.Lock()
 
 
-def download(url: str, stamp: str | None = None, name: str | None = None) -> Path:
+def download(
+    url: str, is_whole: Callable[[Path], bool], stamp: str | None = None, name: str | None = None
+) -> Path:
     """Return a local copy of a data file.
 
     Parameters
     ----------
     url : str
         An http or https address.
+    is_whole : callable
+        Tells whether a file is complete, for a server that states no length.
     stamp : str, optional
         The file's version, as a listing gives it. A copy of the same version is used with no request.
         Without one, the server is asked whether the copy is still current.
@@ -58,6 +61,8 @@ def download(url: str, stamp: str | None = None, name: str | None = None) -> Pat
             if reply.status_code == 304:
                 return known
             _save(reply, partial, public(url), name)
+            if not reply.headers.get("Content-Length", "").isdecimal() and not is_whole(partial):
+                raise TryAgain("the file arrived cut short")
             # An unchanged copy keeps its time, so that scenes already opened from it stay valid.
             if not (copy.exists() and filecmp.cmp(copy, partial, shallow=False)):
                 partial.replace(copy)
@@ -73,7 +78,7 @@ def download(url: str, stamp: str | None = None, name: str | None = None) -> Pat
 def _save(reply: requests.Response, partial: Path, origin: str, name: str) -> None:
     length = reply.headers.get("Content-Length", "")
     total = int(length) if length.isdecimal() else 0
-    room = min(shutil.disk_usage(partial.parent).free, LARGEST_EXPANSION)
+    room = min(shutil.disk_usage(partial.parent).free, LARGEST_FILE)
     too_large = GeosegError(f"{origin} is over the {room:,} bytes that there is room for. Ask for less.")
     if total > room:
         raise too_large
@@ -91,20 +96,6 @@ def _save(reply: requests.Response, partial: Path, origin: str, name: str) -> No
             raise TryAgain("the reply was empty")
         if total > file.tell() and "Content-Encoding" not in reply.headers:
             raise TryAgain("the connection was cut")
-    if not total and not _is_whole(partial):
-        raise TryAgain("the file arrived cut short")
-
-
-def _is_whole(path: Path) -> bool:
-    """With no stated length, a cut connection looks like the end, so ask the file's own header."""
-    from geoseg.readers.sources import container_of
-
-    try:
-        if container := container_of(str(path)):
-            container.header()
-    except GeosegError:
-        return False
-    return True
 
 
 @contextmanager

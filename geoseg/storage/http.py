@@ -15,8 +15,8 @@ from requests.auth import HTTPBasicAuth
 from requests.utils import get_netrc_auth
 
 from geoseg import __version__
-from geoseg.addresses import public
 from geoseg.errors import GeosegError
+from geoseg.storage.locations import public
 
 ATTEMPTS = 5
 FIRST_WAIT = 1.0  # seconds, doubled after each failure

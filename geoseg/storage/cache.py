@@ -11,6 +11,8 @@ from platformdirs import user_cache_path
 
 from geoseg.errors import GeosegError
 
+LARGEST_FILE = 2**35  # bytes, of a download or an expanded copy
+
 
 def cache_folder() -> Path:
     """``$GEOSEG_CACHE``, or else the system's usual place."""

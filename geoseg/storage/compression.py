@@ -3,15 +3,13 @@
 import bz2
 import gzip
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
-from math import prod
 from pathlib import Path
 from typing import IO, Any
 
-from geoseg.errors import GeosegError
-from geoseg.observations.screening import unreadable
-from geoseg.readers.cache import cache_slot
-from geoseg.readers.limits import LARGEST_EXPANSION
+from geoseg.errors import GeosegError, unreadable
+from geoseg.storage.cache import LARGEST_FILE, cache_slot
 
 CACHED_BYTES = 2**33
 _STEP = 2**22
@@ -38,8 +36,11 @@ def first_bytes(path: Path) -> tuple[bytes, bool]:
     return start, False
 
 
-def expanded(path: Path, stamp: tuple) -> Path:
-    """The path of a plain copy, made now unless it is still in the cache."""
+def expanded(path: Path, stamp: tuple, declared_size: Callable[[Path], int]) -> Path:
+    """The path of a plain copy, made now unless it is still in the cache.
+
+    `declared_size` reads from the beginning of the content how large the whole of it should be.
+    """
     with cache_slot("expanded", f"{path}{stamp}") as slot:
         copy, partial = slot / "content", slot / ".partial"
         if not copy.exists():
@@ -47,14 +48,14 @@ def expanded(path: Path, stamp: tuple) -> Path:
                 start = file.read(3)
             opener = next(opener for magic, opener in OPENERS.items() if start.startswith(magic))
             with opener(path) as source, partial.open("wb") as target:
-                _expand(source, target, path)
+                _expand(source, target, path, declared_size)
             _make_room(slot.parent, partial.stat().st_size)
             partial.replace(copy)
         copy.touch()
     return copy
 
 
-def _expand(source: IO[bytes], target: IO[bytes], path: Path) -> None:
+def _expand(source: IO[bytes], target: IO[bytes], path: Path, declared_size: Callable[[Path], int]) -> None:
     allowed, asked = _UNQUESTIONED, False
     while True:
         try:
@@ -66,39 +67,13 @@ def _expand(source: IO[bytes], target: IO[bytes], path: Path) -> None:
         target.write(piece)
         if target.tell() > allowed and not asked:
             target.flush()
-            declared = _declared_size(Path(target.name))
-            allowed, asked = (allowed + declared if declared <= LARGEST_EXPANSION else 0), True
+            declared = declared_size(Path(target.name))
+            allowed, asked = (allowed + declared if declared <= LARGEST_FILE else 0), True
         if target.tell() > allowed:
             raise GeosegError(
                 f"{path.name} expands past the size in its own header, or past the limit of "
-                f"{LARGEST_EXPANSION // 2**30} GiB. If it is not damaged, decompress it yourself."
+                f"{LARGEST_FILE // 2**30} GiB. If it is not damaged, decompress it yourself."
             )
-
-
-def _declared_size(start: Path) -> int:
-    """The size that the beginning of a file promises for the whole of it."""
-    with start.open("rb") as file:
-        head = file.read(64)
-    if head.startswith(b"\x89HDF"):  # the superblock's end-of-file address, which moved between its versions
-        at = {0: 40, 1: 44}.get(head[8], 28)
-        return int.from_bytes(head[at : at + 8], "little")
-    if head.startswith(b"CDF"):
-        import netCDF4
-
-        from geoseg.readers.netcdf import NETCDF4_PYTHON_LOCK, classic_size
-
-        with suppress(OSError), NETCDF4_PYTHON_LOCK, netCDF4.Dataset(start) as file:
-            return classic_size(file)
-        return 0
-    import numpy as np
-    import rasterio
-
-    with suppress(OSError), rasterio.open(start, driver="GTiff") as file:
-        return 2 * prod(file.shape) * sum(np.dtype(kind).itemsize for kind in file.dtypes)
-    # The directory is still to come, and the header says where: later in a BigTIFF.
-    return int.from_bytes(
-        head[8:16] if b"+" in head[2:4] else head[4:8], "little" if head[:1] == b"I" else "big"
-    )
 
 
 def _make_room(folder: Path, needed: int) -> None:

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from geoseg.errors import GeosegError
+from geoseg.storage.locations import is_store
 
-_ZARR_MARKS = (".zgroup", "zarr.json")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -80,16 +80,14 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
         if os.path.exists(source) and (  # noqa: PTH110
             (exists and source.samefile(target))
             or target in source.resolve().parents
-            or any((source / mark).exists() and source.resolve() in target.parents for mark in _ZARR_MARKS)
+            or (is_store(source) and source.resolve() in target.parents)
         ):
             raise GeosegError(f"writing {path} would overwrite the input {source}. Choose another output.")
     if not exists or target.is_file():
         return target
     if not target.is_dir():
         raise GeosegError(f"{path} is not a regular file. Choose another output.")
-    if not any((target / mark).exists() for mark in _ZARR_MARKS) and (
-        target.suffix != ".zarr" or any(target.iterdir())
-    ):
+    if not is_store(target) and (target.suffix != ".zarr" or any(target.iterdir())):
         raise GeosegError(f"{path} is a folder. Name the output file, such as {Path(path, 'out.nc')}.")
     return target
 

@@ -1,4 +1,4 @@
-"""From what a user types (paths, folders, patterns, URLs) to files of a known format."""
+"""Paths, folders, patterns and URLs: what they name, and how they may be shown."""
 
 import glob
 import os
@@ -6,26 +6,28 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
-from geoseg.addresses import is_url, public
 from geoseg.errors import GeosegError
-from geoseg.readers.compression import NETCDF_MAGIC, TIFF_MAGIC, first_bytes
-from geoseg.readers.containers import Container, stamp_of
-from geoseg.readers.netcdf import NetCDF
-from geoseg.readers.zarr import MARKS, Zarr
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+ZARR_MARKS = (".zgroup", ".zmetadata", "zarr.json")
 _DATA = re.compile(r"[^.].*\.((nc[34]?|cdf|h5|tiff?)(\.gz|\.bz2)?|zarr)", re.IGNORECASE)
 _SIDECAR = re.compile(r".*\.(aux\.xml|ovr|md5|sha\d*|tfw|prj|xml|part|partial)", re.IGNORECASE)
-_PICTURE = re.compile(r".*\.(nii(\.gz)?|png)", re.IGNORECASE)
-_MISTAKES = {
-    b"\x0e\x03\x13\x01": "HDF4",
-    b"<": "a web page",
-    b"version https": "a Git LFS pointer",
-    b"PK": "a zip",
-}
+_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
+
+
+def is_url(source: str) -> bool:
+    """Whether this names a place on a network rather than on disk."""
+    return bool(_URL.match(source))
+
+
+def public(source: str) -> str:
+    """A URL without its login, and without its query, which may hold a key. A path is left as it is."""
+    if not is_url(source):
+        return source
+    # An unescaped password may hold ? or #, so those end the address only where they start a query.
+    return re.sub(r"^(\w+://).*@", r"\1", re.split(r"[?#](?![^/]*@)|\?(?=[^/]*=)", source)[0])
 
 
 def expand(paths: Paths) -> list[str]:
@@ -64,7 +66,7 @@ def _matches(item: str) -> list[str]:
 
 
 def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir() or _is_store(path):
+    if not path.is_dir() or is_store(path):
         return [path]
     try:
         children = [child for child in sorted(path.iterdir()) if not child.name.startswith(".")]
@@ -81,39 +83,6 @@ def is_data(name: str) -> bool:
     return bool(_DATA.fullmatch(name))
 
 
-def _is_store(path: Path) -> bool:
-    return any((path / mark).exists() for mark in MARKS)
-
-
-def container_of(source: str) -> Container | None:
-    """Recognise a file by its first bytes, downloading it if need be. A plain image gives None."""
-    origin = source
-    if is_url(source):
-        from geoseg.readers.downloads import download
-
-        if public(source).rstrip("/").endswith(".zarr"):
-            raise GeosegError(
-                f"{public(source)} is a remote store. Open it with xarray and pass that to segment."
-            )
-        source, origin = str(download(source)), public(source)
-    path = Path(source)
-    if path.is_dir():
-        return Zarr(source, origin, (uuid4().hex,))  # no one file tells whether a store has changed
-    if _PICTURE.fullmatch(path.name):
-        return None
-    if not path.is_file():
-        raise GeosegError(f"{origin} is not a regular file. Save the data to a file first.")
-    start, compressed = first_bytes(path)
-    if start.startswith(NETCDF_MAGIC):
-        return NetCDF(source, origin, stamp_of(source), compressed)
-    if start.startswith(TIFF_MAGIC):
-        from geoseg.readers.geotiff import GeoTIFF
-
-        tiff = GeoTIFF(source, origin, stamp_of(source), compressed)
-        return tiff if tiff.is_located() else None
-    if not start:
-        raise GeosegError(f"{Path(origin).name} is empty. Fetch it again.")
-    kind = next((f"{kind}, " for magic, kind in _MISTAKES.items() if start.lstrip().startswith(magic)), "")
-    raise GeosegError(
-        f"{Path(origin).name} is {kind}not NetCDF, GeoTIFF or Zarr. Fetch it in one of those formats."
-    )
+def is_store(path: Path) -> bool:
+    """Whether a folder is a Zarr store."""
+    return any((path / mark).exists() for mark in ZARR_MARKS)
