@@ -13,7 +13,7 @@ from scipy.ndimage import distance_transform_edt as distance_to_zero
 from verdicts import real_stack, report
 
 import geoseg
-from geoseg.features.front_set import THRESHOLD
+from geoseg.features.front_detection import THRESHOLD
 from geoseg.grid import Grid
 
 STACKS = ("alboran_avhrr.nc", "hatteras_goes19.nc", "hatteras_viirs.nc", "himawari_l3c")

@@ -2,7 +2,7 @@
 
 from geoseg.features.corridor import CORRIDORS, GULF_STREAM, Corridor
 from geoseg.features.currents import gulf_stream
-from geoseg.features.front_set import Fronts, fronts
+from geoseg.features.front_detection import Fronts, fronts
 from geoseg.features.stream import GulfStream, Ring, Wall
 
 __all__ = [

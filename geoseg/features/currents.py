@@ -10,20 +10,18 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
-from geoseg.features.corridor import GULF_STREAM, Corridor
+from geoseg.features.corridor import GULF_STREAM, Corridor, LocatedChart, locate_chart
 from geoseg.features.frames import map_frames, result_fields, times_of
 from geoseg.features.identities import Register, Sighting, day_of
-from geoseg.features.plane import Plane, plane_of
 from geoseg.features.stream import WALL_KINDS, GulfStream, Ring, Wall
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
 from geoseg.status import Status
-from geoseg.tracing.ambiguity import doubted, hidden_reach, on_a_sure_side
-from geoseg.tracing.chart import Chart, View
+from geoseg.tracing.chart import Chart, ChartedMap
 from geoseg.tracing.lines import lengths_along
-from geoseg.tracing.rings import Outline, find_rings
-from geoseg.tracing.settling import Trace
-from geoseg.tracing.walls import Sides, north_wall, south_wall
+from geoseg.tracing.paths import WallLine
+from geoseg.tracing.rings import RingOutline, find_rings, on_a_sure_side
+from geoseg.tracing.walls import StreamCoordinates, doubted, hidden_reach, north_wall, south_wall
 
 SOUTH_WALL_SHARE = 0.25  # of the least contrast
 
@@ -35,7 +33,7 @@ def gulf_stream(
     previous: GulfStream | Mapping[str, Any] | None = None,
     min_contrast: float = 1.0,
 ) -> GulfStream:
-    """Trace the north wall, the south wall and the rings at each time.
+    """WallLine the north wall, the south wall and the rings at each time.
 
     Parameters
     ----------
@@ -80,7 +78,7 @@ def gulf_stream(
         fields = fields.isel(backward)
         grid = Grid.of(fields)
 
-    plane = plane_of(grid, Corridor.named(corridor) if isinstance(corridor, str) else corridor)
+    plane = locate_chart(grid, Corridor.named(corridor) if isinstance(corridor, str) else corridor)
     north, south, rings = [], [], []
     if isinstance(plane, str):
         north, south = ([Wall(kind, when, plane) for when in times] for kind in WALL_KINDS)
@@ -96,22 +94,22 @@ def gulf_stream(
 
 def _trace(
     chart: Chart, kelvin: np.float32, least: float, estimate: NDArray, uncertainty: NDArray, status: NDArray
-) -> tuple[Trace | str, Trace | str, list[Outline]]:
+) -> tuple[WallLine | str, WallLine | str, list[RingOutline]]:
     scaled = (np.multiply(field, kelvin, dtype=np.float32, order="C") for field in (estimate, uncertainty))
-    view = View(chart, next(scaled), next(scaled), status == Status.OBSERVED)
+    view = ChartedMap(chart, next(scaled), next(scaled), status == Status.OBSERVED)
     if not np.isfinite(view.coarse + chart.downstream).any():
         reason = "there is no estimate in the corridor: it is land or ice, or was never seen clear"
         return reason, reason, []
     north = north_wall(view, least)
     if isinstance(north, str):
         return north, "the north wall is undetermined", find_rings(view, None, least)
-    sides = Sides.of(north, view)
+    sides = StreamCoordinates.of(north, view)
     south, reach = south_wall(view, sides, SOUTH_WALL_SHARE * least), hidden_reach(view, north, sides)
     rings = on_a_sure_side(find_rings(view, sides, least), north, reach, chart.cell)
     return doubted(north, north, reach), doubted(south, north, reach), rings
 
 
-def _wall(kind: str, time: np.datetime64 | None, trace: Trace | str, plane: Plane) -> Wall:
+def _wall(kind: str, time: np.datetime64 | None, trace: WallLine | str, plane: LocatedChart) -> Wall:
     if isinstance(trace, str):
         return Wall(kind, time, trace)
     lon, lat = plane.lonlat(trace.points).T
@@ -120,7 +118,7 @@ def _wall(kind: str, time: np.datetime64 | None, trace: Trace | str, plane: Plan
 
 
 def _rings(
-    time: np.datetime64 | None, outlines: list[Outline], plane: Plane, register: Register
+    time: np.datetime64 | None, outlines: list[RingOutline], plane: LocatedChart, register: Register
 ) -> list[Ring]:
     rings, sightings = [], []
     for found in outlines:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from geoseg.errors import GeosegError
-from geoseg.features.collection import wrapped
+from geoseg.features.geojson import wrapped
 from geoseg.grid import KM_PER_DEGREE
 
 LONGEST_ABSENCE = 15.0  # days

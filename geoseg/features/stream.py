@@ -7,7 +7,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from geoseg.features.collection import DECIMALS, Collection, feature, line_geometry, polygon_geometry, wrapped
+from geoseg.features.geojson import (
+    DECIMALS,
+    FeatureCollection,
+    feature,
+    line_geometry,
+    polygon_geometry,
+    wrapped,
+)
 from geoseg.features.identities import MEMBER
 
 WALL_KINDS = ("north_wall", "south_wall")
@@ -134,7 +141,7 @@ class Ring:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GulfStream(Collection):
+class GulfStream(FeatureCollection):
     """What `geoseg.gulf_stream` finds.
 
     Attributes

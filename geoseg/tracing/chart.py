@@ -55,7 +55,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class View:
+class ChartedMap:
     """One time. The `estimate` and its `uncertainty` are in kelvin, and `clear` marks observed pixels."""
 
     chart: Chart

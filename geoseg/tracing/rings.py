@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.compiling import compiled
-from geoseg.tracing.chart import View
+from geoseg.tracing.chart import ChartedMap
+from geoseg.tracing.paths import WallLine
 from geoseg.tracing.stencils import Field, Points, block_mean, interpolate, sample
-from geoseg.tracing.walls import Sides
+from geoseg.tracing.walls import StreamCoordinates
 
 RADII = (25.0, 150.0)  # km
 SEARCH_CELL = 24.0  # km
@@ -25,7 +26,7 @@ CLOSURE = 0.3  # of a ring's contrast must be there on all rays but one
 
 
 @dataclass(frozen=True)
-class Outline:
+class RingOutline:
     """A ring on the chart. Its radius is in km, and its contrast in K is positive if it is warm."""
 
     centre: Points
@@ -36,7 +37,7 @@ class Outline:
     observed: float
 
 
-def find_rings(view: View, sides: Sides | None, least_contrast: float) -> list[Outline]:
+def find_rings(view: ChartedMap, sides: StreamCoordinates | None, least_contrast: float) -> list[RingOutline]:
     """Warm rings on the cold side of the north wall and cold rings on its warm side, strongest first."""
     cell, pixel = view.chart.cell, view.chart.pixel
     factor = max(round(SEARCH_CELL / cell), 1)
@@ -75,10 +76,10 @@ def find_rings(view: View, sides: Sides | None, least_contrast: float) -> list[O
     error = np.hypot(doubt * cell / (slope + 1e-6), 0.2 * pixel)
     measures = np.column_stack([radius, signs * contrast, error, clear.mean(1)]).tolist()
 
-    rings: list[Outline] = []
+    rings: list[RingOutline] = []
     for k in sorted(np.flatnonzero(good), key=lambda k: -contrast[k]):
         if all(np.hypot(*(ring.centre - centres[k])) * cell > max(ring.radius, radius[k]) for ring in rings):
-            rings.append(Outline(centres[k], edges[k], *measures[k]))
+            rings.append(RingOutline(centres[k], edges[k], *measures[k]))
     return rings
 
 
@@ -182,3 +183,14 @@ def _standing_out(field: Field, reaches: NDArray, least: float) -> Points:
                 )
                 count += 1
     return seeds[:count]
+
+
+def on_a_sure_side(
+    rings: list[RingOutline], north: WallLine, reach: NDArray, cell: float
+) -> list[RingOutline]:
+    """The rings, less the warm ones that would lie on the warm side of a hidden stream."""
+    return [
+        ring
+        for ring in rings
+        if ring.contrast < 0 or (np.hypot(*(north.points - ring.centre).T) * cell >= reach).all()
+    ]

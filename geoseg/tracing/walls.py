@@ -4,16 +4,24 @@ Each is the cheapest path on the chart, which is then settled onto the scene's o
 Lengths are in km, temperatures in K and slopes in K/km.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from scipy.spatial import KDTree
 
 from geoseg.compiling import compiled
-from geoseg.tracing.chart import SECTION, View
-from geoseg.tracing.lines import evenly_spaced, nearest_on_line, onward, right_normals, smoothed
-from geoseg.tracing.paths import cheapest_path
-from geoseg.tracing.settling import FAINTEST_SLOPE, SHORTEST, Trace, settle
+from geoseg.tracing.chart import SECTION, ChartedMap
+from geoseg.tracing.lines import (
+    evenly_spaced,
+    lengths_along,
+    nearest_on_line,
+    onward,
+    right_normals,
+    smoothed,
+)
+from geoseg.tracing.paths import FAINTEST_SLOPE, SHORTEST, WallLine, cheapest_path, settle
 from geoseg.tracing.stencils import Field, sample, slopes, smooth
 
 FASTEST_COOLING = 0.005  # of the core, along the stream
@@ -23,10 +31,13 @@ SMOOTHED_BELOW = 20.0  # coarser cells are smooth enough as they are
 WIDTH_SPREAD, BLIND_SPREAD = 0.35, 0.15
 CORNER, FORGIVEN = 200.0, 0.8  # of up to this distance, this share is forgiven a wall that leaves the scene
 WIDTHS = (40.0, 200.0)  # that the warm core may have
+LOOKOUTS = np.array([60.0, 120.0, 180.0, 240.0, 300.0])  # km to the cold side
+STRETCH = 150.0  # km of wall over which the doubt is averaged
+CLOSING = 0.5  # km by which a hidden stream may near the traced front, for each km along it
 
 
 @dataclass(frozen=True)
-class Sides:
+class StreamCoordinates:
     """Each cell's distance `along` the north wall and `across` it to the warm side, and the way outward."""
 
     along: Field
@@ -35,7 +46,7 @@ class Sides:
     away_x: Field
 
     @classmethod
-    def of(cls, wall: Trace, view: View) -> "Sides":
+    def of(cls, wall: WallLine, view: ChartedMap) -> "StreamCoordinates":
         line = smoothed(wall.points, 4)
         # Where the north wall leaves the scene, the south wall may run on further.
         for _ in range(2):
@@ -47,7 +58,7 @@ class Sides:
         return cls(along * view.chart.cell, across * view.chart.cell, *away)
 
 
-def north_wall(view: View, least_contrast: float) -> Trace | str:
+def north_wall(view: ChartedMap, least_contrast: float) -> WallLine | str:
     """The front next to the warmest water, or the reason that there is none."""
     chart, field = view.chart, view.coarse
     # The shelf front is often the steeper, but it lies in water much colder than the core.
@@ -62,10 +73,10 @@ def north_wall(view: View, least_contrast: float) -> Trace | str:
     wall = settle(view, cheapest_path(slope_y, slope_x, faintest / 6 + 0 * chart.downstream, toll), 1)
     if wall is None:
         return f"no front runs {SHORTEST:g} km along the corridor with warm water on the expected side"
-    return _if_distinct(wall, max(least_contrast, round(1.5 * wall.doubt, 2)))
+    return _if_distinct(wall, max(least_contrast, round(1.5 * wall.uncertainty, 2)))
 
 
-def south_wall(view: View, sides: Sides, least_contrast: float) -> Trace | str:
+def south_wall(view: ChartedMap, sides: StreamCoordinates, least_contrast: float) -> WallLine | str:
     """The front on the far side of the warm core, or the reason that there is none.
 
     Where it fades, it is carried on at the width that the stream has elsewhere.
@@ -111,7 +122,7 @@ def _progress(downstream: Field, rim: NDArray) -> Field:
     return downstream
 
 
-def _if_distinct(wall: Trace, least: float) -> Trace | str:
+def _if_distinct(wall: WallLine, least: float) -> WallLine | str:
     if wall.contrast >= least:
         return wall
     return f"the contrast across the best front is {max(wall.contrast, 0):.2f} K, below {least:g} K"
@@ -139,3 +150,31 @@ def _nearness_to_core(field: Field, sections: NDArray) -> Field:
             depth = (warmest[k] - values[cell]) / min(max((warmest[k] - coldest[k]) / 3, 1.0), 4.0)
             weight[cell] = 1 / (1 + depth * depth * depth * depth)
     return weight.reshape(field.shape)
+
+
+def hidden_reach(view: ChartedMap, north: WallLine, sides: StreamCoordinates) -> NDArray:
+    """How far, km, to the cold side of each point unseen water may be as warm as its warm side."""
+    normals = right_normals(smoothed(north.points, 8))[::3] / view.chart.cell
+    points = north.points[::3]
+    beyond = points[:, None] - normals[:, None] * LOOKOUTS[:, None]
+    uncertainty, clear = view.quality(beyond)
+    estimate, warm = sample(view.coarse, beyond), sample(view.coarse, points + 25 * normals)[:, None]
+    apart = sample(sides.across, beyond) < -0.7 * LOOKOUTS[0]  # from the next meander of this same wall
+    unseen = LOOKOUTS * (apart & ~clear & np.isfinite(estimate))
+    along = lengths_along(north.points)[::3] * view.chart.cell
+    count = max(round(STRETCH * len(points) / along[-1]), 1)
+    reach = (unseen * ((estimate < warm) & (estimate + 2 * uncertainty > warm))).max(1)
+    reach = uniform_filter1d(reach, count)
+    # A stream cannot jump, so the doubt runs on along the wall for as long as cloud could hide it.
+    carried = (reach - CLOSING * abs(along[:, None] - along)).max(1)
+    reach = np.maximum(reach, np.minimum(carried, uniform_filter1d(unseen.max(1), count)))
+    reach = reach.repeat(3)[: len(north.points)]
+    return np.where(reach > LOOKOUTS[0], reach, 0)
+
+
+def doubted(wall: WallLine | str, north: WallLine, reach: NDArray) -> WallLine | str:
+    """The wall, inferred and with a wider error where it is abreast of a doubtful north wall."""
+    if isinstance(wall, str) or not reach.any():
+        return wall
+    reach = reach[KDTree(north.points).query(wall.points)[1]]
+    return replace(wall, error=np.hypot(wall.error, reach / 2), observed=wall.observed & (reach == 0))

@@ -9,7 +9,7 @@ import xarray as xr
 
 import geoseg
 from geoseg import GeosegError
-from geoseg.features import front_maps
+from geoseg.features import front_detection
 
 
 def lonlat(values, lat, lon):
@@ -91,8 +91,8 @@ def test_front_across_the_seam_of_the_globe_is_one_line(as_result):
 def test_lazy_result_stays_lazy_and_agrees_across_blocks_and_strips(ocean, as_result, monkeypatch):
     result = as_result(ocean.truth[:2])
     whole = geoseg.fronts(result)
-    monkeypatch.setattr(front_maps, "PIXELS_A_BLOCK", 70 * 256)
-    monkeypatch.setattr(front_maps, "PIXELS_A_STRIP", 1)
+    monkeypatch.setattr(front_detection, "PIXELS_A_BLOCK", 70 * 256)
+    monkeypatch.setattr(front_detection, "PIXELS_A_STRIP", 1)
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed early")):
         lazy = geoseg.fronts(result.chunk(time=1, lat=50, lon=101))
         assert lazy.frequency().frequency.chunks

@@ -14,7 +14,7 @@ from geoseg.extras import require
 DECIMALS = 5  # of a degree: about a metre
 
 
-class Collection(ABC):
+class FeatureCollection(ABC):
     """Features in longitude and latitude."""
 
     @property

@@ -1,0 +1,346 @@
+"""The fronts of any sea: maps of the gradient and of a front's probability, and lines along the crests."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+from dask.system import CPU_COUNT
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError
+from geoseg.features.frames import map_frames, result_fields, times_of
+from geoseg.features.geojson import FeatureCollection, feature, line_geometry
+from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
+from geoseg.observations import is_temperature, kelvin_per_unit
+from geoseg.status import Status
+from geoseg.tracing.ridges import ERROR_LENGTH_KM, HALO, front_maps, ridge_lines
+
+THRESHOLD = 0.05  # K/km
+NAMES = ("gradient", "gradient_y", "gradient_x", "probability", "front", "clear")
+PIXELS_A_BLOCK = 2**22
+PIXELS_A_STRIP = 2**16
+FEWEST_POINTS = 5
+COMPASS = np.array(["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fronts(FeatureCollection):
+    """What `geoseg.fronts` finds.
+
+    Attributes
+    ----------
+    maps : xarray.Dataset
+        On the result's dimensions, and lazy if it is: ``gradient``, ``gradient_x`` and ``gradient_y`` in
+        K/km; ``probability``; ``front``, true on a front's crest; and ``clear``, true where the pixel and
+        its four neighbours were observed. ``fronts["gradient"]`` and ``fronts.gradient`` are short for
+        ``fronts.maps.gradient``, and so on.
+    """
+
+    maps: xr.Dataset
+    min_length_km: float
+
+    def __getitem__(self, name: str) -> xr.DataArray:
+        return self.maps[name]
+
+    @property
+    def gradient(self) -> xr.DataArray:
+        """The gradient's magnitude, K/km."""
+        return self.maps.gradient
+
+    @property
+    def probability(self) -> xr.DataArray:
+        """The probability that the true gradient exceeds the threshold."""
+        return self.maps.probability
+
+    def __repr__(self) -> str:
+        return f"Fronts, with .lines, .frequency() and these .maps:\n{self.maps.data_vars!r}"
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """One row for each front line, computed on first use.
+
+        The columns are ``time``; ``length_km``; ``strength``, the mean gradient in K/km; the mean
+        ``probability``; ``observed_fraction``; ``warm_bearing`` (degrees clockwise from north) and
+        ``warm_side`` (a compass point), which say where the warm water lies on average; and ``geometry``,
+        a shapely line in longitude and latitude that has the warm water on its right.
+        """
+        return front_lines(self.maps, self.min_length_km)
+
+    def frequency(self, period: str | None = None, *, min_views: int = 1) -> xr.Dataset:
+        """Count how often each pixel held a front when it was seen clear.
+
+        Fronts inferred under cloud are not counted, and neither are the times that hid the pixel.
+
+        Parameters
+        ----------
+        period : str, optional
+            A pandas frequency such as "MS" for each month. By default, all times are counted together.
+        min_views : int
+            The frequency is NaN where there are fewer clear views than this.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``frequency``, from 0 to 1, and ``clear_views``.
+
+        Examples
+        --------
+        >>> geoseg.fronts(result).frequency("MS").frequency.plot(col="time")  # doctest: +SKIP
+        """
+        time = time_dim(self.maps)
+        if time is None:
+            raise GeosegError("front frequency needs a time axis. Segment a stack of scenes.")
+        seen = xr.Dataset({"fronts": self.maps.front & self.maps.clear, "views": self.maps.clear})
+        counts = seen.sortby(time).resample({time: period}).sum().fillna(0) if period else seen.sum(time)
+        frequency = counts.fronts / counts.views.where(counts.views >= max(min_views, 1))
+        frequency.attrs = {"long_name": "fraction of clear views with a front", "units": "1"}
+        counts.views.attrs = {"long_name": "number of clear views", "units": "1"}
+        return xr.Dataset(
+            {"frequency": frequency.astype("float32"), "clear_views": counts.views.astype("int32")}
+        )
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        if not Grid.of(self.maps).georeferenced:
+            raise GeosegError("these fronts have no place on the Earth. Use .lines, which is in pixels.")
+        features = []
+        for row in self.lines.to_dict("records"):
+            geometry, _ = line_geometry(shapely.get_coordinates(row.pop("geometry")))
+            time = row.pop("time")
+            notes = {
+                name: value if isinstance(value, str) else float(f"{value:.4g}")
+                for name, value in row.items()
+            }
+            features.append(feature(geometry, "front", None if pd.isna(time) else time, **notes))
+        return {"type": "FeatureCollection", "features": features}
+
+
+def fronts(
+    result: xr.Dataset,
+    *,
+    threshold: float | None = None,
+    min_probability: float = 0.5,
+    min_length_km: float = 20.0,
+) -> Fronts:
+    """Map the gradient and the probability of a front, and join the fronts into lines.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From `geoseg.segment`.
+    threshold : float, optional
+        The weakest gradient that is a front: 0.05 K/km by default. It must be given for a field that is not
+        a temperature, in its units per km (of the base-10 logarithm for a field on a log scale), and for a
+        grid that is not georeferenced, per pixel.
+    min_probability : float
+        The least probability of exceeding the threshold that puts a pixel on a front, from 0.5 up to 1.
+    min_length_km : float
+        Shorter lines are dropped. In pixels if the grid is not georeferenced.
+
+    Returns
+    -------
+    Fronts
+
+    Examples
+    --------
+    >>> import geoseg, geoseg.synthetic
+    >>> found = geoseg.fronts(geoseg.segment(geoseg.synthetic.meander(days=1, cloud=0).sst))
+    >>> found.gradient.units, bool(found.lines.length_km.max() > 500)
+    ('K km-1', True)
+    """
+    fields = result_fields(result)
+    grid = Grid.of(fields)
+    thermal = is_temperature(fields.estimate)
+    units = "K" if thermal else str(fields.estimate.attrs.get("units", "1"))
+    if fields.estimate.attrs.get("scale") == "log":
+        units = "1"
+    if threshold is None:
+        if not (thermal and grid.georeferenced):
+            per = "km" if grid.georeferenced else "pixel"
+            raise GeosegError(
+                f"this gradient is in {units!r} per {per}, and the default in K/km. Give threshold=."
+            )
+        threshold = THRESHOLD
+    if not 0 < threshold < np.inf:
+        raise GeosegError(f"the threshold is {threshold}. Give a gradient above zero.")
+    if not 0.5 <= min_probability < 1:
+        raise GeosegError(f"min_probability is {min_probability}. Give a number from 0.5 up to 1.")
+    scale = kelvin_per_unit(fields.estimate) if thermal else 1.0
+    return Fronts(labelled_maps(fields, grid, scale, units, threshold, min_probability), min_length_km)
+
+
+def axis_signs(grid: Grid) -> tuple[int, int]:
+    """Whether y and x grow (1) or shrink (-1) with the index."""
+    return 1 if grid.ys[-1] >= grid.ys[0] else -1, 1 if grid.xs[-1] >= grid.xs[0] else -1
+
+
+def labelled_maps(
+    fields: xr.Dataset, grid: Grid, scale: float, units: str, threshold: float, least: float
+) -> xr.Dataset:
+    """`scale` turns the estimate's units into `units`, in which the threshold is given."""
+    template = fields.estimate
+    dims = (*(dim for dim in template.dims if dim not in (grid.y, grid.x)), grid.y, grid.x)
+    arrays = [
+        fields[name].variable.set_dims(dims, template.variable.transpose(*dims).shape).data
+        for name in ("estimate", "uncertainty", "status")
+    ]
+    length = ERROR_LENGTH_KM if grid.georeferenced else 0.0
+    # Dividing the distances by the scale converts the gradient without another pass over the pixels.
+    steps = [
+        (sign / scale * km).astype(np.float32)
+        for sign, km in zip(axis_signs(grid), grid.spacing_km(), strict=True)
+    ]
+    work = partial(
+        _block_maps,
+        options=(threshold, least, length / scale),
+        periodic=grid.periodic,
+        logarithmic=template.attrs.get("scale") == "log",
+    )
+    lazy = any(isinstance(array, da.Array) for array in arrays)
+    with ThreadPoolExecutor(CPU_COUNT) as pool:
+        maps = _lazily(work, arrays, steps) if lazy else work(*arrays, *steps, each=pool.map)
+    per = f"{units} km-1" if grid.georeferenced else units
+    north, east = ("northward", "eastward") if grid.geographic else ("y", "x")
+    attrs: list[dict] = [
+        {"long_name": "magnitude of the gradient", "units": per},
+        {"long_name": f"{north} gradient", "units": per},
+        {"long_name": f"{east} gradient", "units": per},
+        {"long_name": f"probability that the gradient exceeds {threshold:g} {per}", "units": "1"},
+        {"long_name": "pixel lies on the crest of a front"},
+        {"long_name": "pixel and its four neighbours were observed"},
+    ]
+    variables = {
+        name: xr.Variable(dims, values, notes).transpose(*template.dims)
+        for name, values, notes in zip(NAMES, maps, attrs, strict=True)
+    }
+    return xr.Dataset(variables, template.coords, {"threshold": threshold, "min_probability": least})
+
+
+def _lazily(work: partial, arrays: list, steps: list[NDArray]) -> list[da.Array]:
+    """Blocks are bands of whole rows, which overlap by the stencil's reach."""
+    *_, ny, nx = arrays[0].shape
+    rows = max(PIXELS_A_BLOCK // nx, HALO)
+    bands = tuple(len(band) for band in np.array_split(np.arange(ny), max(ny // rows, 1)))
+    leading = da.asarray(arrays[0]).chunks[:-2]
+    inputs = [da.asarray(array).rechunk((*leading, bands, -1)) for array in arrays]
+    inputs += [da.broadcast_to(step, (ny, step.shape[1])).rechunk((bands, -1)) for step in steps]
+    depth = HALO if len(bands) > 1 else 0
+    padded = [da.overlap.overlap(array, {array.ndim - 2: depth}, "none") for array in inputs]
+    index = tuple(range(padded[0].ndim))
+    pairs = [part for array in padded for part in (array, index[-array.ndim :])]
+    maps = da.blockwise(work, index, *pairs, align_arrays=False, meta=np.empty((0,) * len(index), object))
+    outputs = []
+    for k, name in enumerate(NAMES):
+        meta = np.empty((0,) * len(index), bool if name in ("front", "clear") else np.float32)
+        picked = maps.map_blocks(lambda parts, k=k: parts[k], meta=meta)
+        outputs.append(da.overlap.trim_internal(picked, {len(index) - 2: depth}, "none"))
+    return outputs
+
+
+def _block_maps(
+    estimate: NDArray,
+    uncertainty: NDArray,
+    status: NDArray,
+    dy: NDArray,
+    dx: NDArray,
+    *,
+    options: tuple[float, float, float],
+    periodic: bool,
+    logarithmic: bool,
+    each: Callable = map,
+) -> list[NDArray]:
+    """Work in strips that stay in the processor's cache."""
+    *others, ny, nx = estimate.shape
+    maps = [np.empty(estimate.shape, bool if name in ("front", "clear") else np.float32) for name in NAMES]
+    height, wrap = max(PIXELS_A_STRIP // nx, 8 * HALO), HALO * periodic
+
+    def strip(field: NDArray, rows: slice, dtype: type = np.float32) -> NDArray:
+        part = np.broadcast_to(field, (ny, nx))[rows] if field.shape != (ny, nx) else field[rows]
+        return np.require(np.pad(part, ((0, 0), (wrap, wrap)), "wrap") if wrap else part, dtype, ("C", "W"))
+
+    def fill(top: int) -> None:
+        rows = slice(max(top - HALO, 0), top + height + HALO)
+        inner = np.s_[top - rows.start : top - rows.start + height, wrap : wrap + nx]
+        steps = strip(dy, rows), strip(dx, rows)
+        for at in np.ndindex(*others):
+            values, spread = strip(estimate[at], rows), strip(uncertainty[at], rows)
+            if logarithmic:
+                values, spread = np.log10(values), spread / values / np.float32(np.log(10))
+            seen = strip(status[at], rows, np.int8) == np.int8(Status.OBSERVED)
+            parts = *front_maps(values, spread, seen, steps, *options), _with_neighbours(seen)
+            for whole, part in zip(maps, parts, strict=True):
+                whole[at][top : top + height] = part[inner]
+
+    list(each(fill, range(0, ny, height)))
+    return maps
+
+
+def _with_neighbours(seen: NDArray) -> NDArray:
+    """A front can be told only where the pixels on both sides of it were seen too."""
+    clear = np.zeros_like(seen)
+    clear[1:-1, 1:-1] = seen[1:-1, 1:-1] & seen[:-2, 1:-1] & seen[2:, 1:-1] & seen[1:-1, :-2] & seen[1:-1, 2:]
+    return clear
+
+
+def front_lines(maps: xr.Dataset, min_length: float) -> pd.DataFrame:
+    """The table that `Fronts.lines` describes."""
+    grid = Grid.of(maps)
+    times = np.array(times_of(maps, grid), "datetime64[ns]")
+    frames = list(map_frames(partial(_lines, grid, min_length), maps, list(NAMES), grid))
+    if not frames:
+        return pd.DataFrame()
+    table = {name: np.concatenate([frame[name] for frame in frames]) for name in frames[0]}
+    shapes = table.pop("geometry")
+    return pd.DataFrame(
+        {
+            "time": np.repeat(times, [len(frame["geometry"]) for frame in frames]),
+            **table,
+            "warm_side": COMPASS[np.rint(table["warm_bearing"] / 45).astype(int) % 8],
+            "geometry": shapes,
+        }
+    )
+
+
+def _lines(grid: Grid, min_length: float, *maps: NDArray) -> dict[str, NDArray]:
+    size, along_y, along_x, probability, front, clear = maps
+    # On a global grid, start at the column with fewest fronts, so that the file's seam cuts none.
+    turn = int(front.sum(0).argmin()) if grid.periodic else 0
+    if turn:
+        size, along_y, along_x, probability, front, clear = (np.roll(field, -turn, 1) for field in maps)
+    size = np.ascontiguousarray(size)
+    pixels, points, starts = ridge_lines(front, size, along_y, along_x, axis_signs(grid))
+    counts = np.diff(starts)
+    keep = np.repeat(counts >= FEWEST_POINTS, counts)
+    pixels, points, counts = pixels[keep], points[keep], counts[counts >= FEWEST_POINTS]
+    line = np.repeat(np.arange(len(counts)), counts)
+    x, y = grid.lonlat(points[:, 0], points[:, 1] + turn)
+    if grid.mapping:
+        x = np.unwrap(x, period=360)
+    east, north = np.diff(x), np.diff(y)
+    if grid.georeferenced:
+        east, north = KM_PER_DEGREE * east * np.cos(np.radians(y[1:] - north / 2)), KM_PER_DEGREE * north
+    joined = line[1:] == line[:-1]
+
+    def along(steps: NDArray) -> NDArray:
+        return np.bincount(line[1:], steps * joined, len(counts))
+
+    def mean(field: NDArray) -> NDArray:
+        return np.bincount(line, field.ravel()[pixels], len(counts)) / counts
+
+    length = along(np.hypot(east, north))
+    table = {
+        "length_km" if grid.georeferenced else "length": length,
+        "strength": mean(size),
+        "probability": mean(probability),
+        "observed_fraction": mean(clear),
+        "warm_bearing": np.degrees(np.arctan2(along(north), -along(east))) % 360,
+        "geometry": shapely.linestrings(x, y, indices=line) if len(line) else np.empty(0, object),
+    }
+    return {name: values[length >= min_length] for name, values in table.items()}
