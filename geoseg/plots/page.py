@@ -1,4 +1,4 @@
-"""One HTML file that holds a sheet's data and the script that shows it."""
+"""One HTML file that holds the maps and the script that shows them."""
 
 import base64
 import json
@@ -10,25 +10,25 @@ import numpy as np
 from matplotlib.colors import LogNorm, to_rgb
 from numpy.typing import NDArray
 
-from geoseg.plots.overlay import PENS, Overlay
-from geoseg.plots.sheet import COAST, GAP, ICE, LAND, Layer, Sheet
+from geoseg.plots.layers import COAST, GAP, ICE, LAND, Layer, MapSeries
+from geoseg.plots.overlays import PENS, Overlay
 from geoseg.status import Status
 
 LEVELS = 8000  # to which each map's range is rounded
 
 
-def page(sheet: Sheet, overlays: list[Overlay], title: str) -> str:
+def page(series: MapSeries, overlays: list[Overlay], title: str) -> str:
     """The page's text. It loads nothing, and puts what came from files on the page only as text."""
-    ys, xs = sheet.edges
+    ys, xs = series.edges
     under = {Status.LAND: LAND, Status.ICE: ICE}
     data = {
         "title": title,
         "ys": ys.round(6).tolist(),
         "xs": xs.round(6).tolist(),
-        "axes": "degrees" if sheet.grid.geographic else "km" if sheet.grid.mapping else "pixels",
-        "proportions": sheet.proportions,
-        "stride": sheet.stride,
-        "coast": [line.round(4).tolist() for line in sheet.coast],
+        "axes": "degrees" if series.grid.geographic else "km" if series.grid.mapping else "pixels",
+        "proportions": series.proportions,
+        "stride": series.stride,
+        "coast": [line.round(4).tolist() for line in series.coast],
         "coastColour": COAST,
         "pens": PENS,
         "statuses": [
@@ -38,19 +38,19 @@ def page(sheet: Sheet, overlays: list[Overlay], title: str) -> str:
             }
             for status in Status
         ],
-        "layers": [_legend(layer) for layer in sheet.layers],
+        "layers": [_legend(layer) for layer in series.layers],
         "frames": [
             {
                 "caption": caption,
                 "status": _deflated(np.nan_to_num(frame["status"], nan=Status.NO_DATA).astype("u1")),
                 "maps": [
-                    _packed(frame[layer.name], isinstance(layer.norm, LogNorm)) for layer in sheet.layers
+                    _packed(frame[layer.name], isinstance(layer.norm, LogNorm)) for layer in series.layers
                 ],
                 "strokes": [(kind, seen, points.round(4).tolist()) for kind, seen, points in overlay.strokes],
                 "labels": overlay.labels,
                 "notes": overlay.notes,
             }
-            for caption, frame, overlay in zip(sheet.captions(), sheet.frames, overlays, strict=True)
+            for caption, frame, overlay in zip(series.captions(), series.frames, overlays, strict=True)
         ],
     }
     # With no "<" in it, nothing in the data can close its script element or open a comment.

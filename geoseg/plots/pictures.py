@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from geoseg.errors import GeosegError
 from geoseg.features.frames import result_fields
 from geoseg.grid import time_dim
-from geoseg.plots.overlay import overlays
+from geoseg.plots.figures import Panels, draw_profile, save_animation
+from geoseg.plots.layers import MapSeries, frame_count
+from geoseg.plots.overlays import overlays
 from geoseg.plots.page import page
-from geoseg.plots.panels import Panels, draw_series, save_animation
-from geoseg.plots.sheet import Sheet, frame_count
 from geoseg.readers.results import during
 from geoseg.storage.atomic import replacing
 
@@ -89,21 +89,21 @@ def plot(
         and suffix in STILL
     ):
         figure = _new_figure(path)
-        draw_series(figure, result, title)
+        draw_profile(figure, result, title)
     else:
         # A pyplot figure may yet be saved for print.
         dots = 0 if suffix in MOVING else max(dpi, 300) if path is None else dpi
         side = max(LONGEST_SIDE, int(PANEL_REACH * dots))
-        sheet = _sheet(result, time, layers, _checked(limits), side, moving=suffix in MOVING)
-        drawn = overlays(walls, sheet)
+        series = _series(result, time, layers, _checked(limits), side, moving=suffix in MOVING)
+        drawn = overlays(walls, series)
         if suffix != ".html":
             figure = _new_figure(path)
-            panels = Panels(figure, sheet, drawn, title)
+            panels = Panels(figure, series, drawn, title)
             panels.show(0)
     if path is not None:
         with replacing(path, inputs=result.encoding.get("sources", ())) as temporary:
             if suffix == ".html":
-                temporary.write_text(page(sheet, drawn, title), "utf-8")
+                temporary.write_text(page(series, drawn, title), "utf-8")
                 return None
             if suffix == ".gif":
                 save_animation(figure, panels, temporary)
@@ -130,9 +130,9 @@ def _checked(limits: Any) -> tuple[float, float] | None:
     return float(limits[0]), float(limits[1])
 
 
-def _sheet(
+def _series(
     result: xr.Dataset, time: Any, layers: Sequence[str] | None, limits: Any, side: int, moving: bool
-) -> Sheet:
+) -> MapSeries:
     names = (
         [layers] if isinstance(layers, str) else list(layers or [name for name in LAYERS if name in result])
     )
@@ -154,4 +154,4 @@ def _sheet(
     count = frame_count(fields)
     if not 0 < count <= MOST_TIMES:
         raise GeosegError(f"the result has {count} times. Choose a period with 1 to {MOST_TIMES} of them.")
-    return Sheet(fields, names, min(side, int((MOST_PIXELS / count) ** 0.5)), limits)
+    return MapSeries(fields, names, min(side, int((MOST_PIXELS / count) ** 0.5)), limits)

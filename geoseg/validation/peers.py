@@ -7,6 +7,7 @@ from rasterio.fill import fillnodata
 from geoseg.validation.archive import Archive, Mask
 from geoseg.validation.hiding import Trial
 
+NAMES = {"geoseg": "geoseg", "gdal": "GDAL", "persistence": "persistence"}
 SMOOTHINGS = (0, 20)
 """The passes of smoothing with which GDAL is tried. The better is reported."""
 _MOST_SCENES = 100

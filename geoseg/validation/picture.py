@@ -4,45 +4,49 @@ from dataclasses import replace
 
 import cmocean
 import numpy as np
+import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from geoseg.plots.overlay import overlays
-from geoseg.plots.panels import Panels
+from geoseg.plots.figures import Panels
+from geoseg.plots.layers import MapSeries
+from geoseg.plots.overlays import overlays
 from geoseg.plots.pictures import LONGEST_SIDE
-from geoseg.plots.sheet import Sheet
-from geoseg.validation.report import NAMES, Report
+from geoseg.validation.peers import NAMES
 
 _PENS = {"geoseg": ("#0b6e8a", "o"), "gdal": ("#8c8c8c", "s"), "persistence": ("#d9822b", "^")}
 _IDEAL = {1: 0.683, 2: 0.954}
 _CHART_INCHES = 3.0
 
 
-def draw(figure: Figure, report: Report) -> Figure:
-    """Fill an empty figure."""
-    sheet = Sheet(report.example, ["observation", "estimate", "error"], LONGEST_SIDE)
-    shown, estimate, error = sheet.layers
-    limit = 2.5 * report.table.rmse["all", "geoseg"] or 1
-    sheet.layers = [
+def draw(
+    figure: Figure, table: pd.DataFrame, example: xr.Dataset, headline: str, units: str, length: str
+) -> Figure:
+    """Fill an empty figure with those fields of a report."""
+    series = MapSeries(example, ["observation", "estimate", "error"], LONGEST_SIDE)
+    shown, estimate, error = series.layers
+    limit = 2.5 * table.rmse["all", "geoseg"] or 1
+    series.layers = [
         replace(shown, title="Input, with pixels hidden"),
         estimate,
         replace(
             error,
             title="Error at the hidden pixels",
-            units=report.units,
+            units=units,
             colours=cmocean.cm.balance,
             norm=Normalize(-limit, limit),
         ),
     ]
-    maps = Panels(figure, sheet, overlays(None, sheet), "")
+    maps = Panels(figure, series, overlays(None, series), "")
     maps.show(0)
-    maps.heading.set_text(report.headline)
-    if when := next(sheet.captions()):
+    maps.heading.set_text(headline)
+    if when := next(series.captions()):
         maps.axes[1].set_title(f"(b) Estimate, {when}", loc="left", fontsize=10)
 
-    height = float(np.clip(3.7 * sheet.proportions, 1.2, 5))
+    height = float(np.clip(3.7 * series.proportions, 1.2, 5))
     figure.set_size_inches(14.5, height + _CHART_INCHES + 1.8)
     figure.set_layout_engine("constrained")
     cells = figure.add_gridspec(2, 3, height_ratios=[height, _CHART_INCHES])
@@ -50,28 +54,28 @@ def draw(figure: Figure, report: Report) -> Figure:
         axes.set_subplotspec(cells[0, column])
     errors, gradients, coverage = (figure.add_subplot(cells[1, column]) for column in range(3))
 
-    ours = report.table.xs("geoseg", level="method")
-    for method in report.table.index.unique("method"):
-        scores, (colour, marker) = report.table.xs(method, level="method"), _PENS[method]
-        _series(errors, scores.rmse.values, colour, marker, NAMES[method])
-        _series(gradients, scores.gradient_error.values, colour, marker, NAMES[method])
+    ours = table.xs("geoseg", level="method")
+    for method in table.index.unique("method"):
+        scores, (colour, marker) = table.xs(method, level="method"), _PENS[method]
+        _scores(errors, scores.rmse.values, colour, marker, NAMES[method])
+        _scores(gradients, scores.gradient_error.values, colour, marker, NAMES[method])
     colour = _PENS["geoseg"][0]
-    _series(errors, ours.stated_error.values, colour, "_", "geoseg's error bar", ":")
+    _scores(errors, ours.stated_error.values, colour, "_", "geoseg's error bar", ":")
     for count, marker in ((2, "o"), (1, "D")):
         coverage.axhline(_IDEAL[count], color="0.6", linewidth=0.8, linestyle="--")
-        _series(coverage, ours[f"within_{count}sd"].values, colour, marker, f"Within {count} s.d.")
+        _scores(coverage, ours[f"within_{count}sd"].values, colour, marker, f"Within {count} s.d.")
     coverage.set_ylim(0, 1.03)
     coverage.yaxis.set_major_formatter(PercentFormatter(1))
 
-    names = [name.removesuffix(f" {report.length}") for name in ours.index]
+    names = [name.removesuffix(f" {length}") for name in ours.index]
     for axes, title, unit in (
-        (errors, "(d) RMS error", report.units),
-        (gradients, "(e) RMS error of the gradient", f"{report.units or 1}/{report.length}"),
+        (errors, "(d) RMS error", units),
+        (gradients, "(e) RMS error of the gradient", f"{units or 1}/{length}"),
         (coverage, "(f) Coverage of the error bars (dashed: ideal)", ""),
     ):
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_ylabel(unit, fontsize=9, parse_math=False)
-        axes.set_xlabel(f"Depth into the gap ({report.length})", fontsize=9)
+        axes.set_xlabel(f"Depth into the gap ({length})", fontsize=9)
         axes.set_xticks(range(len(names)), names, rotation=30 * (len(names) > 6))
         axes.axvspan(-0.5, 1.5, color="0.95", zorder=0)
         axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(0, None))
@@ -81,7 +85,7 @@ def draw(figure: Figure, report: Report) -> Figure:
     return figure
 
 
-def _series(axes: Axes, values: np.ndarray, colour: str, marker: str, label: str, line: str = "-") -> None:
+def _scores(axes: Axes, values: np.ndarray, colour: str, marker: str, label: str, line: str = "-") -> None:
     """Points for all pixels and for fronts, then a line through the depths."""
     places = np.arange(values.size)
     axes.plot(places[:2], values[:2], color=colour, marker=marker, markersize=5, linestyle="")

@@ -18,11 +18,11 @@ import xarray as xr
 from geoseg import __version__
 from geoseg.errors import GeosegError
 from geoseg.storage.atomic import replacing
+from geoseg.validation.peers import NAMES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NAMES = {"geoseg": "geoseg", "gdal": "GDAL", "persistence": "persistence"}
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
@@ -150,14 +150,15 @@ class Report:
         """Draw the largest trial above the scores. Without a path, the picture is a pyplot figure."""
         from geoseg.validation.picture import draw
 
+        shown = self.table, self.example, self.headline, self.units, self.length
         if path is None:
             from matplotlib import pyplot
 
-            return draw(pyplot.figure(), self)
+            return draw(pyplot.figure(), *shown)
         from matplotlib.figure import Figure
 
         check_suffix(path, _PICTURES)
-        figure = draw(Figure(), self)
+        figure = draw(Figure(), *shown)
         with replacing(path, inputs=self.sources) as temporary:
             figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
         return figure

@@ -8,8 +8,8 @@ from PIL import Image
 
 import geoseg
 from geoseg import GeosegError
-from geoseg.plots.overlay import overlays
-from geoseg.plots.sheet import Sheet
+from geoseg.plots.layers import MapSeries
+from geoseg.plots.overlays import overlays
 
 
 def maps(figure):
@@ -43,8 +43,8 @@ def test_north_is_up_however_the_result_is_stored(result, tmp_path):
 
 
 def test_wall_is_solid_only_where_observed_on_any_longitudes(result, walls):
-    sheet = Sheet(result.assign_coords(lon=result.lon + 360), ["estimate"], 1000)
-    strokes = [stroke for stroke in overlays(walls, sheet)[0].strokes if stroke[0] == "north_wall"]
+    series = MapSeries(result.assign_coords(lon=result.lon + 360), ["estimate"], 1000)
+    strokes = [stroke for stroke in overlays(walls, series)[0].strokes if stroke[0] == "north_wall"]
     for solid in (True, False):
         x, y = np.concatenate([points for _, seen, points in strokes if seen == solid]).T
         clear = result.status[0].sel(lon=xr.DataArray(x - 360), lat=xr.DataArray(y), method="nearest") == 0

@@ -1,4 +1,4 @@
-"""Matplotlib maps of a sheet, and line plots of a series."""
+"""Matplotlib maps of a result, and line plots of one with a single axis."""
 
 from pathlib import Path
 from textwrap import fill
@@ -17,8 +17,8 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from geoseg.plots.overlay import PENS, Overlay
-from geoseg.plots.sheet import COAST, GAP, ICE, LAND, SYMBOLS, Sheet, ground
+from geoseg.plots.layers import COAST, GAP, ICE, LAND, SYMBOLS, MapSeries, ground
+from geoseg.plots.overlays import PENS, Overlay
 
 PANEL_INCHES = 4.6
 DASHES = (0, (2.5, 1.5))
@@ -28,24 +28,24 @@ FRAME_MS = 400
 class Panels:
     """One map for each layer. `show` puts a time in them."""
 
-    def __init__(self, figure: Figure, sheet: Sheet, overlays: list[Overlay], title: str) -> None:
-        self.sheet, self.overlays, self.title = sheet, overlays, title
-        count = len(sheet.layers)
-        columns = 1 if sheet.proportions < 0.3 else 2 if count == 4 else min(count, 3)
+    def __init__(self, figure: Figure, series: MapSeries, overlays: list[Overlay], title: str) -> None:
+        self.series, self.overlays, self.title = series, overlays, title
+        count = len(series.layers)
+        columns = 1 if series.proportions < 0.3 else 2 if count == 4 else min(count, 3)
         rows = -(-count // columns)
-        width = PANEL_INCHES * (1.6 if columns == 1 else 1) / max(sheet.proportions, 1) ** 0.7
-        height = np.clip(width * sheet.proportions, 1, 8)
+        width = PANEL_INCHES * (1.6 if columns == 1 else 1) / max(series.proportions, 1) ** 0.7
+        height = np.clip(width * series.proportions, 1, 8)
         figure.set_size_inches(max(columns * (width + 1.2), 6.5), rows * (height + 0.45) + 0.9)
         figure.set_layout_engine("compressed")
         self.heading = figure.suptitle("", fontsize=12, parse_math=False)
         self.drawn: list[Any] = []
         self.axes = [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
-        ys, xs = sheet.edges
-        for k, (axes, layer) in enumerate(zip(self.axes, sheet.layers, strict=True)):
-            axes.add_collection(LineCollection(sheet.coast, colors=COAST, linewidths=0.5))
-            axes.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], aspect=sheet.aspect)
+        ys, xs = series.edges
+        for k, (axes, layer) in enumerate(zip(self.axes, series.layers, strict=True)):
+            axes.add_collection(LineCollection(series.coast, colors=COAST, linewidths=0.5))
+            axes.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], aspect=series.aspect)
             axes.set_title(f"({chr(97 + k)}) {layer.title}", loc="left", fontsize=10, parse_math=False)
-            _label_axes(axes, sheet)
+            _label_axes(axes, series)
             bar = figure.colorbar(ScalarMappable(layer.norm, layer.colours), ax=axes, pad=0.02, aspect=25)
             bar.set_label(layer.units, fontsize=9, parse_math=False)
             bar.ax.tick_params(labelsize=8)
@@ -60,18 +60,18 @@ class Panels:
             figure.legend(handles=keys, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
 
     def show(self, step: int) -> None:
-        frame, overlay = self.sheet.frames[step], self.overlays[step]
-        self.heading.set_text("   ".join(filter(None, [self.title, [*self.sheet.captions()][step]])))
+        frame, overlay = self.series.frames[step], self.overlays[step]
+        self.heading.set_text("   ".join(filter(None, [self.title, [*self.series.captions()][step]])))
         while self.drawn:
             self.drawn.pop().remove()
         beneath = ListedColormap([GAP, LAND, ICE])(ground(frame["status"]), bytes=True)
-        for axes, layer in zip(self.axes, self.sheet.layers, strict=True):
+        for axes, layer in zip(self.axes, self.series.layers, strict=True):
             levels = layer.norm(np.ma.masked_invalid(frame[layer.name]))
             image = np.where(
                 np.ma.getmaskarray(levels)[..., None], beneath, layer.colours(levels, bytes=True)
             )
-            self.drawn.append(axes.pcolorfast(*self.sheet.edges[::-1], image))
-        axes = self.axes[self.sheet.names.index("estimate") if "estimate" in self.sheet.names else 0]
+            self.drawn.append(axes.pcolorfast(*self.series.edges[::-1], image))
+        axes = self.axes[self.series.names.index("estimate") if "estimate" in self.series.names else 0]
         for kind, observed in sorted({stroke[:2] for stroke in overlay.strokes}):
             lines = [points for *key, points in overlay.strokes if key == [kind, observed]]
             _, colour, width = PENS[kind]
@@ -93,18 +93,18 @@ class Panels:
         self.drawn.append(axes.text(0.01, 0.01, notes, transform=axes.transAxes, va="bottom", **plain))
 
 
-def _label_axes(axes: Axes, sheet: Sheet) -> None:
+def _label_axes(axes: Axes, series: MapSeries) -> None:
     axes.tick_params(labelsize=8)
-    if sheet.grid.geographic:
+    if series.grid.geographic:
         axes.xaxis.set_major_formatter(lambda x, _: _degrees((x + 180) % 360 - 180, "WE"))
         axes.yaxis.set_major_formatter(lambda y, _: _degrees(y, "SN"))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 3, 5, 10]))
     else:
-        unit = " (km)" if sheet.grid.mapping else ""
-        axes.set_xlabel(sheet.grid.x + unit, fontsize=9, parse_math=False)
-        axes.set_ylabel(sheet.grid.y + unit, fontsize=9, parse_math=False)
-        axes.yaxis.set_inverted(not sheet.grid.mapping)  # an image's first row is its top
+        unit = " (km)" if series.grid.mapping else ""
+        axes.set_xlabel(series.grid.x + unit, fontsize=9, parse_math=False)
+        axes.set_ylabel(series.grid.y + unit, fontsize=9, parse_math=False)
+        axes.yaxis.set_inverted(not series.grid.mapping)  # an image's first row is its top
 
 
 def _degrees(value: float, sides: str) -> str:
@@ -125,7 +125,7 @@ def save_animation(figure: Figure, panels: Panels, path: Path) -> None:
     images[0].save(path, "GIF", save_all=True, append_images=images[1:], duration=FRAME_MS, loop=0)
 
 
-def draw_series(figure: Figure, result: xr.Dataset, title: str) -> None:
+def draw_profile(figure: Figure, result: xr.Dataset, title: str) -> None:
     """A transect or a time series: the estimate within two standard deviations, above its edges."""
     along = result[result.estimate.dims[0]]
     figure.set_size_inches(8, 5)

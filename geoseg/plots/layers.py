@@ -42,7 +42,7 @@ class Layer:
     norm: Normalize
 
 
-class Sheet:
+class MapSeries:
     """`result` with ascending axes and at most `side` pixels along each, for the layers in `names`.
 
     `limits` are the ends of the estimate's colour scale, if they are not to come from its values.
