@@ -15,7 +15,7 @@ from geoseg.cli import app
 from geoseg.estimators.multiscale import Parameters
 from geoseg.features import Corridor, Fronts, GulfStream, Ring, Wall
 from geoseg.runs import Summary
-from geoseg.segmentation import parameter_names
+from geoseg.segmentation import METHODS
 from geoseg.status import Status
 from geoseg.synthetic import meander
 from geoseg.validation import Report
@@ -62,8 +62,8 @@ def test_a_corridor_has_its_fields_listed():
 
 def test_the_parameters_of_segment_are_listed_with_their_defaults():
     text = section("api.md", "segment")
-    assert not missing(parameter_names("multiscale"), text)
-    assert not missing(parameter_names("exact"), text + section("published-methods.md", "Parameters"))
+    assert not missing(METHODS["multiscale"].keywords, text)
+    assert not missing(METHODS["exact"].keywords, text + section("published-methods.md", "Parameters"))
     for name, value in dataclasses.asdict(Parameters()).items():
         assert f"| `{name}` | {'learnt' if value is None else format(value, 'g')} |" in text
 

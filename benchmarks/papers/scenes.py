@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import geoseg
 from geoseg.estimators.published import PRESETS
-from geoseg.estimators.published.overlap import node_widths
+from geoseg.estimators.published.quadtree import node_widths
 from geoseg.synthetic import fractal_clouds
 
 

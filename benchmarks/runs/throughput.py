@@ -9,7 +9,7 @@ from pathlib import Path
 from _archives import report, write_archive
 
 import geoseg
-from geoseg.runs.cluster import scheduled
+from geoseg.parallel import scheduled
 
 
 def pin(core):

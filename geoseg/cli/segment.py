@@ -71,9 +71,9 @@ def command(
     Files from several sensors, on different grids, are merged onto one.
     """
     import geoseg
+    from geoseg.parallel import scheduled
     from geoseg.readers import expand
     from geoseg.readers.sensors import open_sensors
-    from geoseg.runs.cluster import scheduled
     from geoseg.storage.atomic import check_output
     from geoseg.writers.formats import output_format
 

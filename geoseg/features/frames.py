@@ -1,16 +1,15 @@
 """A result as a series of plain arrays, one time after another."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import dask
 import numpy as np
 import xarray as xr
-from dask.system import CPU_COUNT
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
+from geoseg.parallel import threads
 from geoseg.status import Status
 
 PIXELS_AT_ONCE = 2**24
@@ -57,8 +56,8 @@ def map_frames(work: Callable[..., T], fields: xr.Dataset, names: list[str], gri
     time = time_dim(fields)
     stack = [fields[name].variable.set_dims([time or "time", grid.y, grid.x]) for name in names]
     count = max(PIXELS_AT_ONCE // max(stack[0][0].size, 1), 1) if len(stack[0]) else 1
-    with ThreadPoolExecutor(CPU_COUNT) as pool:
+    with threads() as each:
         for start in range(0, len(stack[0]), count):
             arrays = dask.compute(*(field[start : start + count].data for field in stack))
             # Small frames are mostly Python, for which threads would only queue.
-            yield from (pool.map if arrays[0][0].size > 2**18 else map)(work, *arrays)
+            yield from (each if arrays[0][0].size > 2**18 else map)(work, *arrays)

@@ -1,7 +1,6 @@
 """The fronts of any sea: maps of the gradient and of a front's probability, and lines along the crests."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -11,7 +10,6 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
-from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
@@ -19,6 +17,7 @@ from geoseg.features.frames import map_frames, result_fields, times_of
 from geoseg.features.geojson import FeatureCollection, feature, line_geometry
 from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
+from geoseg.parallel import threads
 from geoseg.status import Status
 from geoseg.tracing.ridges import ERROR_LENGTH_KM, HALO, front_maps, ridge_lines
 
@@ -204,8 +203,8 @@ def labelled_maps(
         logarithmic=template.attrs.get("scale") == "log",
     )
     lazy = any(isinstance(array, da.Array) for array in arrays)
-    with ThreadPoolExecutor(CPU_COUNT) as pool:
-        maps = _lazily(work, arrays, steps) if lazy else work(*arrays, *steps, each=pool.map)
+    with threads() as each:
+        maps = _lazily(work, arrays, steps) if lazy else work(*arrays, *steps, each=each)
     per = f"{units} km-1" if grid.georeferenced else units
     north, east = ("northward", "eastward") if grid.geographic else ("y", "x")
     attrs: list[dict] = [

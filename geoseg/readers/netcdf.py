@@ -10,9 +10,9 @@ import netCDF4
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from geoseg.errors import GeosegError
+from geoseg.parallel import NETCDF_LOCK
 from geoseg.readers.containers import Container, Request, as_header, is_axis, placeholder
 from geoseg.readers.limits import check_size
 
@@ -26,7 +26,7 @@ class NetCDF(Container):
 
     @contextmanager
     def _opened(self) -> Iterator[netCDF4.Dataset]:
-        with self.reading() as path, NETCDF4_PYTHON_LOCK, netCDF4.Dataset(path) as file:
+        with self.reading() as path, NETCDF_LOCK, netCDF4.Dataset(path) as file:
             yield file
 
     def declared_size(self, start: Path) -> int:
@@ -35,7 +35,7 @@ class NetCDF(Container):
         if head.startswith(b"\x89HDF"):  # the superblock's end-of-file address moved between its versions
             at = {0: 40, 1: 44}.get(head[8], 28)
             return int.from_bytes(head[at : at + 8], "little")
-        with suppress(OSError), NETCDF4_PYTHON_LOCK, netCDF4.Dataset(start) as file:
+        with suppress(OSError), NETCDF_LOCK, netCDF4.Dataset(start) as file:
             return classic_size(file)
         return 0
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import xarray as xr
-from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 import geoseg
+from geoseg.parallel import NETCDF_LOCK
 from geoseg.runs.recipe import Recipe, Walls
 from geoseg.runs.state import Product
 from geoseg.runs.summary import reason
@@ -77,12 +77,12 @@ def _opened(path: Path) -> Iterator[xr.Dataset]:
         yield xr.open_zarr(path, decode_coords="all", decode_timedelta=False)
         return
     # Left to itself, xarray reads a file's header without the lock, while other threads use the library.
-    with NETCDF4_PYTHON_LOCK:
+    with NETCDF_LOCK:
         stored = xr.open_dataset(
             path, engine="netcdf4", lock=False, decode_coords="all", decode_timedelta=False
         )
     try:
-        yield stored.chunk(1024, lock=NETCDF4_PYTHON_LOCK)  # type: ignore[arg-type]
+        yield stored.chunk(1024, lock=NETCDF_LOCK)
     finally:
-        with NETCDF4_PYTHON_LOCK:
+        with NETCDF_LOCK:
             stored.close()

@@ -12,8 +12,8 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
+from geoseg.parallel import Workers, batches
 from geoseg.readers import NothingSelected
-from geoseg.runs.cluster import Workers, batches
 from geoseg.runs.inputs import Input, Reading, Span
 from geoseg.runs.state import State, digest
 from geoseg.runs.summary import Summary, reason

@@ -19,6 +19,7 @@ from geoseg.runs.inventory import Scene, seconds_of
 from geoseg.runs.plan import Map
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.summary import reason
+from geoseg.segmentation import input_span
 
 MOST_HELD_PIXELS = 2**25  # of one window. A larger one is read block by block.
 _SHARED_PIXELS = 2**22  # of the maps that one call makes, so that their scenes are prepared once
@@ -57,7 +58,9 @@ def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) ->
             return reason(error).replace(f"{staging}/", "")
         return None
 
-    shared = recipe.window >= 0.5 and not any(map(is_large, maps))
+    # Maps can be made together only if none would then use a scene beyond its own window.
+    within, _ = input_span(recipe.window, False, as_given=False)
+    shared = within == recipe.window and not any(map(is_large, maps))
     count = max(_SHARED_PIXELS // maps[0].nearest.pixels, 1) if shared else 1
     for start in range(0, len(maps), count):
         some = maps[start : start + count]
@@ -138,6 +141,6 @@ def _stacked(layers: list[_Layer]) -> xr.Dataset:
 def _segmented(recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime64]) -> xr.Dataset:
     method = recipe.method
     options = {"method": method.name, "preset": method.preset, **method.parameters}
-    if method.name == "multiscale":
+    if method.chosen.uses_time:
         options |= {"times": times, "time_window": recipe.window, "past_only": method.past_only}
     return geoseg.segment(stacks if len(stacks) > 1 else stacks[0], **options)

@@ -11,6 +11,7 @@ from geoseg.runs.inventory import Inventory, Scene
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Product, State, digest
 from geoseg.runs.summary import DAY, iso
+from geoseg.segmentation import input_span
 
 _PATHS = {
     "netcdf": "maps/{name}_{time}.nc",
@@ -47,10 +48,9 @@ def main_format(recipe: Recipe) -> str:
 
 def reach(recipe: Recipe) -> Span:
     """The seconds before and after a map's time from which scenes are used."""
-    # Whatever the window, `segment` counts a scene within twelve hours as a view of a time that has none.
-    between = recipe.method.name == "multiscale" and (recipe.period.every or len(recipe.sources) > 1)
-    seconds = max(recipe.window, 0.5 if between else 0) * DAY
-    return seconds, 0 if recipe.method.past_only else seconds
+    between = recipe.method.chosen.uses_time and (recipe.period.every or len(recipe.sources) > 1)
+    before, after = input_span(recipe.window, recipe.method.past_only, as_given=not between)
+    return before * DAY, after * DAY
 
 
 def needed_span(recipe: Recipe, now: float) -> Span:

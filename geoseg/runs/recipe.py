@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from geoseg.grid import Grid, checked_box
 from geoseg.runs.period import Period
+from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_method, methods
 from geoseg.shipped import shipped
 from geoseg.yamlfiles import Section, checked, load_yaml, suggestion
 
@@ -97,7 +98,7 @@ class Spacing(Section):
 class Method(Section):
     """The arguments of `geoseg.segment`."""
 
-    name: Annotated[Literal["multiscale", "quadtree", "exact"], BeforeValidator(_lower)] = "multiscale"
+    name: Annotated[Literal[*METHODS], BeforeValidator(_lower)] = DEFAULT_METHOD  # type: ignore[valid-type]
     preset: Text | None = None
     time_window: float | None = Field(default=None, ge=0, le=366)
     past_only: bool = False
@@ -111,25 +112,24 @@ class Method(Section):
     @field_validator("parameters")
     @classmethod
     def _known_parameters(cls, given: dict[str, Any], known: ValidationInfo) -> dict[str, Any]:
-        from geoseg.estimators.multiscale import Parameters
-        from geoseg.segmentation import parameter_names
-
-        method = known.data.get("name", "multiscale")
-        names = [*parameter_names(method), "observation_error"]
+        method = chosen_method(known.data.get("name"), known.data.get("preset"))
+        names = [*method.keywords, "observation_error"]
         for name in given.keys() - set(names):
             raise ValueError(f"unknown key {name!r}. {suggestion(name, names)}")
         given = {name: math.inf if value in ("inf", ".inf") else value for name, value in given.items()}
-        if method == "multiscale":
-            Parameters(**{name: given[name] for name in given.keys() - {"block", "observation_error"}})
+        method.check({name: value for name, value in given.items() if name != "observation_error"})
         return given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.name == "multiscale" and self.preset:
-            raise ValueError("presets belong to the published methods. Choose quadtree or exact")
-        if self.name != "multiscale" and self.time_window:
-            raise ValueError(f"{self.name} solves each scene alone. Leave out time_window")
+        if self.time_window and not self.chosen.uses_time:
+            raise ValueError(f"{self.chosen.name} solves each scene alone. Leave out time_window")
         return self
+
+    @property
+    def chosen(self) -> methods.Method:
+        """The row of the table of methods that runs."""
+        return chosen_method(self.name, self.preset)
 
 
 class Walls(Section):
@@ -233,8 +233,8 @@ class Recipe(Section):
     @field_validator("method")
     @classmethod
     def _able(cls, method: Method, known: ValidationInfo) -> Method:
-        if method.name != "multiscale" and known.data.get("period", Period()).every:
-            raise ValueError(f"{method.name} makes a map for each scene. Leave out the period's 'every'")
+        if not method.chosen.uses_time and known.data.get("period", Period()).every:
+            raise ValueError(f"{method.chosen.name} makes a map for each scene. Leave out period.every")
         return method
 
     @property
@@ -245,11 +245,9 @@ class Recipe(Section):
     @property
     def window(self) -> float:
         """The days on either side of a map's time from which inputs are used."""
-        from geoseg.segmentation import TIME_WINDOW
-
         if self.method.time_window is not None:
             return self.method.time_window
-        return TIME_WINDOW if self.method.name == "multiscale" else 0.0
+        return TIME_WINDOW if self.method.chosen.uses_time else 0.0
 
 
 def load_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Recipe, Path]:

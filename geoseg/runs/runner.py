@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.progress import Progress
 
 from geoseg.errors import GeosegError
+from geoseg.parallel import scheduled
 from geoseg.runs import index
-from geoseg.runs.cluster import scheduled
 from geoseg.runs.inputs import Input, listed
 from geoseg.runs.inventory import Inventory, take_inventory
 from geoseg.runs.plan import needed_span, outdated, path_of, planned_maps

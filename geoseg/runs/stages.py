@@ -11,7 +11,7 @@ from typing import Any
 from rich.progress import Progress
 
 from geoseg.errors import GeosegError
-from geoseg.runs.cluster import Workers, batches
+from geoseg.parallel import Workers, batches
 from geoseg.runs.derived import Derivation, derive_all, trace
 from geoseg.runs.maps import is_large, make_maps
 from geoseg.runs.plan import Map, derived

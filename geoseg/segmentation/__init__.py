@@ -1,6 +1,7 @@
 """`segment` on labelled data: its units, its times and its tiles."""
 
-from geoseg.segmentation.labelled import parameter_names, segment
-from geoseg.segmentation.schedule import TIME_WINDOW
+from geoseg.segmentation.labelled import segment
+from geoseg.segmentation.methods import DEFAULT_METHOD, METHODS, chosen_method
+from geoseg.segmentation.schedule import TIME_WINDOW, input_span
 
-__all__ = ["TIME_WINDOW", "parameter_names", "segment"]
+__all__ = ["DEFAULT_METHOD", "METHODS", "TIME_WINDOW", "chosen_method", "input_span", "segment"]

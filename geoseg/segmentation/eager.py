@@ -1,17 +1,12 @@
 """The two passes over arrays in memory, on every core, writing straight into the result."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
-import dask.config
-import dask.system
 import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import Block, View
-from geoseg.estimators.multiscale.bands import Map
+from geoseg.parallel import threads
 from geoseg.segmentation.schedule import Moment
 from geoseg.segmentation.sensors import Layout, Sensor
 from geoseg.segmentation.tiles import LEARNT, Job, Reader, has_errors, position
@@ -51,7 +46,7 @@ def in_memory(job: Job, layout: Layout, sensors: list[Sensor], moments: list[Mom
 
     pixels = job.sheet.shape[0] * job.sheet.shape[1]
     large = pixels >= _LARGE
-    with _threads(large or (len(scenes) > 1 and pixels > _SMALL)) as each:
+    with threads(large or (len(scenes) > 1 and pixels > _SMALL)) as each:
         maps, tiles = (map, each) if large else (each, map)
         views = dict(zip(scenes, maps(view, scenes), strict=True))
         list(maps(output, np.ndindex(lead)))
@@ -62,18 +57,3 @@ def _cut(block: Block, rows: slice, columns: slice) -> Block:
     width = block.values.shape[1]
     inside = columns.start >= 0 and columns.stop <= width
     return block.cut(rows, columns if inside else np.arange(columns.start, columns.stop) % width)
-
-
-@contextmanager
-def _threads(wanted: bool) -> Iterator[Map]:
-    """As many threads as dask would use, without its scheduler, which in a worker is the cluster's."""
-    count = dask.config.get("num_workers", None) or dask.system.CPU_COUNT
-    if (
-        not wanted
-        or count == 1
-        or dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded")
-    ):
-        yield map
-    else:
-        with ThreadPoolExecutor(count) as pool:
-            yield pool.map

@@ -1,18 +1,15 @@
 """`segment`: screening, the choice of method, and fields that live on a log scale."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import fields
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from geoseg.errors import GeosegError
-from geoseg.estimators.multiscale import Parameters
 from geoseg.grid import time_dim
 from geoseg.observations import screen
-from geoseg.segmentation.multiscale import segment_multiscale
+from geoseg.segmentation.methods import DEFAULT_METHOD, chosen_method
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
 from geoseg.segmentation.sensors import on_one_grid, per_sensor
 
@@ -25,7 +22,7 @@ def segment(
     sea: Any = None,
     observation_error: Any = None,
     variable: Hashable | None = None,
-    method: str = "multiscale",
+    method: str = DEFAULT_METHOD,
     preset: str | None = None,
     grid: Any = None,
     time_window: float | str | None = None,
@@ -99,37 +96,20 @@ def segment(
     if logarithmic:
         scenes = [_logarithm(scene) for scene in scenes]
 
-    if maps and method == "multiscale" and preset is None:
-        block = parameters.pop("block", None)
-        for name in parameters.keys() - (known := parameter_names(method)):
-            close = get_close_matches(name, known, 1)
-            remedy = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
-            raise GeosegError(f"the multiscale method has no parameter {name!r}. {remedy}")
+    if not maps:
+        parameters.setdefault("dim", next((dim for dim in sst.dims if dim != time_dim(sst)), time_dim(sst)))
+    chosen = chosen_method(method, preset, parameters.get("dim"))
+    chosen.check(parameters)
+    if chosen.uses_time:
         window = window_days(TIME_WINDOW if time_window is None else time_window)
-        result = segment_multiscale(
-            scenes, footprints, Parameters(**parameters), window, bool(past_only), times, block
+        result = chosen.implementation.run(scenes, footprints, window, bool(past_only), times, **parameters)
+    elif len(scenes) > 1 or times is not None or time_window:
+        raise GeosegError(
+            "only the multiscale method, on maps, uses other times and sensors. Choose it, or give one scene."
         )
     else:
-        from geoseg.segmentation.published import segment_published
-
-        if len(scenes) > 1 or times is not None or time_window:
-            raise GeosegError(
-                "only the multiscale method, on maps, uses other times and sensors. "
-                "Choose it, or give one scene."
-            )
-        if not maps and sst.ndim == 2:
-            parameters.setdefault("dim", next(dim for dim in sst.dims if dim != time_dim(sst)))
-        result = segment_published(scenes[0], method, preset, **parameters)
+        result = chosen.implementation.run(scenes[0], chosen.name, preset, **parameters)
     return _exponential(result) if logarithmic else result
-
-
-def parameter_names(method: str) -> list[str]:
-    """The keywords that a method takes besides those in the signature of `segment`."""
-    if method == "multiscale":
-        return [*(field.name for field in fields(Parameters)), "block"]
-    from geoseg.estimators import published
-
-    return [*(field.name for field in fields(published.Parameters)), "dim"]
 
 
 def _logarithm(scene: xr.Dataset) -> xr.Dataset:

@@ -108,7 +108,8 @@ class _Graph:
                 for area in self.areas if k == sensor else ():
                     gates.setdefault((*position(array, (*index[:-1], step)), *self.number(area)), gate)
         copy = again(array, gates)
-        self.tasks.update(copy.dask)  # in the contexts' own layer, since layers may not form a cycle
+        if copy is not array:  # in the contexts' own layer, since layers may not form a cycle
+            self.tasks.update(copy.dask)
         return copy
 
     def view(self, sensor: Sensor, arrays: list[Any], name: tuple[int, ...]) -> Any:

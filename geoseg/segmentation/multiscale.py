@@ -15,16 +15,17 @@ from geoseg.segmentation.sensors import Layout, Sensor, clock_of
 from geoseg.segmentation.tiles import LEARNT, TILE, Job
 
 
-def segment_multiscale(
+def run(
     scenes: list[xr.Dataset],
     footprints: list[float],
-    parameters: Parameters,
     window: float,
     past_only: bool,
     times: Any,
-    block: int | None,
+    block: int | None = None,
+    **changes: Any,
 ) -> xr.Dataset:
     """Segment scenes that share a grid and a unit. The first, the sharpest, gives the result its axes."""
+    parameters = Parameters(**changes)
     if block is not None and not (
         isinstance(block, int | np.integer) and block >= 32 and block & block - 1 == 0
     ):

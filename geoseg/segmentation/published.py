@@ -1,8 +1,8 @@
-"""The published methods on labelled data: along one axis, or map by map."""
+"""The published methods on labelled data: along one axis, map by map, or in overlapping tiles."""
 
 import warnings
-from collections.abc import Hashable
-from dataclasses import asdict
+from collections.abc import Callable, Hashable
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -10,21 +10,43 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from geoseg.errors import GeosegError
 from geoseg.estimators import published
-from geoseg.estimators.published import Chain, Lattice, Parameters, Quadtree
+from geoseg.estimators.published import MOST_EXACT_PIXELS, Chain, Lattice, Parameters, Quadtree, Solver
 from geoseg.grid import Grid
 from geoseg.observations import is_temperature, kelvin_per_unit
-from geoseg.segmentation.published_tiles import TILE, over_tiles
+from geoseg.segmentation.rereading import again
 from geoseg.segmentation.result import assemble
 from geoseg.status import Status
 
 _FIELDS = ("estimate", "uncertainty", "edge", "edge_uncertainty", "observation_error")
 _BATCH = 2**18  # samples of separate signals that are solved together
+TILE = 352
+_HALO = 24
+_OVERVIEW = 128  # pixels across the coarse copy of a scene
 
 
-def segment_published(
+@dataclass(frozen=True)
+class _Algorithm:
+    """One of the paper's solvers, built from the parameters and an image's shape, and what it can take."""
+
+    name: str
+    solver: Callable[[Parameters, tuple[int, ...]], Solver]
+    axes: int = 2
+    most_pixels: float = np.inf
+    tiled: bool = False
+
+
+_CHAIN = _Algorithm("chain", lambda parameters, _: Chain(parameters), axes=1)
+_FOR_MAPS = {
+    "exact": _Algorithm("exact", lambda parameters, _: Lattice(parameters), most_pixels=MOST_EXACT_PIXELS),
+    "quadtree": _Algorithm("quadtree", Quadtree, tiled=True),
+}
+
+
+def run(
     scene: xr.Dataset, method: str, preset: str | None, dim: Hashable | None = None, **changes: Any
 ) -> xr.Dataset:
     """Segment a screened scene with an algorithm of Schneider et al., looping over any other axes.
@@ -34,7 +56,7 @@ def segment_published(
     scene : Dataset
         From `geoseg.observations.screen`. The result is lazy if it is.
     method : {"exact", "quadtree"}
-        The solver for maps, by default the quadtree. A scene with one axis gets the 1-D algorithm.
+        The solver for maps.
     preset : {"signal", "step", "mri", "avhrr"} or None
         A column of the paper's tables, in the data's units, or in kelvin for temperatures.
     dim : str, optional
@@ -49,26 +71,26 @@ def segment_published(
     99
     """
     sst = scene.sst
-    method, axes = _solver_and_axes(sst, method, dim)
+    algorithm, axes = _algorithm_and_axes(sst, method, dim)
     if preset and is_temperature(sst):
         changes = {"unit": 1 / kelvin_per_unit(sst), **changes}
-    parameters = published.choose(method, preset, changes)
-    if method == "quadtree":  # refuse an impossible overlap now, and not when a lazy result is computed
-        Quadtree(parameters, (1, min(max(sst.sizes[axis] for axis in axes), TILE)))
+    parameters = published.choose(algorithm.name, preset, changes)
+    if algorithm.tiled:  # refuse an impossible overlap now, and not when a lazy result is computed
+        algorithm.solver(parameters, (1, min(max(sst.sizes[axis] for axis in axes), TILE)))
 
     # An edge lies on the far side of its pixel, so solve with every coordinate rising.
     flips = {axis: slice(None, None, -1) for axis in axes if np.median(_steps(sst, axis)) < 0}
     values, error, surface = (variable.isel(flips) for variable in _observations(scene, changes))
     # A step over a longer interval is less of a surprise (equation 8).
     steps = _steps(sst.isel(flips), axes[-1])
-    uneven = method == "chain" and steps.size > 1 and (steps > 0).all()
+    uneven = len(axes) == 1 and steps.size > 1 and (steps > 0).all()
     closeness = np.append(np.median(steps) / steps, 1.0) if uneven else np.ones(1)
 
     order = (*(other for other in sst.dims if other not in axes), *axes)
     arrays = [variable.transpose(*order).data for variable in (values, error, surface < Status.LAND)]
-    solve = partial(_solve, method, parameters, closeness)
-    if method == "quadtree" and max(arrays[0].shape[-2:]) > TILE:
-        stacked = over_tiles(solve, len(_FIELDS), *arrays)
+    solve = partial(_solve, algorithm, parameters, closeness)
+    if algorithm.tiled and max(arrays[0].shape[-2:]) > TILE:
+        stacked = _over_tiles(solve, len(_FIELDS), *arrays)
     elif sst.chunks:
         stacked = _over_blocks(solve, len(axes), *arrays)
     else:
@@ -79,29 +101,25 @@ def segment_published(
     found["status"] = status.astype(np.int8)
     fields = {name: field.isel(flips).transpose(*sst.dims) for name, field in found.items()}
     fields["observation"] = sst.variable.astype(np.float32)
-    settings = {"method": method, "preset": preset, "dim": str(axes[0]) if method == "chain" else None}
+    settings = {"method": algorithm.name, "preset": preset, "dim": None if dim is None else str(dim)}
     settings |= asdict(parameters)
     return assemble(scene, fields, {k: v for k, v in settings.items() if v is not None and v != np.inf})
 
 
-def _solver_and_axes(
+def _algorithm_and_axes(
     sst: xr.DataArray, method: str, dim: Hashable | None
-) -> tuple[str, tuple[Hashable, ...]]:
-    if method not in ("multiscale", "exact", "quadtree"):
-        raise GeosegError(f"there is no method {method!r}. Choose multiscale, exact or quadtree.")
-    if dim is not None and dim not in sst.dims:
-        raise GeosegError(f"the data has no axis {dim!r}. Choose one of {', '.join(map(str, sst.dims))}.")
-    if dim is not None or sst.ndim == 1:
-        return "chain", (sst.dims[0] if dim is None else dim,)
-    if method == "multiscale":
-        method = "quadtree"  # a preset asks for the paper's own multiscale method
-    grid = Grid.of(sst)
-    if method == "exact" and grid.shape[0] * grid.shape[1] > published.MOST_EXACT_PIXELS:
+) -> tuple[_Algorithm, tuple[Hashable, ...]]:
+    if dim is not None:
+        if dim not in sst.dims:
+            raise GeosegError(f"the data has no axis {dim!r}. Choose one of {', '.join(map(str, sst.dims))}.")
+        return _CHAIN, (dim,)
+    algorithm, grid = _FOR_MAPS[method], Grid.of(sst)
+    if grid.shape[0] * grid.shape[1] > algorithm.most_pixels:
         raise GeosegError(
-            f"the exact method takes at most {published.MOST_EXACT_PIXELS:,} pixels a map, not "
+            f"the {method} method takes at most {algorithm.most_pixels:,} pixels a map, not "
             f"{grid.shape[0]} by {grid.shape[1]}. Use the default method, multiscale, or a smaller box."
         )
-    return method, (grid.y, grid.x)
+    return algorithm, (grid.y, grid.x)
 
 
 def _steps(sst: xr.DataArray, axis: Hashable) -> NDArray:
@@ -138,7 +156,7 @@ def _over_blocks(solve: Any, axes: int, *arrays: Any) -> Any:
 
 
 def _solve(
-    method: str,
+    algorithm: _Algorithm,
     parameters: Parameters,
     closeness: NDArray,
     values: NDArray,
@@ -147,16 +165,12 @@ def _solve(
     scene_sums: NDArray | None = None,
 ) -> NDArray[np.float32]:
     """The `_FIELDS` of every signal or map in a block. A tile brings the `difference_sums` of its scene."""
-    shape, axes = values.shape, 1 if method == "chain" else 2
+    shape, axes = values.shape, algorithm.axes
     image = shape[-2:] if axes == 2 else (1, shape[-1])
     values, error, sea = (array.reshape(-1, *image) for array in (values, error, sea))
-    solver: Chain | Lattice | Quadtree
-    if method == "quadtree":
-        solver = Quadtree(parameters, image)
-    else:
-        solver = Chain(parameters) if method == "chain" else Lattice(parameters)
+    solver = algorithm.solver(parameters, image)
     result = np.empty((len(_FIELDS), *values.shape), np.float32)
-    together = max(_BATCH // shape[-1], 1) if method == "chain" else 1
+    together = max(_BATCH // shape[-1], 1) if axes == 1 else 1
     for first in range(0, len(values), together):
         part = slice(first, first + together)
         g = np.ascontiguousarray(values[part], np.float64)
@@ -174,3 +188,100 @@ def _solve(
         result[2, part], result[3, part] = found.edge, np.sqrt(found.edge_variance)
         result[4, part] = unit * np.sqrt(variance)
     return result.reshape(-1, *shape)
+
+
+def _over_tiles(solve: Callable[..., NDArray], layers: int, *arrays: Any) -> Any:
+    """Stack the layers that `solve` finds from each tile of the arrays and its scene's difference sums.
+
+    The tiles overlap, and are blended as the tree blends its own overlapping nodes.
+    The tiles depend only on the scene's shape, so the answer is the same however the input is chunked.
+    It is lazy if the first array is.
+    """
+    lazy, shape = isinstance(arrays[0], da.Array), arrays[0].shape
+    others = len(shape) - 2
+    chunks = (1,) * others + tuple(_cores(size) for size in shape[-2:])
+    cores = [array.rechunk(chunks) if lazy else da.from_array(array, chunks, name=False) for array in arrays]
+    split = [axis for axis in (others, others + 1) if shape[axis] > TILE]
+
+    source = again(cores[0]) if lazy else cores[0]
+    flat, meta = np.empty((0,) * len(shape)), np.empty((0,) * (len(shape) + 1), np.float32)
+    sums = source.map_blocks(_sums, chunks=(1,) * (others + 1) + (4,), meta=flat)
+    sums = sums.reshape(*sums.shape[:-1], -1, 4).sum((-3, -2))[..., None, :]
+    cells = [min(max(_OVERVIEW // max(source.numblocks[-2:]), 1), *sizes) for sizes in source.chunks[-2:]]
+    overview = source.map_blocks(partial(_means, cells), chunks=(1,) * others + tuple(cells), meta=flat)
+    overview = overview.rechunk({-2: -1, -1: -1})
+    overview = overview.map_blocks(
+        partial(_solve_overview, solve), new_axis=0, chunks=(layers, *overview.chunks), meta=meta
+    )
+
+    tiles = [da.overlap.overlap(core, dict.fromkeys(split, _HALO), "none") for core in cores]
+    one = partial(_solve_tile, solve, source.chunks[-2:])
+    solved = da.map_blocks(one, *tiles, sums, overview, chunks=(layers, *tiles[0].chunks), meta=meta)
+    margins = da.overlap.overlap(solved, {axis + 1: 2 * _HALO for axis in split}, "none")
+    blend = partial(_blend, solved.numblocks)
+    blended = margins.map_blocks(blend, chunks=(layers, *cores[0].chunks), meta=meta)
+    return blended if lazy else blended.compute(scheduler="threads")
+
+
+def _cores(size: int) -> tuple[int, ...]:
+    count = max(-(-size // (TILE - 2 * _HALO)), 1) if size > TILE else 1
+    return tuple(np.diff(np.linspace(0, size, count + 1).astype(int)).tolist())
+
+
+def _sums(core: NDArray) -> NDArray:
+    image = np.ascontiguousarray(core, np.float64).reshape(1, *core.shape[-2:])
+    return published.difference_sums(image).reshape((1,) * (core.ndim - 1) + (4,))
+
+
+def _means(cells: list[int], core: NDArray) -> NDArray:
+    seen = np.isfinite(core)
+    total, count = np.where(seen, core, 0).astype(float), seen.astype(float)
+    for axis, number in zip((-2, -1), cells, strict=True):
+        starts = np.arange(number) * core.shape[axis] // number
+        total, count = (np.add.reduceat(array, starts, axis) for array in (total, count))
+    return total / np.where(count > 0, count, np.nan)
+
+
+def _solve_overview(solve: Callable[..., NDArray], means: NDArray) -> NDArray:
+    return solve(means, np.full(means.shape, np.nan), np.ones(means.shape, bool))
+
+
+def _solve_tile(
+    solve: Callable[..., NDArray],
+    cores: tuple[tuple[int, ...], ...],
+    values: NDArray,
+    error: NDArray,
+    sea: NDArray,
+    sums: NDArray,
+    overview: NDArray,
+    block_id: tuple[int, ...] = (),
+) -> NDArray:
+    """A tile that is wholly under cloud takes its layers from a coarse solution of the whole scene."""
+    if np.isfinite(values).any():
+        return solve(values, error, sea, sums)
+    positions = []
+    for axis in (-2, -1):
+        first = max(sum(cores[axis][: block_id[axis]]) - _HALO, 0)
+        pixels = first + np.arange(values.shape[axis]) + 0.5
+        positions.append(pixels * overview.shape[axis] / sum(cores[axis]) - 0.5)
+    at = np.meshgrid(*positions, indexing="ij")
+    coarse = overview.reshape(-1, *overview.shape[-2:])
+    layers = np.array([map_coordinates(layer, at, order=1, mode="nearest") for layer in coarse])
+    # The second layer is the deviation, and variance grows with distance in the scene's own pixels.
+    layers[1] *= np.sqrt(max(map(sum, cores)) / max(overview.shape[-2:]))
+    return np.where(sea, layers.reshape(-1, *values.shape), np.nan)
+
+
+def _blend(counts: tuple[int, ...], block: NDArray, block_id: tuple[int, ...] = ()) -> NDArray:
+    """Fade a tile into the margins of its neighbours, which lie on either side of it, and keep its core."""
+    ramp = (np.arange(_HALO, dtype=np.float32)[::-1] + 0.5) / (2 * _HALO)
+    for axis in (-2, -1):
+        block = block.swapaxes(axis, -1)
+        before, after = block_id[axis] > 0, block_id[axis] < counts[axis] - 1
+        core = block[..., 3 * _HALO * before : block.shape[-1] - 3 * _HALO * after].copy(order="K")
+        for present, way in ((before, 1), (after, -1)):
+            if present:
+                own, other = core[..., ::way][..., :_HALO], block[..., ::way][..., _HALO : 2 * _HALO]
+                own += ramp * (other - own)
+        block = core.swapaxes(axis, -1)
+    return block

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import dask.array as da
-from dask._task_spec import Task, TaskRef, convert_legacy_graph
-from dask.base import clone_key
 
 
 def again(array: da.Array, gates: Mapping[tuple[int, ...], Any] | None = None) -> da.Array:
@@ -14,7 +12,15 @@ def again(array: da.Array, gates: Mapping[tuple[int, ...], Any] | None = None) -
     `dask.graph_manipulation.clone` is meant for this, but leaves the tasks of a rechunk or a slice tied to
     their first inputs. `gates` gives, for the numbers of a block, a key that its reading is to wait for, or
     idle threads would read far ahead. Blocks that share a source wait for the first of their gates.
+
+    dask has no public way to rename tasks. If its private one goes, the array comes back as it is: results
+    are the same, and a large scene's blocks wait in memory.
     """
+    try:
+        from dask._task_spec import Task, TaskRef, convert_legacy_graph
+        from dask.base import clone_key
+    except ImportError:
+        return array
     graph = dict(array.dask)
     tasks = convert_legacy_graph(graph)
     names = {key: clone_key(key, array.name) for key in tasks}

@@ -52,6 +52,22 @@ def window_days(window: Any) -> float:
     return days
 
 
+def input_span(window: float, past_only: bool, as_given: bool) -> tuple[float, float]:
+    """The days before and after an output from which it may use scenes. No other scene can change it.
+
+    Parameters
+    ----------
+    window : float
+        The time window, in days.
+    past_only : bool
+    as_given : bool
+        Whether each output is one scene of the only sensor. If not, a scene within twelve hours is a view
+        of a time that has none, whatever the window.
+    """
+    days = window if as_given else max(window, _REACH)
+    return days, 0.0 if past_only else days
+
+
 def output_times(times: Any, seen: Times, past_only: bool) -> Times:
     """The times asked for. A step such as "1D" gives the middle of each period, or its end if `past_only`."""
     try:
@@ -84,13 +100,14 @@ def plan(
     """
     orders = [np.argsort(clock, kind="stable") for clock in clocks]
     rising = [clock[order] for clock, order in zip(clocks, orders, strict=True)]
-    span, moments = _DAY * min(max(window, _REACH), 36500), []
+    before, after = (_DAY * min(days, 36500) for days in input_span(window, past_only, as_given))
+    moments = []
     for number, time in enumerate(outputs):
         near = []
         for clock, order in zip(rising, orders, strict=True):
             first, last = (
-                clock.searchsorted(time - span),
-                clock.searchsorted(time + span * (not past_only), "right"),
+                clock.searchsorted(time - before),
+                clock.searchsorted(time + after, "right"),
             )
             near.append((order[first:last], (clock[first:last] - time) / _DAY))
         now = any(is_sharp and (days == 0).any() for is_sharp, (_, days) in zip(sharp, near, strict=True))

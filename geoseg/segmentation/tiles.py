@@ -21,6 +21,7 @@ from geoseg.estimators.multiscale import (
     Window,
 )
 from geoseg.estimators.multiscale.bands import Map
+from geoseg.parallel import reuse_freed_memory
 from geoseg.segmentation.schedule import Moment
 from geoseg.segmentation.sensors import Sensor
 
@@ -72,6 +73,7 @@ class Job:
 
     def summarise(self, read: Reader, area: Area, errors: bool, each: Map = map) -> Summary:
         """The first pass over an area."""
+        reuse_freed_memory()
         summary = Summary.blank((area[0].stop - area[0].start, area[1].stop - area[1].start), errors)
 
         def one(tile: Area) -> None:

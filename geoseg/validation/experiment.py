@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from geoseg.observations import kelvin_per_unit
 from geoseg.observations.units import holds_sst
-from geoseg.segmentation import TIME_WINDOW, segment
+from geoseg.segmentation import TIME_WINDOW, chosen_method, segment
 from geoseg.segmentation.schedule import window_days
 from geoseg.validation import scores
 from geoseg.validation.archive import Archive, Mask
@@ -65,8 +65,8 @@ def _segmented(
     archive: Archive, trial: Trial, hours: float, days: float, options: dict[str, Any]
 ) -> xr.Dataset:
     """The one map of the trial's time. Only the default method uses other times."""
-    default = options.get("method", "multiscale") == "multiscale" and not {"preset", "dim"} & options.keys()
-    if default and archive.clock is not None:
+    method = chosen_method(options.get("method"), options.get("preset"), options.get("dim"))
+    if method.uses_time and archive.clock is not None:
         scenes = archive.shown(trial.step, trial.tile, trial.cloud, hours, days)
         options = {**options, "times": [archive.clock[trial.step]]}
     else:

@@ -8,9 +8,9 @@ import h5py
 import netCDF4
 import numpy as np
 import xarray as xr
-from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from geoseg.errors import GeosegError
+from geoseg.parallel import NETCDF_LOCK
 from geoseg.writers.encoding import encoded
 from geoseg.writers.pieces import Pieces, chunk_shape, deflate, is_chunked
 
@@ -20,7 +20,7 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces, unlimited: str | None 
     variables = pieces.compute(encoded(dataset), deflate)
     # Neither C library may be entered by two threads, and xarray's readers wait on this lock. Nothing is
     # computed while it is held, so it cannot deadlock.
-    with NETCDF4_PYTHON_LOCK:
+    with NETCDF_LOCK:
         try:
             _lay_out(dataset, variables, path, unlimited)
             with h5py.File(path, "r+", locking=False) as file:

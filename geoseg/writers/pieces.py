@@ -7,7 +7,6 @@ worker's death does no harm. The formats then only gather finished bytes.
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import product
@@ -17,11 +16,11 @@ from typing import Any
 import dask
 import numpy as np
 import xarray as xr
-from dask.system import CPU_COUNT
 from isal import isal_zlib
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
+from geoseg.parallel import threads
 
 CHUNK = 512
 
@@ -77,8 +76,8 @@ class Pieces:
             arrays = [variables[name].data for name in small] + [_saving(group) for group in groups.values()]
             for name, values in zip(small, self._run(arrays), strict=False):
                 variables[name] = variables[name].copy(data=np.asarray(values))
-        with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
-            list(pool.map(lambda band: _save_band(*band), bands))
+        with threads() as each:
+            list(each(lambda band: _save_band(*band), bands))
         return {name: v if is_chunked(v) else v.compute() for name, v in variables.items()}
 
     def take(self, name: str, shape: Index) -> Iterator[tuple[Index, bytes]]:

@@ -18,11 +18,6 @@ Water = NDArray[np.uint8]
 ZERO, QUARTER, HALF, ONE, TWO, FOUR = map(np.float32, (0, 0.25, 0.5, 1, 2, 4))
 TINY = np.float32(1e-30)
 
-# glibc keeps freed memory for reuse only up to the size of the largest array freed so far (at most 32 MB).
-# Without this, every tile's working arrays are fresh pages from the system.
-np.empty(2**25 - 2**16, np.uint8)
-
-
 kernel = compiled(error_model="numpy", fastmath={"contract", "nsz"})
 """Compiles a loop so that it vectorises and still honours NaN."""
 

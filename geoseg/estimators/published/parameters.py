@@ -121,9 +121,6 @@ def choose(method: str, preset: str | None, changes: dict[str, Any]) -> Paramete
     """A preset or a method's defaults, with `changes`."""
     if preset not in (None, *PRESETS):
         raise GeosegError(f"there is no preset {preset!r}. Choose one of {', '.join(PRESETS)}.")
-    known = [field.name for field in fields(Parameters)]
-    if unknown := sorted(changes.keys() - known):
-        raise GeosegError(f"the published methods have no {unknown[0]!r}. Choose from {', '.join(known)}.")
     return replace(PRESETS[preset] if preset else _DEFAULTS[method], **changes)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from geoseg.errors import GeosegError
 from geoseg.estimators.published import Parameters, Quadtree, alternate
-from geoseg.estimators.published.overlap import node_widths
+from geoseg.estimators.published.quadtree import node_widths
 
 
 def dense_tree(shape, widths, detail):

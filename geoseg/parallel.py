@@ -1,5 +1,6 @@
-"""Where the work is done: in threads here, or on a dask.distributed cluster."""
+"""Where the work is done: in how many threads here, or on a dask.distributed cluster."""
 
+import inspect
 import logging
 import math
 import sys
@@ -7,11 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
 import dask
 import dask.threaded
+import numpy as np
+import xarray as xr
 from dask.system import CPU_COUNT
 
 from geoseg.errors import GeosegError
@@ -19,7 +23,37 @@ from geoseg.extras import require
 
 CONNECT_SECONDS = 15
 
+NETCDF_LOCK = inspect.signature(xr.backends.NetCDF4DataStore).parameters["lock"].default
+"""xarray's lock round the netCDF and HDF5 libraries, which two threads may not enter at once."""
+
 Job = TypeVar("Job")
+
+
+def thread_count() -> int:
+    """How many threads geoseg may use: as many as dask would, which ``--workers`` sets too."""
+    if dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded"):
+        return 1
+    return dask.config.get("num_workers", None) or CPU_COUNT
+
+
+@contextmanager
+def threads(wanted: bool = True) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` over `thread_count` threads. It avoids dask's scheduler, which may be a cluster's."""
+    if wanted and thread_count() > 1:
+        with ThreadPoolExecutor(thread_count()) as pool:
+            yield pool.map
+    else:
+        yield map
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Free one large array before tiles are worked on, as the program would with its first large map.
+
+    glibc keeps freed memory for reuse only up to the size of the largest array freed so far, at most 32 MB.
+    Until then every tile's arrays are fresh pages from the system, which takes half as long again.
+    """
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -75,7 +109,7 @@ def scheduled(scheduler: Any = None, workers: int | None = None) -> Iterator[Wor
             with suppress(ValueError):
                 scheduler = sys.modules["distributed"].default_client()
         if scheduler in (None, "threads"):
-            count = workers or dask.config.get("num_workers", None) or CPU_COUNT
+            count = workers or thread_count()
             # Given a name and not the function, dask spends half a second importing distributed.
             stack.enter_context(dask.config.set(scheduler=dask.threaded.get, num_workers=count))
             pool = ThreadPoolExecutor(count)
@@ -95,12 +129,13 @@ def _connect(name: str, workers: int | None, stack: ExitStack) -> Any:
         )
     distributed = require("distributed", "cluster")
     if local:
+        cores = thread_count()
         # The workers inherit these. They start no more threads, and keep freed memory for the next array:
         # dask's own setting hands it back at once, and the page faults double the time.
         inherited = {"num_workers": 1, "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
         stack.enter_context(dask.config.set(inherited))
         cluster = distributed.LocalCluster(
-            n_workers=workers or CPU_COUNT,
+            n_workers=workers or cores,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
