@@ -4,6 +4,7 @@ Public names load on first use, so that importing geoseg and starting its comman
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from wrapt import register_post_import_hook
@@ -11,31 +12,18 @@ from wrapt import register_post_import_hook
 from geoseg.errors import GeosegError
 
 if TYPE_CHECKING:
-    from geoseg.catalog import open_catalog
-    from geoseg.classification import classify
-    from geoseg.features import fronts, gulf_stream
-    from geoseg.plots import plot
-    from geoseg.readers import open_scene
-    from geoseg.runs import run
-    from geoseg.segmentation import segment
-    from geoseg.validation import validate
-    from geoseg.writers import write
+    from geoseg.catalog import open_catalog as open_catalog
+    from geoseg.classification import classify as classify
+    from geoseg.features import fronts as fronts
+    from geoseg.features import gulf_stream as gulf_stream
+    from geoseg.plots import plot as plot
+    from geoseg.readers import open_scene as open_scene
+    from geoseg.runs import run as run
+    from geoseg.segmentation import segment as segment
+    from geoseg.validation import validate as validate
+    from geoseg.writers import write as write
 
 __version__ = "0.1.0"
-
-__all__ = [
-    "GeosegError",
-    "classify",
-    "fronts",
-    "gulf_stream",
-    "open_catalog",
-    "open_scene",
-    "plot",
-    "run",
-    "segment",
-    "validate",
-    "write",
-]
 
 _HOMES = {
     "classify": "classification",
@@ -49,12 +37,17 @@ _HOMES = {
     "validate": "validation",
     "write": "writers",
 }
+__all__ = ["GeosegError"]
+__all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'geoseg' has no attribute {name!r}")
-    return getattr(import_module(f"geoseg.{_HOMES[name]}"), name)
+    """A public function, or a module such as `geoseg.synthetic`."""
+    if name in _HOMES:
+        return getattr(import_module(f"geoseg.{_HOMES[name]}"), name)
+    if name.isidentifier() and not name.startswith("_") and find_spec(f"geoseg.{name}"):
+        return import_module(f"geoseg.{name}")
+    raise AttributeError(f"module 'geoseg' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -22,10 +22,10 @@ def no_stragglers():
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of real data beside the checkout. A plain clone skips these tests; CI must have it."""
+    """The folder of real data beside the checkout. Without it these tests skip, but in `.ci/run`."""
     folder = Path(__file__).parents[2] / "shared"
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
+        (pytest.fail if os.environ.get("GEOSEG_REQUIRE_DATA") else pytest.skip)(f"{folder} is absent")
     return folder
 
 

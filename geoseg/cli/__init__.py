@@ -1,13 +1,25 @@
-"""The command line. Each command has a module, which imports the heavy libraries only when it runs."""
+"""The command line. A command imports the heavy libraries only when it runs."""
 
 import sys
-from importlib import import_module
+from typing import Any
 
 import typer
 
+from geoseg.cli import analysis, demo, maps, runs, scores
 from geoseg.errors import GeosegError
 
-COMMANDS = ("demo", "segment", "walls", "classify", "plot", "validate", "info", "run", "recipe", "catalog")
+COMMANDS: dict[str, Any] = {
+    "demo": demo.demo,
+    "segment": maps.segment,
+    "walls": analysis.walls,
+    "classify": analysis.classify,
+    "plot": maps.plot,
+    "validate": scores.validate,
+    "info": maps.info,
+    "run": runs.run,
+    "recipe": runs.recipe,
+    "catalog": runs.catalog,
+}
 
 app = typer.Typer(
     help="Gap-free sea-surface temperature maps with sharp fronts and error bars.",
@@ -17,8 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for _name in COMMANDS:
-    _command = import_module(f"geoseg.cli.{_name}").command
+for _name, _command in COMMANDS.items():
     if isinstance(_command, typer.Typer):
         app.add_typer(_command, name=_name)
     else:

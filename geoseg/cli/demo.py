@@ -11,7 +11,7 @@ BOX, SHAPE, DAYS = (-77, 33, -59, 43), (224, 320), 7
 TITLE = "Synthetic Gulf Stream"
 
 
-def command(
+def demo(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to put the files.")
     ] = Path("geoseg-demo"),

@@ -1,18 +1,13 @@
 """`write`, and the table of output formats."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from geoseg.errors import GeosegError
 from geoseg.storage.atomic import replacing
-
-if TYPE_CHECKING:
-    pass
 
 # Each format has a module of its name. Its first suffix is the usual one.
 SUFFIXES = {

@@ -11,7 +11,7 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.parallel import NETCDF_LOCK
-from geoseg.writers.encoding import encoded
+from geoseg.writers.conventions import encoded
 from geoseg.writers.pieces import Pieces, chunk_shape, deflate, is_chunked
 
 

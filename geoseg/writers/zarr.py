@@ -6,7 +6,7 @@ import dask.array as da
 import xarray as xr
 
 from geoseg.extras import require
-from geoseg.writers.encoding import encoded
+from geoseg.writers.conventions import encoded
 from geoseg.writers.pieces import Pieces, chunk_shape, is_chunked
 
 

@@ -101,7 +101,7 @@ def test_gdal_finds_each_pixel_in_its_place(make_result, tmp_path, cf_faults, ki
 @pytest.mark.parametrize("big", [False, True])
 def test_geotiff_is_cloud_optimised_with_named_bands(make_result, tmp_path, monkeypatch, big):
     if big:
-        monkeypatch.setattr("geoseg.writers.cog.LARGEST_CLASSIC", 0)
+        monkeypatch.setattr("geoseg.writers.geotiff.LARGEST_CLASSIC", 0)
     result = make_result((530, 1040))
     with rasterio.open(geoseg.write(result.chunk(lat=200), tmp_path / "out.tif")) as file:
         assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"

@@ -1,4 +1,4 @@
-"""`geoseg validate`: skill on the user's own files."""
+"""The commands that measure skill on the user's own files."""
 
 import sys
 from pathlib import Path
@@ -10,7 +10,7 @@ from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Varia
 from geoseg.errors import GeosegError
 
 
-def command(
+def validate(
     inputs: Inputs,
     outputs: Annotated[
         list[Path] | None,

@@ -1,5 +1,0 @@
-"""Classes of pixels, such as water masses or tissues."""
-
-from geoseg.classification.classes import classify
-
-__all__ = ["classify"]

@@ -1,0 +1,142 @@
+"""The commands for archives and scheduled jobs: run, recipe and catalog."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from geoseg.cli.options import Bbox, Scheduler, Time, WorkerCount, tidy_when_terminated
+from geoseg.errors import GeosegError
+from geoseg.shipped import shipped
+
+_SHOWN = 20
+
+
+def run(
+    recipe: Annotated[
+        str, typer.Argument(metavar="RECIPE", help="A YAML file, or a name from `geoseg recipe list`.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="Use this in place of the recipe's."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and write nothing.")] = False,
+    scheduler: Scheduler = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Process an archive or a scheduled region, making only what is absent or out of date.
+
+    The exit status is 0 if all went well, 3 if some inputs or outputs failed, and 1 if the run stopped.
+    """
+    import geoseg
+
+    with tidy_when_terminated():
+        summary = geoseg.run(
+            recipe,
+            output=output,
+            dry_run=dry_run,
+            scheduler=scheduler,
+            workers=workers,
+            progress=sys.stderr.isatty(),
+        )
+    if dry_run:
+        for source in summary.sources:
+            print(f"{source['source']}: {source['files']} files, {source['scenes']} scenes to use")
+        print(*_some([f"  {path}" for path in summary.made]), sep="\n", end="\n" * bool(summary.made))
+    for line in _some([f"failed: {fault['file']}: {fault['error']}" for fault in summary.failed]):
+        print(line, file=sys.stderr)
+    for warning in summary.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    print(summary)
+    raise typer.Exit(summary.exit_status)
+
+
+def _some(lines: list[str]) -> list[str]:
+    return (
+        lines
+        if len(lines) <= 2 * _SHOWN
+        else [*lines[:_SHOWN], f"  ... {len(lines) - 2 * _SHOWN} more", *lines[-_SHOWN:]]
+    )
+
+
+recipe = typer.Typer(help="Write a first recipe, or list those that come with geoseg.", no_args_is_help=True)
+
+
+@recipe.command()
+def init(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="The recipe to write.")] = Path("recipe.yaml"),
+    model: Annotated[
+        str, typer.Option("--from", metavar="NAME", help="Copy this one of `geoseg recipe list`.")
+    ] = "own-files",
+) -> None:
+    """Write a commented recipe to edit."""
+    from geoseg.storage.atomic import replacing
+    from geoseg.yamlfiles import suggestion
+
+    known = {file.stem: file for file in sorted(shipped("recipes").glob("*.yaml"))}
+    if model not in known:
+        raise GeosegError(f"there is no recipe called {model!r}. {suggestion(model, known)}")
+    if path.exists():
+        raise GeosegError(f"{path} exists already. Give another name, or delete it first.")
+    with replacing(path) as temporary:
+        temporary.write_bytes(known[model].read_bytes())
+    print(f"Wrote {path}. Edit it, then see the plan with: geoseg run {path} --dry-run")
+
+
+@recipe.command("list")
+def show_all() -> None:
+    """List the recipes that come with geoseg."""
+    for file in sorted(shipped("recipes").glob("*.yaml")):
+        print(f"{file.stem:20}{file.read_text('utf-8').splitlines()[0].lstrip('# ')}")
+
+
+catalog = typer.Typer(
+    help="List, show and fetch the products that can be opened by name.", no_args_is_help=True
+)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="An entry's name, or the path of a catalog file.")]
+
+
+@catalog.command("list")
+def list_entries() -> None:
+    """List the entries."""
+    from geoseg.catalog import entry_files, load_entry
+
+    files, faults = entry_files(), []
+    width = max(map(len, files), default=0)
+    for name, path in files.items():
+        try:
+            print(f"{name:{width}}  {load_entry(path).title}")
+        except GeosegError as error:
+            faults.append(error)
+    if faults:
+        raise faults[0]
+
+
+@catalog.command()
+def show(name: Name, bbox: Bbox = None, time: Time = None) -> None:
+    """Check an entry and print it. With --time, also list its files."""
+    import yaml
+
+    from geoseg.catalog import entry_file, find_files, load_entry
+
+    entry = load_entry(name)
+    print(f"# {entry_file(name)}")
+    if not (entry.tested_live or entry.folder):
+        print("# This entry has never been tried against the live service.")
+    print(
+        yaml.safe_dump(entry.model_dump(exclude_none=True), sort_keys=False, allow_unicode=True, width=110),
+        end="",
+    )
+    if time is not None:
+        items = find_files(name, bbox=bbox, time=time)
+        print(f"# {len(items)} files", *(f"# {item.name}" for item in items), sep="\n")
+
+
+@catalog.command()
+def fetch(name: Name, bbox: Bbox = None, time: Time = None) -> None:
+    """Download an entry's files into the cache, and print their paths."""
+    from geoseg.catalog import open_catalog
+
+    print(*open_catalog(name, bbox=bbox, time=time).encoding["sources"], sep="\n")
