@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from wrapt import register_post_import_hook
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, GeosegWarning
 
 if TYPE_CHECKING:
     from geoseg.catalog import open_catalog as open_catalog
@@ -37,7 +37,7 @@ _HOMES = {
     "validate": "validation",
     "write": "writers",
 }
-__all__ = ["GeosegError"]
+__all__ = ["GeosegError", "GeosegWarning"]
 __all__ += _HOMES
 
 

@@ -36,7 +36,7 @@ def missing(names, text):
     return set(names) - set(re.findall(r"[\w-]+", code))
 
 
-@pytest.mark.parametrize("name", sorted(set(geoseg.__all__) - {"GeosegError"}))
+@pytest.mark.parametrize("name", sorted(set(geoseg.__all__) - {"GeosegError", "GeosegWarning"}))
 def test_each_function_has_a_section_with_its_arguments(name):
     assert not missing(inspect.signature(getattr(geoseg, name)).parameters, section("api.md", name))
 

@@ -1,12 +1,13 @@
 """The command line. A command imports the heavy libraries only when it runs."""
 
 import sys
+import warnings
 from typing import Any
 
 import typer
 
 from geoseg.cli import analysis, demo, maps, runs, scores
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, GeosegWarning
 
 COMMANDS: dict[str, Any] = {
     "demo": demo.demo,
@@ -37,9 +38,19 @@ for _name, _command in COMMANDS.items():
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command, printing a mendable fault as one line."""
+    """Run a command, printing a mendable fault or a warning as one line."""
+    usual = warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, GeosegWarning):
+            print(f"warning: {message}", file=sys.stderr)
+        else:
+            usual(message, category, *place)
+
     try:
-        app(arguments, prog_name="geoseg")
+        with warnings.catch_warnings():
+            warnings.showwarning = show  # type: ignore[assignment]
+            app(arguments, prog_name="geoseg")
     except GeosegError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
