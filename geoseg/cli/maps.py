@@ -46,7 +46,7 @@ def segment(
     ],
     format: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="netcdf, zarr, geotiff or ghrsst. By default the suffix decides."),
+        typer.Option(metavar="NAME", help="netcdf, zarr, zarr3, geotiff or ghrsst. Else the suffix decides."),
     ] = None,
     bbox: Bbox = None,
     time: Time = None,

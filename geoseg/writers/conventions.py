@@ -256,10 +256,11 @@ def encoded(dataset: xr.Dataset) -> dict[str, xr.Variable]:
         elif kind in "Mm" or (kind == "O" and hasattr(variable.values.flat[0], "calendar")):
             variable.attrs = {key: value for key, value in variable.attrs.items() if key != "units"}
             units = "seconds" if kind == "m" else "seconds since 1970-01-01"
-            variable.encoding = {"units": units, "dtype": np.dtype("f8"), "_FillValue": None}
+            variable.encoding = {"units": units, "dtype": np.dtype("f8")}
             if kind == "M":
                 variable.encoding["calendar"] = "standard"
-            variable = xr.conventions.encode_cf_variable(variable.to_base_variable(), name=name)
+            coder = xr.coders.CFTimedeltaCoder() if kind == "m" else xr.coders.CFDatetimeCoder()
+            variable = coder.encode(variable.to_base_variable(), name=name)
             variable.encoding = {}
         if name in dataset.data_vars and name not in bounds:
             if variable.dtype.kind == "f":

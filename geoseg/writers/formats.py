@@ -4,19 +4,28 @@ import os
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from geoseg.errors import GeosegError
 from geoseg.storage.atomic import replacing
 
-# Each format has a module of its name. Its first suffix is the usual one.
-SUFFIXES = {
-    "netcdf": (".nc", ".nc4", ".cdf", ".netcdf"),
-    "zarr": (".zarr",),
-    "geotiff": (".tif", ".tiff"),
-    "ghrsst": (".nc",),
-    "geojson": (".geojson", ".json"),
-    "images": (".nii", ".nii.gz", ".png"),
+
+class Format(NamedTuple):
+    """A format: the module beside this one that writes it, its suffixes, and options for its ``save``."""
+
+    module: str
+    suffixes: tuple[str, ...] = ()
+    options: Mapping[str, Any] = {}
+
+
+FORMATS = {
+    "netcdf": Format("netcdf", (".nc", ".nc4", ".cdf", ".netcdf")),
+    "zarr": Format("zarr", (".zarr",)),
+    "zarr3": Format("zarr", options={"version": 3}),
+    "geotiff": Format("geotiff", (".tif", ".tiff")),
+    "ghrsst": Format("ghrsst"),
+    "geojson": Format("geojson", (".geojson", ".json")),
+    "images": Format("images", (".nii", ".nii.gz", ".png")),
 }
 _ALIASES = {"nc": "netcdf", "netcdf4": "netcdf", "cog": "geotiff", "tif": "geotiff", "tiff": "geotiff"}
 
@@ -42,7 +51,7 @@ def write(
         From `segment`, `fronts` or `classify`, or any other labelled data. Walls and fronts go to .geojson.
     path : str or Path
         The output. An earlier one is replaced, unless it is one of the result's inputs.
-    format : {"netcdf", "zarr", "geotiff", "ghrsst"}, optional
+    format : {"netcdf", "zarr", "zarr3", "geotiff", "ghrsst"}, optional
         By default the suffix decides: .nc, .zarr or .tif, and .nii or .png for images.
     attributes : dict, optional
         Global attributes to add or replace, such as ``institution`` and ``license``.
@@ -84,7 +93,7 @@ def write(
     dataset = result if isinstance(result, xr.Dataset) else result.to_dataset(name=result.name or "values")
     if empty := [dim for dim, size in dataset.sizes.items() if size == 0]:
         raise GeosegError(f"there is nothing to write to {path}: {empty[0]} is empty. Check the selection.")
-    writer = import_module(f"geoseg.writers.{chosen}")
+    writer = import_module(f"geoseg.writers.{FORMATS[chosen].module}")
     with replacing(path, inputs=inputs) as temporary:
         if chosen == "images":
             writer.write_image(result, temporary)
@@ -92,7 +101,7 @@ def write(
             # Until it is whole, the output has no suffix that a reader's search could match.
             partial = temporary.with_name(".unfinished")
             pieces = Pieces(temporary.with_name(".pieces"), compact, progress, scheduler)
-            writer.save(conventional(dataset, attributes or {}), partial, pieces)
+            writer.save(conventional(dataset, attributes or {}), partial, pieces, **FORMATS[chosen].options)
             partial.rename(temporary)
     return Path(path).expanduser()
 
@@ -102,11 +111,11 @@ def output_format(path: str | os.PathLike[str], format: str | None = None) -> st
     if "://" in str(path):
         raise GeosegError("the output is a URL. Write to a local or mounted folder, and copy it from there.")
     if format is None:
-        for name, suffixes in SUFFIXES.items():
-            if Path(path).name.lower().endswith(suffixes):
+        for name, row in FORMATS.items():
+            if Path(path).name.lower().endswith(row.suffixes):
                 return name
         raise GeosegError(f"{path} has no known suffix. End it in .nc, .zarr or .tif, or give a format.")
     name = _ALIASES.get(format.lower(), format.lower())
-    if name not in SUFFIXES or name == "images":
-        raise GeosegError(f"{format!r} is not a format. Choose from netcdf, zarr, geotiff and ghrsst.")
+    if name not in FORMATS or name == "images":
+        raise GeosegError(f"{format!r} is not a format. Choose from netcdf, zarr, zarr3, geotiff and ghrsst.")
     return name

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,20 @@ def chunk_shape(shape: Index) -> Index:
     return (1,) * (len(shape) - 2) + tuple(min(size, CHUNK) for size in shape[-2:])
 
 
+def aligned(blocks: tuple[Index, ...], chunk: Index) -> tuple[Index, ...]:
+    """The sizes of dask's blocks, with each boundary moved back to one between chunks."""
+    edges = (
+        np.unique([0, *(np.cumsum(sizes)[:-1] // step * step), sum(sizes)])
+        for sizes, step in zip(blocks, chunk, strict=True)
+    )
+    return tuple(tuple(np.diff(edge).tolist()) for edge in edges)
+
+
+def unshared(folder: Path) -> GeosegError:
+    """The error of a worker on which the output's folder is not there."""
+    return GeosegError(f"a worker cannot see {folder}. Write to a folder that all share.")
+
+
 def is_chunked(variable: xr.Variable) -> bool:
     """Whether a variable is saved in pieces. The others are small, and are held in memory."""
     return variable.ndim >= 2 and variable.dtype.kind in "fiu"
@@ -49,7 +64,7 @@ def is_chunked(variable: xr.Variable) -> bool:
 
 @dataclass(frozen=True)
 class Pieces:
-    """A scratch folder of compressed chunks, laid out as in Zarr: ``variable/0.1.2``."""
+    """How an output is computed, and a scratch folder for its compressed chunks: ``variable/0.1.2``."""
 
     folder: Path
     compact: bool = False
@@ -74,7 +89,7 @@ class Pieces:
         small = [name for name, v in variables.items() if v.chunks is not None and not is_chunked(v)]
         if small or groups:
             arrays = [variables[name].data for name in small] + [_saving(group) for group in groups.values()]
-            for name, values in zip(small, self._run(arrays), strict=False):
+            for name, values in zip(small, self.run(arrays), strict=False):
                 variables[name] = variables[name].copy(data=np.asarray(values))
         with threads() as each:
             list(each(lambda band: _save_band(*band), bands))
@@ -88,7 +103,16 @@ class Pieces:
             yield origin, file.read_bytes()
             file.unlink()
 
-    def _run(self, arrays: list[Any]) -> Any:
+    def rounded(self, name: str, variable: xr.Variable) -> xr.Variable:
+        """A variable as it is to be stored, for a format that compresses its own chunks."""
+        bits = _mantissa_bits(name, variable) if self.compact else None
+        if bits is None:
+            return variable
+        rounding = partial(_rounded, bits=bits)
+        return xr.apply_ufunc(rounding, variable, dask="parallelized", output_dtypes=["f4"], keep_attrs=True)
+
+    def run(self, arrays: list[Any]) -> Any:
+        """Compute dask collections together, with the progress bar if it was asked for."""
         from dask.diagnostics import ProgressBar
 
         client = getattr(
@@ -120,14 +144,12 @@ class _Sink:
             chunk = np.zeros(self.chunk, block.dtype.newbyteorder("<"))
             chunk[tuple(map(slice, part.shape))] = part
             if self.bits is not None:
-                _round(chunk, self.bits)
+                chunk = _rounded(chunk, self.bits)
             origin = tuple(map(sum, zip(corner, start, strict=True)))
             try:
                 (self.folder / _key(origin, self.chunk)).write_bytes(self.codec(chunk))
             except FileNotFoundError:
-                raise GeosegError(
-                    f"a worker cannot see {self.folder.parents[2]}. Write to a folder that all share."
-                ) from None
+                raise unshared(self.folder.parents[2]) from None
 
 
 def _key(origin: Index, chunk: Index) -> str:
@@ -145,12 +167,8 @@ def _saving(group: list[tuple[_Sink, xr.Variable]]) -> Any:
 
     sinks = [sink for sink, _ in group]
     first = max((variable.data for _, variable in group), key=lambda array: array.npartitions)
-    # Move each boundary between blocks back to one between chunks.
-    edges = [
-        np.unique([0, *(np.cumsum(sizes)[:-1] // step * step), sum(sizes)])
-        for sizes, step in zip(first.chunks, sinks[0].chunk, strict=True)
-    ]
-    blocks = tuple(tuple(np.diff(edge).tolist()) for edge in edges)
+    blocks = aligned(first.chunks, sinks[0].chunk)
+    edges = [np.cumsum([0, *sizes]) for sizes in blocks]
     corners = da.from_array(np.arange(np.prod([len(b) for b in blocks])).reshape([len(b) for b in blocks]), 1)
     axes = tuple(range(first.ndim))
     return da.blockwise(
@@ -187,6 +205,7 @@ def _mantissa_bits(name: str, variable: xr.Variable) -> int | None:
     return 9 if relative else 17
 
 
-def _round(chunk: NDArray[np.float32], bits: int) -> None:
-    finite, words, dropped = np.isfinite(chunk), chunk.view(np.uint32), 23 - bits
-    np.copyto(words, (words + (1 << dropped - 1)) >> dropped << dropped, where=finite)
+def _rounded(values: NDArray[np.float32], bits: int) -> NDArray[np.float32]:
+    words, dropped = values.view(np.uint32), 23 - bits
+    nearest = (words + (1 << dropped - 1)) >> dropped << dropped
+    return np.where(np.isfinite(values), nearest.view(np.float32), values)

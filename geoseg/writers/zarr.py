@@ -1,32 +1,47 @@
-"""Zarr, in version 2 of the format, which GDAL, the netCDF library and every xarray read."""
+"""Zarr, through xarray. Version 2 of the format is the default, since GDAL and the netCDF library read it."""
 
+import warnings
 from pathlib import Path
+from typing import Any
 
-import dask.array as da
 import xarray as xr
 
 from geoseg.extras import require
 from geoseg.writers.conventions import encoded
-from geoseg.writers.pieces import Pieces, chunk_shape, is_chunked
+from geoseg.writers.pieces import Pieces, aligned, chunk_shape, is_chunked, unshared
+
+zarr = require("zarr", "zarr")
 
 
-def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
+class _SharedFolder(zarr.storage.LocalStore):  # type: ignore[name-defined]
+    """A worker that cannot see the store would make one on its own disk, and its chunks would be lost."""
+
+    async def set(self, key: str, value: Any) -> None:
+        if not self.root.is_dir():
+            raise unshared(self.root.parents[1])
+        await super().set(key, value)
+
+
+def save(dataset: xr.Dataset, path: Path, pieces: Pieces, version: int = 2) -> None:
     """Write a Dataset that already follows the conventions."""
-    require("zarr", "zarr")
-    codec = require("numcodecs", "zarr").Blosc("zstd", clevel=1)
-    variables = pieces.compute(encoded(dataset), codec.encode)
-    chunked = [name for name, variable in variables.items() if is_chunked(variable)]
-    encoding: dict[str, dict] = {}
+    if version == 2:
+        codec = require("numcodecs", "zarr").Blosc("zstd", clevel=1)
+    else:
+        codec = zarr.codecs.BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
+    variables, encoding = encoded(dataset), {}
     for name, variable in variables.items():
         encoding[name] = {"_FillValue": variable.attrs.pop("_FillValue", None)}
-        if "grid_mapping" in variable.attrs:  # GDAL's Zarr driver looks here for the projection
-            variable.attrs["_CRS"] = {"wkt": dataset["crs"].attrs.get("crs_wkt", "")}
-        if name in chunked:
-            encoding[name] |= {"chunks": chunk_shape(variable.shape), "compressors": [codec]}
-            blank = da.empty(variable.shape, dtype=variable.dtype.newbyteorder("<"), chunks=-1)
-            variables[name] = variable.copy(data=blank)
-    layout = xr.Dataset(variables, attrs=dataset.attrs)
-    layout.to_zarr(path, compute=False, zarr_format=2, consolidated=True, encoding=encoding)
-    for name in chunked:
-        for chunk in list((pieces.folder / name).iterdir()):
-            chunk.rename(path / name / chunk.name)
+        chunk = chunk_shape(variable.shape) if is_chunked(variable) else variable.shape
+        if is_chunked(variable):
+            encoding[name] |= {"chunks": chunk, "compressors": [codec]}
+            variable = pieces.rounded(name, variable)
+        if variable.chunks:
+            variable = variable.copy(data=variable.data.rechunk(aligned(variable.chunks, chunk)))
+        variables[name] = variable
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        waiting = xr.Dataset(variables, attrs=dataset.attrs).to_zarr(
+            _SharedFolder(path), compute=False, zarr_format=version, consolidated=True, encoding=encoding
+        )
+    if any(variable.chunks for variable in variables.values()):
+        pieces.run([waiting])

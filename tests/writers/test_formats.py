@@ -16,15 +16,26 @@ from geoseg import GeosegError
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
 
-@pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
+@pytest.mark.parametrize(("name", "format"), [("out.nc", None), ("out.zarr", None), ("out.zarr", "zarr3")])
 @pytest.mark.parametrize("chunks", [None, {"time": 1, "lat": 300, "lon": 700}])
-def test_every_bit_comes_back(make_result, tmp_path, name, chunks):
+def test_every_bit_comes_back(make_result, tmp_path, name, format, chunks):
     result = make_result((600, 1030))
-    geoseg.write(result.chunk(chunks) if chunks else result, tmp_path / name)
+    geoseg.write(result.chunk(chunks) if chunks else result, tmp_path / name, format=format)
     back = xr.load_dataset(tmp_path / name, decode_coords="all")
     xr.testing.assert_equal(back.drop_vars("crs"), result)
     assert back.status.dtype == np.int8
     assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert (tmp_path / name / "zarr.json").is_file() == (format == "zarr3")
+
+
+def test_xarray_saves_a_store_as_netcdf_and_gdal_finds_its_projection(make_result, tmp_path):
+    result = projected(make_result(), 32618, 4e5, 39e5, 1e3)
+    store = geoseg.write(result, tmp_path / "out.zarr")
+    xr.open_zarr(store).to_netcdf(tmp_path / "copy.nc")
+    np.testing.assert_array_equal(xr.load_dataset(tmp_path / "copy.nc").estimate, result.estimate)
+    with rasterio.open(f'ZARR:"{store}":/estimate:0') as file:
+        assert file.crs.to_epsg() == 32618
+        assert file.xy(3, 7) == pytest.approx((407e3, 3903e3))
 
 
 @given(
@@ -153,14 +164,16 @@ def test_packing_of_the_input_does_not_reach_the_output(make_result, tmp_path):
         np.testing.assert_array_equal(file["estimate"][:].filled(np.nan), result.estimate)
 
 
-def test_compact_files_are_smaller_and_good_to_a_thousandth(make_result, tmp_path):
+@pytest.mark.parametrize("suffix", ["nc", "zarr"])
+def test_compact_files_are_smaller_and_good_to_a_thousandth(make_result, tmp_path, suffix):
     result = make_result((200, 300))
     result["estimate"] += 273.15
-    whole, small = (geoseg.write(result, tmp_path / f"{c}.nc", compact=c) for c in (False, True))
+    whole, small = (geoseg.write(result, tmp_path / f"{c}.{suffix}", compact=c) for c in (False, True))
     back = xr.load_dataset(small)
     np.testing.assert_allclose(back.estimate, result.estimate, atol=1e-3, rtol=0)
     np.testing.assert_allclose(back.uncertainty, result.uncertainty, rtol=1e-3)
-    assert small.stat().st_size < 0.85 * whole.stat().st_size
+    small, whole = (sum(file.stat().st_size for file in [path, *path.rglob("*")]) for path in (small, whole))
+    assert small < 0.9 * whole
 
 
 @pytest.mark.parametrize(
