@@ -10,9 +10,9 @@ import requests
 from geoseg.catalog.entries import Earthdata
 from geoseg.catalog.items import Item, as_json
 from geoseg.grid import Box
-from geoseg.readers.times import Period, as_time
 from geoseg.storage.http import TryAgain, get
 from geoseg.storage.locations import is_data
+from geoseg.times import Period, time_in_tag
 
 PAGE_SIZE = 2000  # the most that the service allows
 
@@ -56,7 +56,7 @@ def _page(reply: requests.Response) -> tuple[list[dict], Any]:
 def _item(record: dict, scheme: str) -> Iterator[Item]:
     """The record's data file, if it has one among its links to pictures, checksums and S3."""
     coverage = record["umm"].get("TemporalExtent", {})
-    time = as_time(
+    time = time_in_tag(
         coverage.get("SingleDateTime") or coverage.get("RangeDateTime", {}).get("BeginningDateTime")
     )
     for link in record["umm"].get("RelatedUrls", []):

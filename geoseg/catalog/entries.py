@@ -10,8 +10,8 @@ from platformdirs import user_config_path
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from geoseg.errors import GeosegError
-from geoseg.readers.times import period
 from geoseg.shipped import shipped
+from geoseg.times import period
 from geoseg.yamlfiles import Section, load_yaml, suggestion
 
 FORMAT_VERSION = 1

@@ -10,9 +10,9 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Box, Grid
 from geoseg.observations.extents import grid_extent
 from geoseg.readers.scenes import NothingSelected
-from geoseg.readers.times import Period
 from geoseg.readers.windows import window
 from geoseg.storage.http import get
+from geoseg.times import Period
 
 
 def subsets(service: Erddap, box: Box | None, span: Period) -> list[Item]:

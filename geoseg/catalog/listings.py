@@ -15,9 +15,9 @@ from geoseg.catalog.entries import Folder, Listing
 from geoseg.catalog.items import Item
 from geoseg.errors import GeosegError
 from geoseg.readers.containers import stamp_of
-from geoseg.readers.times import Period, time_in_name
 from geoseg.storage.http import Absent, body, get
 from geoseg.storage.locations import expand, public
+from geoseg.times import Period, time_in_name
 
 # A link, and the rest of its row, where servers put the file's date and size.
 _ROW = re.compile(

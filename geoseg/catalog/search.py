@@ -15,7 +15,7 @@ from geoseg.catalog.listings import local_files, web_files
 from geoseg.errors import GeosegError
 from geoseg.grid import checked_box
 from geoseg.readers import NothingSelected, open_scene
-from geoseg.readers.times import period
+from geoseg.times import period
 
 _FIRST_SATELLITE_SST = "1978-01-01"
 

@@ -8,7 +8,8 @@ import xarray as xr
 
 from geoseg.axes import role
 from geoseg.errors import GeosegError
-from geoseg.observations.units import holds_sst, is_difference, named_as_sst, temperature_units
+from geoseg.observations.quantities import holds_sst, is_difference, named_as_sst
+from geoseg.observations.units import temperature_units
 
 _BOUNDS = re.compile("bnds|bounds|palette")
 

@@ -17,6 +17,7 @@ from geoseg.observations.flags import Flags, Mask
 from geoseg.observations.mislabelling import check_mask, check_units
 from geoseg.observations.packing import Packing, blanked
 from geoseg.observations.products import MASKS, QUALITY_SCALES, identify
+from geoseg.observations.quantities import holds_sst, is_difference, is_lognormal
 
 MIN_QUALITY = 4
 ICE_FRACTION = 0.15
@@ -80,7 +81,7 @@ class Rules:
         }
         if all(map(first, product.scan_clock)):
             parts |= dict(zip(_SCAN_CLOCK, product.scan_clock, strict=False))
-        is_sst, flags, levels = u.holds_sst(name, field.attrs), None, (0, 0)
+        is_sst, flags, levels = holds_sst(name, field.attrs), None, (0, 0)
         if key := parts["flags"]:
             flags = Flags.of(str(key), data.variables[key], key in product.flags, ocean_colour=not is_sst)
             parts["flags"] = key if flags else None
@@ -256,10 +257,10 @@ def _attrs(name: Hashable, field: xr.Variable) -> dict[str, Any]:
     attrs = {key: field.attrs[key] for key in kept if key in field.attrs}
     if units := u.temperature_units(attrs.get("units")):
         attrs["units"] = units
-        if u.is_difference(name, field.attrs):
+        if is_difference(name, field.attrs):
             attrs["units_metadata"] = "temperature: difference"
-    elif u.is_lognormal(name, field.attrs):
+    elif is_lognormal(name, field.attrs):
         attrs["scale"] = "log"
-    if name != "sst" and not u.holds_sst(name, field.attrs):  # the name is about to be lost
+    if name != "sst" and not holds_sst(name, field.attrs):  # the name is about to be lost
         attrs.setdefault("long_name", str(name))
     return attrs

@@ -14,12 +14,13 @@ from geoseg.errors import GeosegError, unreadable
 from geoseg.grid import Grid
 from geoseg.observations import overrides
 from geoseg.observations.blocks import mapped, picked, spread
-from geoseg.observations.calendars import dated
 from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
+from geoseg.observations.dating import dated
 from geoseg.observations.packing import Packing, without_packing
+from geoseg.observations.quantities import named_as_sst
 from geoseg.observations.rules import Rules
 from geoseg.observations.swaths import finish_swath
-from geoseg.observations.units import guessed_units, named_as_sst
+from geoseg.observations.units import guessed_units
 from geoseg.projections import MAPPING_MARKS
 from geoseg.storage.locations import public
 

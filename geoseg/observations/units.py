@@ -1,7 +1,6 @@
-"""Temperature units as producers spell them, and what kind of field a variable holds."""
+"""Temperature units as producers spell them, and the one conversion between them."""
 
 import re
-from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,56 +18,12 @@ _SPELLINGS = {
     "degree_Celsius": re.compile(r"(deg(ree)?s?|°|º)?(c|cel[sc]ius|centigrade|℃)"),
     "degree_Fahrenheit": re.compile(r"(deg(ree)?s?|°|º)?(f|fahrenheit|℉)"),
 }
-_DIFFERENCE = re.compile(
-    r"anom|\berr|uncert|bias|\bstdv?\b|deviation|differen|\bdt\b|dtime|gradient|amplitude|\bssta\b|hotspot"
-)
-_NOT_SEA = re.compile(r"\bair\b|\blst\b|land surface|\bsoil\b|bright|\bbt\b|cloud top|\bt2m\b|dew|\bice surf")
-_SEA = re.compile(r"(^|\b|mc|nl|n)sst\d?\b|\bsea (surface|water).* temp|\bwater temp|\b(tos|thetao)\b")
-_LOGNORMAL = re.compile(r"\bchl|chlorophyll|\bkd ?490|\bpoc\b|turbidity|suspended")
 
 
 def temperature_units(units: Any) -> str | None:
     """The CF spelling of a temperature unit, or None for any other unit."""
     text = re.sub(r"[\s_.-]", "", str(units).lower())
     return next((name for name, pattern in _SPELLINGS.items() if pattern.fullmatch(text)), None)
-
-
-def _words(name: Hashable, attrs: Mapping) -> str:
-    text = f"{name or ''} | {attrs.get('standard_name', '')} | {attrs.get('long_name', '')}"
-    return re.sub(r"[_-]", " ", text.lower())
-
-
-def named_as_sst(name: Hashable, attrs: Mapping) -> bool:
-    """Whether a variable's names speak of the sea's temperature."""
-    return bool(_SEA.search(_words(name, attrs)))
-
-
-def is_difference(name: Hashable, attrs: Mapping) -> bool:
-    """Whether a variable is an anomaly or an error, whose zero does not move with its units."""
-    if "units_metadata" in attrs:
-        return "difference" in str(attrs["units_metadata"])
-    if str(attrs.get("standard_name", "")).endswith("_temperature") and "anom" not in _words(name, attrs):
-        attrs = {}  # a long name such as "bias-corrected SST" must not count
-    return bool(_DIFFERENCE.search(re.sub(r"bias (corr|adj)", "", _words(name, attrs))))
-
-
-def holds_sst(name: Hashable, attrs: Mapping) -> bool:
-    """Whether a variable is a temperature, and nothing says that it is not the sea's."""
-    if not temperature_units(attrs.get("units")) or is_difference(name, attrs):
-        return False
-    return not _NOT_SEA.search(_words(name, attrs)) or named_as_sst(None, attrs)
-
-
-def is_lognormal(name: Hashable, attrs: Mapping) -> bool:
-    """Whether a field spans decades, as chlorophyll does, and is not stored as a logarithm already."""
-    if "scale" in attrs:
-        return str(attrs["scale"]) == "log"
-    words = _words(name, attrs)
-    if re.search(r"(?<!not )\b(log|ln|lg)", f"{words} {attrs.get('units', '')}".lower()) or is_difference(
-        name, attrs
-    ):
-        return False
-    return str(attrs.get("display_scale")) == "log" or bool(_LOGNORMAL.search(words))
 
 
 def guessed_units(values: NDArray, named: bool) -> str | None:

@@ -1,9 +1,10 @@
-"""What the file formats have in common."""
+"""What the file formats have in common, and how much a file may claim to hold."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,9 +14,31 @@ from numpy.typing import DTypeLike, NDArray
 
 from geoseg.axes import role
 from geoseg.errors import GeosegError, unreadable
+from geoseg.grid import MOST_PIXELS
 from geoseg.storage.compression import expanded
 
 Request = tuple[Hashable, tuple[slice, ...]]
+
+
+LONGEST_AXIS = 2**21
+MOST_VALUES = 2**42  # in one variable: eighteen years of daily global 0.01° grids
+LARGEST_CHUNK = 2**32  # bytes, which is also HDF5's own limit
+MOST_SWATH_PIXELS = 2**28  # a swath is gridded whole
+
+
+def check_size(label: str, shape: tuple[int, ...], chunk: Iterable[int] = (), itemsize: int = 1) -> None:
+    """Refuse a variable before anything is allocated for it."""
+    if max(shape, default=0) > LONGEST_AXIS or prod(shape[-2:]) > MOST_PIXELS or prod(shape) > MOST_VALUES:
+        raise GeosegError(
+            f"{label} claims {' by '.join(f'{size:,}' for size in shape)} values, past the limit of "
+            f"{LONGEST_AXIS:,} along an axis, {MOST_PIXELS:,} in a map or {MOST_VALUES:,} in all. "
+            "If it is not damaged, split it."
+        )
+    if (size := prod(chunk) * itemsize) > LARGEST_CHUNK:
+        raise GeosegError(
+            f"{label} is stored in chunks of {size:,} bytes, past the limit of {LARGEST_CHUNK:,}. "
+            "If it is not damaged, rewrite it in smaller chunks."
+        )
 
 
 @dataclass(frozen=True)
@@ -92,7 +115,7 @@ def is_axis(name: Hashable, dims: Sequence[Hashable], attrs: dict) -> bool:
 def placeholder(dims: Any, shape: tuple[int, ...], dtype: DTypeLike, attrs: dict, chunk: Any) -> xr.Variable:
     """A variable that has everything but values, and takes no memory."""
     zeros = np.broadcast_to(np.zeros((), dtype), shape)
-    return xr.Variable(dims, zeros, attrs, {"dtype": zeros.dtype, "chunksizes": chunk}, fastpath=True)
+    return xr.Variable(dims, zeros, attrs, {"dtype": zeros.dtype, "chunksizes": chunk})
 
 
 def as_header(axes: dict, others: dict, attrs: dict) -> xr.Dataset:

@@ -19,11 +19,10 @@ from rasterio.windows import Window
 
 from geoseg.axes import role
 from geoseg.errors import GeosegError
-from geoseg.observations.calendars import decoded_times
+from geoseg.observations.dating import DATE_ATTRIBUTES, decoded_times
 from geoseg.projections import axis_attrs
-from geoseg.readers.containers import Container, Request, as_header, placeholder
-from geoseg.readers.limits import check_size
-from geoseg.readers.times import DATE_ATTRIBUTES, as_time, time_in_name
+from geoseg.readers.containers import Container, Request, as_header, check_size, placeholder
+from geoseg.times import time_in_name, time_in_tag
 
 _DATED = re.compile(r"(^X|[ _])?\d{4}[-_.]?\d\d[-_.]?\d\d([T _]?\d\d(:?\d\d){0,2}Z?)?")
 _TAGS = {"standard_name", "long_name", "units", "units_metadata", "scale_factor", "add_offset"}
@@ -151,7 +150,7 @@ def _bands(file: Any) -> dict[str, tuple[list[int], list[np.datetime64]]]:
                 xr.Variable((), float(tags["NETCDF_DIM_time"]), {"units": clock}), file.name
             )[0]
         else:
-            dates = [as_time(value) for key, value in tags.items() if key.lower() in DATE_ATTRIBUTES]
+            dates = [time_in_tag(value) for key, value in tags.items() if key.lower() in DATE_ATTRIBUTES]
             time = next(
                 (date for date in [*dates, time_in_name(description or "")] if date is not None), None
             )

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from geoseg.axes import pixel_positions
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
+from geoseg.observations.dating import file_times
 from geoseg.observations.packing import Packing, without_packing
 from geoseg.observations.products import AmbiguousVariable, fields_of
+from geoseg.observations.quantities import named_as_sst
 from geoseg.observations.rules import Rules
-from geoseg.observations.units import guessed_units, named_as_sst
+from geoseg.observations.units import guessed_units
 from geoseg.projections import MAPPING_MARKS
-from geoseg.readers.containers import Container
-from geoseg.readers.limits import MOST_SWATH_PIXELS
-from geoseg.readers.times import file_times
-from geoseg.readers.windows import Indices, Window, runs
+from geoseg.readers.containers import MOST_SWATH_PIXELS, Container
+from geoseg.readers.windows import Indices, Subset, runs
 
 _VERTICAL = ("depth", "lev", "alt", "height", "z")
 _TRAITS = ("spatial_resolution", "processing_level", "cdm_data_type")
@@ -42,7 +42,7 @@ class Granule:
     storage: tuple[int, ...]
     times: NDArray[np.datetime64] | None
     steps: Indices
-    window: Window
+    window: Subset
     positions: dict[Hashable, Packing]
     traits: dict[str, str]
 
@@ -133,7 +133,7 @@ def open_granule(
         positions = None if grid.georeferenced else pixel_positions(header)
         if positions:
             grid = _swath_grid(header.variables[positions[0]], field, label)
-        whole = Window.whole(grid).rejoined()
+        whole = Subset.whole(grid).rejoined()
         whole.grid.check()
     except GeosegError as error:
         raise GeosegError(f"{label}: {error}") from None

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.parallel import NETCDF_LOCK
-from geoseg.readers.containers import Container, Request, as_header, is_axis, placeholder
-from geoseg.readers.limits import check_size
+from geoseg.readers.containers import Container, Request, as_header, check_size, is_axis, placeholder
 
 # OBPG gives its positions an axis of their own, although it is as long as the scan.
 _SAME_AXES = {"pixel_control_points": "pixels_per_line"}

@@ -14,10 +14,9 @@ from geoseg.observations.extents import grid_extent
 from geoseg.observations.swaths import clear_pixels, may_hide_cloud
 from geoseg.readers.formats import container_of
 from geoseg.readers.granules import Granule, open_granule
-from geoseg.readers.scenes import open_scene
-from geoseg.readers.selection import Selection
+from geoseg.readers.scenes import Selection, open_scene
 from geoseg.readers.stacks import batches, reading_chunks
-from geoseg.readers.times import period
+from geoseg.times import period
 
 _ORIGINS = {"coastline": "the offline coastline; observed pixels override it", "none": "none"}
 _PARTS = {

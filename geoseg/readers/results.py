@@ -13,9 +13,9 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid, checked_box, time_dim
 from geoseg.readers.containers import Container
 from geoseg.readers.formats import container_of
-from geoseg.readers.times import period
 from geoseg.readers.windows import window
 from geoseg.storage.locations import Paths, expand
+from geoseg.times import period
 
 
 def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Dataset | None:

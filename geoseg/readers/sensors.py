@@ -12,8 +12,8 @@ from geoseg.grid import checked_box
 from geoseg.readers.formats import container_of
 from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.scenes import NothingSelected, Selection, open_scene
-from geoseg.readers.times import period
 from geoseg.storage.locations import Paths, expand
+from geoseg.times import period
 
 
 def open_sensors(

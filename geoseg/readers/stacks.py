@@ -1,24 +1,79 @@
-"""Granules on one grid, as one lazy scene."""
+"""Granules on one grid, or one swath, as a lazy scene with its coordinates."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, product
 from math import prod
+from typing import Any
 
+import dask
+import dask.array as da
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from geoseg.axes import role
 from geoseg.errors import GeosegError
 from geoseg.observations.blocks import CHUNK, from_calls, picked, slices, token_of
 from geoseg.observations.coastline import lazy_sea_mask, sea_mask
+from geoseg.observations.extents import Extent
 from geoseg.observations.overrides import constant
+from geoseg.observations.swaths import finish_swath
 from geoseg.observations.units import conversion
 from geoseg.readers.granules import Granule
-from geoseg.readers.windows import Indices
+from geoseg.readers.windows import Indices, Subset
 
 _BATCH = 2**22  # small scenes are read several times at once, up to this many pixels
 _LARGEST_READ = 2**26
+
+
+def gridded_scene(granules: Sequence[Granule], frame: xr.Dataset) -> xr.Dataset:
+    """Granules that share a grid, with the coordinates (in `frame`) and the order of axes of the first."""
+    first = granules[0]
+    scene = _labelled(
+        sorted(granules, key=lambda granule: granule.start), dict(_coordinates(frame, first.window))
+    )
+    names = dict(zip(first.axes, scene.variables["sst"].dims, strict=True))
+    stored = (None, *first.dims[first.rules.names["value"]])
+    order = [names[dim] for dim in stored if dim in names]
+    return scene if order == list(names.values()) else scene.transpose(*order)
+
+
+def swath_scene(granule: Granule, extent: Extent) -> xr.Dataset:
+    """A swath on its own scan lines."""
+    grid = granule.window.grid
+    task = dask.delayed(Granule.lonlat)(dask.delayed(granule, traverse=False))
+    places = da.from_delayed(task, (2, *grid.shape), np.float32)
+    coords = {
+        name: xr.Variable((grid.y, grid.x), places[axis], {"standard_name": name})
+        for axis, name in enumerate(("longitude", "latitude"))
+    }
+    scene = finish_swath(_labelled([granule], coords), granule.rules, granule.traits)
+    scene.encoding["extent"] = extent
+    return scene
+
+
+def _labelled(granules: Sequence[Granule], coords: dict) -> xr.Dataset:
+    variables = stack(granules)
+    variables["sst"].attrs = dict(granules[0].rules.attrs)
+    if times := [granule.times for granule in granules if granule.times is not None]:
+        coords["time"] = xr.Variable("time", np.concatenate(times), {"standard_name": "time"})
+    return xr.Dataset(variables, coords)
+
+
+def _coordinates(frame: xr.Dataset, cut: Subset) -> Iterator[tuple[Any, xr.Variable]]:
+    """The file's own coordinates for a window, with longitudes moved by whole turns to match it."""
+    picks: dict = {cut.grid.y: cut.rows, cut.grid.x: cut.cols}
+    for name, v in frame.coords.variables.items():
+        if not v.ndim:
+            if cut.grid.mapping:
+                yield name, v
+        elif v.dims[0] in picks:
+            values = v.values[picks[v.dims[0]]]
+            if cut.grid.geographic and role(name, v.attrs) in ("longitude", "x"):
+                turns = np.rint((cut.grid.xs - values) / 360)
+                values = values + 360 * turns if turns.any() else values
+            yield name, xr.Variable(v.dims, values, {key: a for key, a in v.attrs.items() if key != "bounds"})
 
 
 def stack(granules: Sequence[Granule]) -> dict[str, xr.Variable]:

@@ -13,7 +13,7 @@ Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class Subset:
     """The file's rows and columns that make up `grid`, in its order."""
 
     grid: Grid
@@ -21,22 +21,22 @@ class Window:
     cols: Indices
 
     @classmethod
-    def whole(cls, grid: Grid) -> "Window":
+    def whole(cls, grid: Grid) -> "Subset":
         """Every pixel, as stored."""
         return cls(grid, *(np.arange(size) for size in grid.shape))
 
-    def rejoined(self) -> "Window":
+    def rejoined(self) -> "Subset":
         """This window in one piece, if sorting its longitudes has split it."""
         if not self.grid.geographic or (order := rejoined(self.grid.xs)) is None:
             return self
         xs = even(unwrapped(self.grid.xs[order] % 360))
-        return Window(replace(self.grid, xs=xs - 360 * (xs.min() >= 180)), self.rows, self.cols[order])
+        return Subset(replace(self.grid, xs=xs - 360 * (xs.min() >= 180)), self.rows, self.cols[order])
 
-    def part(self, cut: "Window") -> "Window":
+    def part(self, cut: "Subset") -> "Subset":
         """The file's rows and columns for a window on this window's grid."""
-        return Window(cut.grid, self.rows[cut.rows], self.cols[cut.cols])
+        return Subset(cut.grid, self.rows[cut.rows], self.cols[cut.cols])
 
-    def aligned(self, other: Grid) -> "Window | None":
+    def aligned(self, other: Grid) -> "Subset | None":
         """This window reordered to give `other`, if that is the same but for flips and whole turns."""
         grid = self.grid
         if grid.shape != other.shape or (grid.geographic, grid.mapping) != (other.geographic, other.mapping):
@@ -51,14 +51,14 @@ class Window:
             if np.abs(at - np.rint(at)).max() > 0.05 or whole.min() < 0 or whole.max() >= indices.size:
                 return None
             picks.append(indices[whole.astype(int)])
-        return Window(other, *picks)
+        return Subset(other, *picks)
 
 
-def window(grid: Grid, box: Box | None) -> Window | None:
+def window(grid: Grid, box: Box | None) -> Subset | None:
     """The pixels whose centres lie in a box, if any do, with longitudes as the box gives them."""
     rows, cols = (np.arange(size) for size in grid.shape)
     if box is None:
-        return Window.whole(grid)
+        return Subset.whole(grid)
     if not grid.geographic:
         return _projected_window(grid, box)
     west, south, east, north = box
@@ -73,10 +73,10 @@ def window(grid: Grid, box: Box | None) -> Window | None:
         cols, lon = np.arange(grid.xs.size), grid.xs  # the box takes both ends of a grid that does not wrap
     else:
         cols = eastward if grid.xs[-1] >= grid.xs[0] else eastward[::-1]
-    return Window(replace(grid, ys=grid.ys[rows], xs=lon[cols]), rows, cols)
+    return Subset(replace(grid, ys=grid.ys[rows], xs=lon[cols]), rows, cols)
 
 
-def _projected_window(grid: Grid, box: Box) -> Window | None:
+def _projected_window(grid: Grid, box: Box) -> Subset | None:
     """The rectangle round the box's outline, and round those of a sample of pixels that lie within it."""
     west, south, east, north = box
     along = np.linspace(0, 4, 8001)
@@ -91,7 +91,7 @@ def _projected_window(grid: Grid, box: Box) -> Window | None:
     if not points.size:
         return None
     rows, cols = (np.arange(round(axis.min()), round(axis.max()) + 1) for axis in points)
-    return Window(replace(grid, ys=grid.ys[rows], xs=grid.xs[cols]), rows, cols)
+    return Subset(replace(grid, ys=grid.ys[rows], xs=grid.xs[cols]), rows, cols)
 
 
 def within(lon: NDArray, lat: NDArray, box: Box) -> NDArray[np.bool_]:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError, unreadable
 from geoseg.extras import require
-from geoseg.readers.containers import Container, Request, as_header, is_axis, placeholder
-from geoseg.readers.limits import check_size
+from geoseg.readers.containers import Container, Request, as_header, check_size, is_axis, placeholder
 
 
 class Zarr(Container):

@@ -1,9 +1,8 @@
 """A recipe's period, and the times of its maps. Times are whole seconds from 1970, in UTC."""
 
 import math
-import re
 from collections.abc import Collection
-from datetime import datetime, time
+from datetime import time
 from typing import Any, Self
 
 import pandas as pd
@@ -11,10 +10,10 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from geoseg.errors import GeosegError
 from geoseg.runs.summary import DAY
+from geoseg.times import duration, instant
 from geoseg.yamlfiles import Section
 
 MOST_MAPS = 1_000_000
-_SECONDS = {"w": 7 * DAY, "d": DAY, "h": 3600, "m": 60}
 
 
 class Period(Section):
@@ -32,29 +31,14 @@ class Period(Section):
         """A date stands for the whole of its last unit, so a period that ends in 2020 includes that year."""
         if value is None:
             return None
-        text = str(value).strip()
-        if re.match(r"\d\d?[-/. ]+\d\d?[-/. ]", text):
-            raise ValueError(f"{text!r} could have the day or the month first. Write it as YYYY-MM-DD")
-        try:
-            instant = pd.Timestamp(text)
-            if not re.search(rf"(?<!\d){instant.year}", text) or not 1678 < instant.year < 2262:
-                raise ValueError(text)
-            if place.field_name == "end" and not isinstance(value, datetime) and ":" not in text:
-                instant = pd.Period(text).end_time
-        except (ValueError, OverflowError):
-            raise ValueError(f"{text!r} is not a date. Write it as YYYY-MM-DD") from None
-        return int(instant.floor("s").timestamp())
+        return int(instant(value, last=place.field_name == "end").astype("M8[s]").astype(int))
 
     @field_validator("every", mode="before")
     @classmethod
     def _step(cls, value: Any) -> int | None:
         if value is None:
             return None
-        found = re.fullmatch(
-            r"(\d*\.?\d+)? *(w|weeks?|weekly|d|days?|daily|h|hours?|hourly|min|minutes?)", str(value).lower()
-        )
-        seconds = float(found[1] or 1) * _SECONDS[found[2][0]] if found else 0
-        if seconds < 60:
+        if (seconds := pd.Timedelta(duration(value)).total_seconds()) < 60:
             raise ValueError(f"{value!r} is not a step in time. Write it like '1 day' or '6 hours'")
         return round(seconds)
 

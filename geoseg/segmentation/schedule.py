@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
+from geoseg.times import duration, instant
 
 TIME_WINDOW = 7.0
 """The days on either side of an output from which scenes are used."""
@@ -42,9 +43,7 @@ class Moment:
 def window_days(window: Any) -> float:
     """The window as a number of days, from a number, a duration such as "36h", or False."""
     try:
-        days = float(
-            window if isinstance(window, Real | np.bool_) else pd.Timedelta(window) / pd.Timedelta(days=1)
-        )
+        days = float(window if isinstance(window, Real | np.bool_) else duration(window) / _DAY)
     except (TypeError, ValueError):
         days = np.nan
     if window is True or not 0 <= days < np.inf:
@@ -72,14 +71,14 @@ def output_times(times: Any, seen: Times, past_only: bool) -> Times:
     """The times asked for. A step such as "1D" gives the middle of each period, or its end if `past_only`."""
     try:
         if isinstance(times, str) and not times[:4].isdigit():
-            step = pd.Timedelta(times if times[:1].isdigit() else f"1{times}")
+            step = pd.Timedelta(duration(times))
             if not step > pd.Timedelta(0) or np.ptp(seen) / step > _MOST_OUTPUTS:
                 raise ValueError
             first, last = (pd.Timestamp(end) for end in (seen.min(), seen.max()))
             ends = [end.ceil(step) if past_only else end.floor(step) + step / 2 for end in (first, last)]
             chosen = pd.date_range(*ends, freq=step)
         else:
-            chosen = pd.to_datetime(np.atleast_1d(times), utc=True, format="ISO8601").tz_localize(None)
+            chosen = pd.DatetimeIndex([instant(time) for time in np.atleast_1d(times)])
         if chosen.hasnans or chosen.empty:
             raise ValueError
     except (TypeError, ValueError):

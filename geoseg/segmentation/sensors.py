@@ -11,7 +11,8 @@ from geoseg.errors import GeosegError
 from geoseg.estimators.multiscale import Sheet
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import convert, covering, is_temperature, kelvin_per_unit, regrid
-from geoseg.observations.units import conversion, holds_sst
+from geoseg.observations.quantities import holds_sst
+from geoseg.observations.units import conversion
 from geoseg.segmentation.schedule import Times
 
 PARTS = ("sst", "sea", "ice", "observation_error")

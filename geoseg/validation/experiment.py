@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.observations import kelvin_per_unit
-from geoseg.observations.units import holds_sst
+from geoseg.observations.quantities import holds_sst
 from geoseg.segmentation import TIME_WINDOW, chosen_method, segment
 from geoseg.segmentation.schedule import window_days
 from geoseg.validation import scores

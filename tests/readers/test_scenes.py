@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from geoseg import open_scene
 from geoseg.readers.netcdf import NetCDF
-from geoseg.readers.times import period, time_in_name
 from geoseg.storage import compression
+from geoseg.times import period, time_in_name
 
 MAP = ("lat", "lon")
 

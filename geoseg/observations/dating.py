@@ -1,4 +1,4 @@
-"""Times as files and notebooks hold them, as plain UTC datetimes."""
+"""When a field was observed, as files and notebooks say it."""
 
 from contextlib import suppress
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.coding.times import decode_cf_datetime
 
 from geoseg.axes import time_dim
 from geoseg.errors import GeosegError
 from geoseg.observations.packing import Packing, without_packing
+from geoseg.times import date_for_date, decoded, time_in_name, time_in_tag
 
-EARLIEST, LATEST = np.datetime64("1678-01-01", "ns"), np.datetime64("2262-01-01", "ns")
+DATE_ATTRIBUTES = ("time", "datetime", "date", "acquisition_time", "acquisition_date", "start_time")
 
 
 def counts_time(variable: xr.Variable) -> bool:
@@ -25,25 +25,32 @@ def decoded_times(variable: xr.Variable, label: str) -> NDArray[np.datetime64]:
     """A CF time variable's values. A model's calendar is taken date for date."""
     if variable.dtype.kind == "M":
         return variable.values.ravel().astype("M8[ns]")
-    units, calendar = variable.attrs["units"], str(variable.attrs.get("calendar", "standard")).lower()
-    if calendar == "360" or units.lower().startswith("months"):  # the only calendar whose months are equal
-        calendar = "360_day"
-    packing, counts = Packing.of(variable), variable.values.ravel()
-    try:
-        if packing.missing(counts).any():
-            raise ValueError("one is missing")
-        if counts.dtype.kind == "f" or (packing.scale, packing.offset) != (1, 0):
-            counts = packing.scaled(counts, np.float64)
-        times = decode_cf_datetime(counts, units, calendar)
-        if times.dtype.kind != "M":
-            times = _date_for_date(times)
-        return (times + np.timedelta64(500, "us")).astype("M8[ms]").astype("M8[ns]")
-    except (ValueError, OverflowError) as error:
-        reason = " ".join(str(error).split())[:80]
-        raise GeosegError(
-            f"cannot read the times of {label}, in {units!r} ({reason}). "
-            "Mend its time variable, or pass the xarray Dataset to segment."
-        ) from None
+    times = decoded(Packing.of(variable).unpack(variable.values.ravel(), np.float64), variable.attrs, label)
+    if times is None or times.dtype.kind != "M":
+        raise GeosegError(f"the dates of {label} are not real ones. Pass the xarray Dataset to segment.")
+    return times
+
+
+def file_times(header: xr.Dataset, field: xr.Variable, label: str) -> tuple[Any, NDArray | None]:
+    """The field's time axis, if it has one, and its times: from a variable, an attribute or the name."""
+    clocks = {name: v for name, v in header.coords.variables.items() if v.dtype.kind == "M" or counts_time(v)}
+    for name in sorted(clocks, key=lambda name: (name not in field.dims, name not in ("time", "t"))):
+        clock = clocks[name]
+        on_axis = clock.ndim == 1 and clock.dims[0] in field.dims
+        if on_axis and (clock.dims[0] not in field.dims[-2:] or name == clock.dims[0]):
+            return clock.dims[0], decoded_times(clock, label)
+        if clock.size == 1:
+            return None, decoded_times(clock, label)
+    attrs = {str(key).lower(): value for key, value in header.attrs.items()}
+    start, end = (time_in_tag(attrs.get(f"time_coverage_{side}")) for side in ("start", "end"))
+    if start is not None and end is not None:
+        start = (start + (end - start) // 2).astype("M8[s]")
+    # A TIFF's own date is usually that of its making, so it comes last.
+    guesses = [start, *(time_in_tag(attrs.get(key)) for key in DATE_ATTRIBUTES), time_in_name(label)]
+    time = next(
+        (time for time in [*guesses, time_in_tag(attrs.get("tifftag_datetime"))] if time is not None), None
+    )
+    return None, None if time is None else np.array([time], "M8[ns]")
 
 
 def dated(data: xr.Dataset) -> xr.Dataset:
@@ -76,14 +83,7 @@ def _datetimes(name: Any, variable: xr.Variable) -> NDArray[np.datetime64] | Non
         if variable.dtype.kind in "OUT":
             values = variable.values.ravel()
             if all(hasattr(value, "isoformat") for value in values):
-                return _date_for_date(values)
+                return times if (times := date_for_date(values)).dtype.kind == "M" else None
             if name == "time" and all(isinstance(value, str) for value in values):
                 return pd.to_datetime(values, format="ISO8601", utc=True).tz_convert(None).to_numpy()
     return None
-
-
-def _date_for_date(dates: NDArray) -> NDArray[np.datetime64]:
-    times = np.array([date.isoformat() for date in dates], "M8[ms]")
-    if times.min() < EARLIEST.astype("M8[ms]") or times.max() > LATEST.astype("M8[ms]"):
-        raise ValueError("outside the years 1678 to 2261")
-    return times.astype("M8[ns]")

@@ -1,0 +1,319 @@
+"""How a time is read: from what a user types, from names and tags, and from a file's numbers.
+
+Times are UTC and ``datetime64[ns]``. Dates which that cannot hold, such as a model's 30 February or a
+climatology's year 1, are arrays of cftime objects.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+import cftime
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError
+
+Period = tuple[np.datetime64, np.datetime64]
+
+EARLIEST, LATEST = np.datetime64("1678-01-01", "ns"), np.datetime64("2262-01-01", "ns")
+DAY = np.timedelta64(86400 * 10**9, "ns")
+
+_ISO = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d){0,2})?)?)?")
+_EVERY = {"hourly": "1h", "daily": "1D", "weekly": "7D"}
+
+_YEAR = r"(?<!\d)((?:19[7-9]|20\d)\d)"
+_CLOCK = r"(?:[T_. -]?([01]\d|2[0-3])(?:[:_-]?([0-5]\d)(?:[:_-]?([0-5]\d))?)?)?"
+_DAY_IN_NAME = re.compile(_YEAR + r"([-_.]?)(\d\d)\2(\d\d)" + _CLOCK + r"(?!\d|km|deg)")
+_ORDINAL_IN_NAME = re.compile(_YEAR + r"(?:[._-]|_?doy)?(\d{3})" + _CLOCK + r"\d?(?!\d)")
+_MONTH_IN_NAME = re.compile(_YEAR + r"[-_.]?(\d\d)(?![-_.]?\d)")
+# A first and a last day, as in 20180801_20180831, 2018-08-01_to_2018-08-31 and A20182132018243.
+_DAYS_IN_NAME = re.compile(
+    r"(?<!\d)(\d{4}([-_.]?)\d\d\2\d\d|\d{7})(?:[-_. ]{0,2}|[-_ ]?to[-_ ]?)(\d{4}\2\d\d\2\d\d|\d{7})(?!\d)"
+)
+
+_COUNT = re.compile(r"([a-z]+) +(?:since|after|from) +(-?\d.*)", re.IGNORECASE)
+_DAY_ZERO = re.compile(r"(\d{1,4})-(\d\d?)-00?(?!\d)")
+_DAYS_IN = {"month": 30, "year": 360, "yr": 360}  # of the only calendar whose months are equal
+_CALENDARS = {
+    **dict.fromkeys(("", "none", "no_calendar", "gregorian"), "standard"),
+    **dict.fromkeys(("360", "360_days", "360d", "thirty_day_months"), "360_day"),
+    **dict.fromkeys(("365", "365_days", "365d", "no_leap"), "noleap"),
+    **dict.fromkeys(("366", "366_days", "366d"), "all_leap"),
+}
+_MATLAB_1970 = 719529
+
+
+# What a user types
+
+
+def instant(time: Any, last: bool = False) -> np.datetime64:
+    """A time. Text stands for the whole of its last unit, and gives its first instant or its `last`."""
+    text = str(time).strip()  # of a date, or of a datetime64 to its own precision
+    if re.match(r"\d\d?[-/. ]+\d\d?[-/. ]", text):
+        raise GeosegError(f"{text!r} could have the day or the month first. Write it as YYYY-MM-DD")
+    try:
+        stamp = pd.Timestamp(time if isinstance(time, datetime) else text)
+        if not re.search(rf"(?<!\d){stamp.year}", text):
+            raise ValueError(text)
+        if last and not isinstance(time, datetime):
+            unit = pd.Period(re.sub(r"(?<=\d)(Z|[+-]\d\d:?\d\d| UTC)$", "", text) if stamp.tz else text)
+            stamp += unit.end_time - unit.start_time
+        return pd.to_datetime(stamp, utc=True).tz_localize(None).as_unit("ns").to_datetime64()
+    except (ValueError, OverflowError):
+        raise GeosegError(f"{text!r} is not a date. Write it as YYYY-MM-DD") from None
+
+
+def duration(step: Any) -> np.timedelta64:
+    """A length of time such as "6h", "1D", "2 weeks" or "daily", or a timedelta."""
+    try:
+        if isinstance(step, str):
+            text = _EVERY.get(step.strip().lower(), step.strip())
+            parts = re.fullmatch(r"(\d*\.?\d+)? *(w|weeks?|d|days?|h|hours?)", text, re.IGNORECASE)
+            if parts:
+                hours = {"w": 168, "d": 24, "h": 1}[parts[2][0].lower()]
+                return duration(timedelta(hours=float(parts[1] or 1) * hours))
+            if not re.search(r"[a-zA-Z:]", text) or re.fullmatch(r"[\d ]*(M|MS|ME|m)", text):
+                raise ValueError(text)  # a bare number has no unit, and M may be a month or a minute
+            length = pd.Timedelta(text if re.search(r"\d", text) else f"1{text}")
+        else:
+            length = pd.Timedelta(step) if isinstance(step, timedelta | np.timedelta64) else pd.NaT
+        if not length >= pd.Timedelta(0):
+            raise ValueError(step)
+        return length.as_unit("ns").to_timedelta64()
+    except (ValueError, OverflowError):
+        raise GeosegError(f"{step!r} is not a step in time. Write it like '1 day' or '6 hours'") from None
+
+
+def period(time: Any) -> Period:
+    """The first and last instants of a period.
+
+    Give a date, ``"START/END"``, a pair or a slice. Either end may be left out. Text stands for the whole
+    of its last unit, so ``"2024-05"`` is a month and ``"2024-05-01/2024-05-10"`` is ten days.
+    """
+    first, last = _ends(time)
+    try:
+        start, end = (
+            EARLIEST if first is None else instant(first),
+            LATEST if last is None else instant(last, True),
+        )
+    except GeosegError:
+        raise _unreadable(time) from None
+    if end < start:
+        raise GeosegError(f"the period {time!r} ends before it starts. Give the earlier time first.")
+    return start, end
+
+
+def in_period(times: NDArray, time: Any) -> NDArray[np.bool_]:
+    """Which of some times, in any calendar, fall in a period that is given as for `period`."""
+    if times.dtype.kind == "M":
+        start, end = period(time)
+        return (times >= start) & (times <= end)
+    chosen = np.ones(times.shape, bool)
+    for bound, within in zip(_ends(time), (str.__ge__, str.__le__), strict=True):
+        if bound is not None:
+            if not (written := _ISO.match(str(bound))):
+                raise _unreadable(time)
+            text = written[0].replace(" ", "T")
+            chosen &= [within(date.isoformat()[: len(text)], text) for date in times]
+    return chosen
+
+
+def _ends(time: Any) -> tuple[Any, Any]:
+    if isinstance(time, slice):
+        ends = [time.start, time.stop]
+    elif isinstance(time, str):
+        ends = [end.strip() for end in re.split(r"[/,]", time)]
+    else:
+        ends = list(time) if isinstance(time, tuple | list) else [time]
+    if len(ends) not in (1, 2):
+        raise _unreadable(time)
+    first, last = (None if isinstance(end, str) and end in ("", "..") else end for end in (ends[0], ends[-1]))
+    return first, last
+
+
+def _unreadable(time: Any) -> GeosegError:
+    return GeosegError(
+        f"cannot read the time {time!r}. Write it in UTC, as 2024-05-01 or 2024-05-01T06/2024-05-10."
+    )
+
+
+# Names and tags
+
+
+def time_in_tag(text: Any) -> np.datetime64 | None:
+    """The time in an attribute or a tag, if that is a date with its year first or its month in letters."""
+    text = re.sub(r"^(\d{4})[:.](\d\d)[:.](?=\d\d(\D|$))", r"\1-\2-", str(text).strip())
+    if re.match(r"\d{4}[-/]?\d\d[-/]?\d\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}", text):
+        with suppress(GeosegError):
+            return instant(re.sub(r"(?<=\d)_(?=\d\d:)", "T", text))
+    return None
+
+
+def time_in_name(name: str) -> np.datetime64 | None:
+    """The first date in a file's or a band's name, written year first or with the day of the year."""
+    days = days_in_name(name)
+    return days[0] if days else next(_times_in(name), None)
+
+
+def days_in_name(name: str) -> Period | None:
+    """The start of the first day and the end of the last, if a name gives a range of days."""
+    for match in _DAYS_IN_NAME.finditer(name):
+        first, last = (next(_times_in(text), None) for text in (match[1], match[3]))
+        if len(match[1]) == len(match[3]) and first is not None and last is not None and first < last:
+            return first, last + DAY
+    return None
+
+
+def without_date(name: str) -> str:
+    """A band's name with its date cut out, so that the bands of one series share it."""
+    for pattern in (_DAYS_IN_NAME, _DAY_IN_NAME, _ORDINAL_IN_NAME, _MONTH_IN_NAME):
+        if match := pattern.search(name):
+            before, after = re.sub(r"(^|_)[A-Z]$", "", name[: match.start()]), name[match.end() :]
+            return "_".join(filter(None, (part.strip(" _-.=") for part in (before, after.removeprefix("Z")))))
+    return name
+
+
+def _times_in(name: str) -> Iterator[np.datetime64]:
+    for pattern in (_DAY_IN_NAME, _ORDINAL_IN_NAME, _MONTH_IN_NAME):
+        for match in pattern.finditer(name):
+            with suppress(ValueError):
+                year, *rest = (int(part or 0) for part in match.groups() if part is None or part.isdigit())
+                if pattern is _ORDINAL_IN_NAME:
+                    date = datetime(year, 1, 1) + timedelta(rest[0] - 1)
+                    if date.year != year:
+                        continue
+                    rest[:1] = date.month, date.day
+                yield np.datetime64(datetime(year, *[*rest, 1][: max(len(rest), 2)]), "ns")  # type: ignore
+
+
+# A file's numbers
+
+
+def time_units(attrs: Mapping) -> str | None:
+    """The units in which a variable counts time, such as "days since 2024-01-01", if it says."""
+    units = str(attrs.get("units", "")).strip()
+    if _COUNT.fullmatch(units) or re.search(r"%Y|yyyy", units, re.IGNORECASE):
+        return units
+    if units and (origin := time_in_tag(attrs.get("time_origin"))) is not None:  # Ferret and NEMO
+        return f"{units} since {origin.astype('M8[s]')}"
+    described = (_COUNT.search(str(attrs.get(key, ""))) for key in ("long_name", "comment", "description"))
+    return next((found[0] for found in described if found and found[1].lower()[:3] == units[:3]), None)
+
+
+def decoded(counts: NDArray, attrs: Mapping, label: str) -> NDArray | None:
+    """The times that numbers stand for, to the millisecond, or None if nothing tells.
+
+    Beyond CF's units, these are read: dates written as numbers (20240501.5, as by CDO), MATLAB's day numbers,
+    and decimal years. A model's calendar is taken date for date where all its dates exist.
+    """
+    units = time_units(attrs)
+    named = str(attrs.get("calendar", attrs.get("calendar_type", ""))).strip().lower()
+    calendar = _CALENDARS.get(named, named)
+    try:
+        if not np.isfinite(counts).all():
+            raise ValueError("one is missing")
+        if units and (counted := _COUNT.fullmatch(units)):
+            times = _counted(counts, counted[1].lower(), counted[2], calendar)
+        elif (evident := _self_evident(counts, units, calendar)) is not None:
+            times = evident
+        else:
+            return None
+    except (ValueError, OverflowError) as error:
+        reason = " ".join(str(error).split())[:80]
+        raise GeosegError(
+            f"cannot read the times of {label}, in {units!r} ({reason}). State them with --dates."
+        ) from None
+    times = date_for_date(times)
+    if times.dtype.kind == "M":
+        return (times + np.timedelta64(500, "us")).astype("M8[ms]").astype("M8[ns]")
+    return times
+
+
+def _counted(counts: NDArray, unit: str, origin: str, calendar: str) -> NDArray:
+    if days := _DAYS_IN.get(unit.removesuffix("s")):
+        counts, unit, calendar = counts * float(days), "days", "360_day"
+    if zero := _DAY_ZERO.match(origin):  # MATLAB's 0000-01-00, the day before the first
+        origin = f"{zero[1]}-{max(int(zero[2]), 1):02}-01{origin[zero.end() :]}"
+        counts = counts - DAY / duration(unit)
+    if re.match(r"0+-", origin) and calendar in ("standard", "julian"):  # these have no year zero
+        calendar = "proleptic_gregorian"
+    units = f"{unit} since {origin}"
+    try:
+        variable = xr.Variable("time", counts, {"units": units, "calendar": calendar})
+        return xr.coders.CFDatetimeCoder(use_cftime=False).decode(variable).values
+    except (ValueError, OverflowError):
+        return cftime.num2date(counts, units, calendar)
+
+
+def _self_evident(counts: NDArray, units: str | None, calendar: str) -> NDArray | None:
+    """Times from numbers that spell a date, or whose size allows only one reading."""
+    low, high = counts.min(), counts.max()
+    if not units and low >= 693962 and high < 767011:  # MATLAB's day numbers for 1900 to 2099
+        return _counted(counts - _MATLAB_1970, "days", "1970-01-01", "standard")
+    if low >= 1800 and high < 2200 and (units or (counts % 1).any()):
+        years = (np.floor(counts) - 1970).astype("M8[Y]")
+        start, end = years.astype("M8[s]"), (years + 1).astype("M8[s]")
+        return (start + (end - start) * (counts % 1)).astype("M8[ns]")
+    digits = len(str(int(high)))
+    if not (units or (digits in (6, 7, 8, 10, 12, 14) and 1900 <= low // 10 ** (digits - 4) < 2100)):
+        return None
+    form = "%Y%j" if digits == 7 and not units else "%Y%m%d%H%M%S"[: digits - 2]
+    try:
+        if units and re.search(r"%Y%m%d\.|^yyyymmdd$", units, re.IGNORECASE):  # perhaps in a model's year 1
+            days = [
+                cftime.datetime(n // 10000, n // 100 % 100, n % 100, calendar=calendar)
+                for n in map(int, counts)
+            ]
+            return np.array(
+                [day + timedelta(float(part)) for day, part in zip(days, counts % 1, strict=True)]
+            )
+        starts = pd.to_datetime([str(int(count)) for count in counts], format=form).values.astype("M8[ns]")
+    except ValueError:
+        if units:
+            raise
+        return None
+    return starts + (counts % 1) * (DAY * 30 if digits == 6 else DAY)
+
+
+# Calendars
+
+
+def is_model_time(variable: Any) -> bool:
+    """Whether an array or a variable holds cftime dates."""
+    return (
+        variable.dtype == object
+        and variable.size > 0
+        and isinstance(np.asarray(variable).flat[0], cftime.datetime)
+    )
+
+
+def date_for_date(dates: NDArray) -> NDArray:
+    """Dates of any calendar as the real ones of the same names, or as they are if one has no such twin."""
+    if dates.dtype.kind != "M" and all(1678 <= date.year < 2262 for date in dates):
+        with suppress(ValueError):
+            return np.array([date.isoformat() for date in dates], "M8[us]").astype("M8[ns]")
+    return dates
+
+
+def in_calendar(times: NDArray, model: cftime.datetime) -> NDArray:
+    """Times as the dates of the same names in the calendar of `model`."""
+    dates = times.astype("M8[us]").tolist() if times.dtype.kind == "M" else times
+    parts = ("year", "month", "day", "hour", "minute", "second", "microsecond")
+    try:
+        return np.array([model.replace(**{part: getattr(date, part) for part in parts}) for date in dates])
+    except ValueError as error:
+        raise GeosegError(
+            f"the times do not all fit the {model.calendar} calendar ({error}). Use one calendar at a time."
+        ) from None
+
+
+def iso(time: Any, unit: str = "s") -> str:
+    """A time of any calendar as ISO 8601, to the day ("D"), the minute ("m") or the second ("s")."""
+    time = np.asarray(time)[()]
+    text = time.isoformat() if isinstance(time, cftime.datetime) else str(np.datetime64(time, "s"))
+    return text[: {"D": 10, "m": 16, "s": 19}[unit]]
