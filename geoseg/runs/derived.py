@@ -11,7 +11,7 @@ import xarray as xr
 import geoseg
 from geoseg.parallel import NETCDF_LOCK
 from geoseg.runs.recipe import Recipe, Walls
-from geoseg.runs.state import Product
+from geoseg.runs.state import Output
 from geoseg.runs.summary import reason
 from geoseg.writers.geojson import read_geojson, write_geojson
 
@@ -22,9 +22,9 @@ _MATPLOTLIB = threading.Lock()
 class Derivation:
     """An output, the map that it is made from, and the walls to draw on it."""
 
-    product: Product
-    main: Product
-    walls: Product | None = None
+    output: Output
+    main: Output
+    walls: Output | None = None
 
 
 def derive_all(recipe: Recipe, folder: Path, staging: Path, jobs: list[Derivation]) -> list[str | None]:
@@ -32,14 +32,14 @@ def derive_all(recipe: Recipe, folder: Path, staging: Path, jobs: list[Derivatio
     errors: list[str | None] = []
     for job in jobs:
         try:
-            _derive(recipe, folder, staging / job.product.path, job)
+            _derive(recipe, folder, staging / job.output.path, job)
             errors.append(None)
         except Exception as error:
             errors.append(reason(error).replace(f"{staging}/", ""))
     return errors
 
 
-def trace(walls: Walls, main: Product, previous: Product | None, folder: Path, path: Path) -> None:
+def trace(walls: Walls, main: Output, previous: Output | None, folder: Path, path: Path) -> None:
     """Write a map's walls and rings, with the rings numbered as in the `previous` ones."""
     with _opened(folder / main.path) as result:
         found = geoseg.gulf_stream(
@@ -53,16 +53,16 @@ def trace(walls: Walls, main: Product, previous: Product | None, folder: Path, p
 
 def _derive(recipe: Recipe, folder: Path, path: Path, job: Derivation) -> None:
     with _opened(folder / job.main.path) as result:
-        if job.product.kind in ("picture", "page"):
+        if job.output.kind in ("picture", "page"):
             walls = read_geojson(folder / job.walls.path) if job.walls else None
             loaded = result.compute(scheduler="synchronous")
             with _MATPLOTLIB:
                 geoseg.plot(loaded, path, walls=walls, title=_title(recipe, job.main))
         else:
-            geoseg.write(result, path, format=job.product.kind, scheduler="synchronous")
+            geoseg.write(result, path, format=job.output.kind, scheduler="synchronous")
 
 
-def _title(recipe: Recipe, main: Product) -> str:
+def _title(recipe: Recipe, main: Output) -> str:
     title, age = recipe.title or recipe.name, main.notes["age_days"]
     if main.notes["input"] == "missing":
         return f"{title}: NO CLEAR INPUT"

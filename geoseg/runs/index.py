@@ -5,7 +5,7 @@ from html import escape
 from itertools import groupby
 from urllib.parse import quote
 
-from geoseg.runs.state import HIDDEN, Product
+from geoseg.runs.state import HIDDEN, Output
 from geoseg.runs.summary import Summary, iso
 
 _LABELS = {
@@ -26,20 +26,20 @@ td, th { padding: .15rem 1.5rem .15rem 0; text-align: left; } td a { margin-righ
 """
 
 
-def by_time(products: Iterable[Product]) -> dict[int, dict[str, Product]]:
+def by_time(products: Iterable[Output]) -> dict[int, dict[str, Output]]:
     """Outputs by time, newest first, and then by kind."""
-    times: dict[int, dict[str, Product]] = {}
+    times: dict[int, dict[str, Output]] = {}
     for product in sorted(products, key=lambda product: -product.time):
         times.setdefault(product.time, {})[product.kind] = product
     return times
 
 
-def input_state(outputs: dict[str, Product]) -> str:
+def input_state(outputs: dict[str, Output]) -> str:
     """Whether the input for one time was fresh, stale or missing."""
     return next((p.notes["input"] for p in outputs.values() if "input" in p.notes), "")
 
 
-def page(title: str, products: Iterable[Product], summary: Summary) -> str:
+def page(title: str, products: Iterable[Output], summary: Summary) -> str:
     """The newest picture, any warnings, and a table for each month."""
     times = by_time(products)
     warnings = list(summary.warnings)
@@ -63,7 +63,7 @@ def page(title: str, products: Iterable[Product], summary: Summary) -> str:
     return "\n".join([*lines, "</html>\n"])
 
 
-def _row(time: int, outputs: dict[str, Product]) -> str:
+def _row(time: int, outputs: dict[str, Output]) -> str:
     links = " ".join(
         f'<a href="{quote(outputs[kind].path)}">{label}</a>'
         for kind, label in _LABELS.items()

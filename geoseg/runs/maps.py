@@ -45,11 +45,11 @@ def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) ->
     def attempt(some: list[Map]) -> str | None:
         try:
             for wanted, result in _results(recipe, some, window):
-                notes, outputs = wanted.product.notes, recipe.outputs
+                notes, outputs = wanted.output.notes, recipe.outputs
                 about = {"geoseg_input": notes["input"], "geoseg_input_age_days": notes["age_days"]}
                 geoseg.write(
                     result,
-                    staging / wanted.product.path,
+                    staging / wanted.output.path,
                     attributes=about | outputs.attributes,
                     compact=outputs.compact,
                     scheduler=scheduler,
@@ -112,15 +112,13 @@ class _Window:
 def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple[Map, xr.Dataset]]:
     window.move_to(maps)
     # Maps that have the same sensors are made together, unless they have none.
-    for _, members in groupby(maps, lambda each: list(window.sensors(each.scenes)) or each.product.time):
+    for _, members in groupby(maps, lambda each: list(window.sensors(each.scenes)) or each.output.time):
         group = list(members)
         scenes = list({scene.id: scene for each in group for scene in each.scenes}.values())
         stacks = [_stacked(list(layers.values())) for layers in window.sensors(scenes).values()]
         # A scene's own time may have a fraction of a second.
         exact = {scene.time: window.layers[scene.id].data["time"].values[0] for scene in reversed(scenes)}
-        times = [
-            exact.get(each.product.time, np.datetime64(each.product.time * 10**9, "ns")) for each in group
-        ]
+        times = [exact.get(each.output.time, np.datetime64(each.output.time * 10**9, "ns")) for each in group]
         if not stacks:
             blank = window.layers[group[0].nearest.id].data[["sst", "sea"]].assign_coords(time=times)
             stacks = [blank.assign(sst=xr.full_like(blank.sst, np.nan))]

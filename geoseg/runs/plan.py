@@ -9,7 +9,7 @@ import geoseg
 from geoseg.runs.inputs import Span
 from geoseg.runs.inventory import Inventory, Scene
 from geoseg.runs.recipe import Recipe
-from geoseg.runs.state import HIDDEN, Product, State, digest
+from geoseg.runs.state import HIDDEN, Output, State, digest
 from geoseg.runs.summary import DAY, iso
 from geoseg.segmentation import input_span
 
@@ -28,7 +28,7 @@ _PATHS = {
 class Map:
     """One output time. Without any `scenes`, the `nearest` one lends its grid to an empty map."""
 
-    product: Product
+    output: Output
     scenes: list[Scene]
     nearest: Scene
 
@@ -81,8 +81,8 @@ def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
             "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
             "age_days": round(min(ages), 3) if ages else None,
         }
-        product = Product(path_of(recipe, kind, time), kind, time, digest(notes, geoseg.__version__), notes)
-        maps.append(Map(product, used, scenes[max(first - 1, 0)]))
+        output = Output(path_of(recipe, kind, time), kind, time, digest(notes, geoseg.__version__), notes)
+        maps.append(Map(output, used, scenes[max(first - 1, 0)]))
     return maps
 
 
@@ -99,19 +99,19 @@ def outdated(maps: list[Map], inventory: Inventory, state: State) -> list[Map]:
         time, source, _ = scene.split("/")
         return scene in inventory.unreadable or int(time) < oldest.get(source, math.inf)
 
-    def is_current(wanted: Product) -> bool:
-        made = state.products.get(wanted.path)
+    def is_current(wanted: Output) -> bool:
+        made = state.outputs.get(wanted.path)
         if made is None or "settings" not in made.notes:
             return False
         same = made.notes["settings"] == wanted.notes["settings"]
         if made.notes["scenes"] == wanted.notes["scenes"]:
             return same and made.notes["input"] == wanted.notes["input"]
-        then, now = (set(product.notes["scenes"].split()) for product in (made, wanted))
+        then, now = (set(output.notes["scenes"].split()) for output in (made, wanted))
         return (same or not now) and now <= then and all(map(excused, then - now))
 
-    return [each for each in maps if not is_current(each.product)]
+    return [each for each in maps if not is_current(each.output)]
 
 
-def derived(recipe: Recipe, kind: str, main: Product, *more: Any) -> Product:
+def derived(recipe: Recipe, kind: str, main: Output, *more: Any) -> Output:
     """An output that is made from the map `main` and from whatever `more` stands for."""
-    return Product(path_of(recipe, kind, main.time), kind, main.time, digest(main.key, *more), {})
+    return Output(path_of(recipe, kind, main.time), kind, main.time, digest(main.key, *more), {})

@@ -22,7 +22,7 @@ from geoseg.runs.inventory import Inventory, take_inventory
 from geoseg.runs.plan import needed_span, outdated, path_of, planned_maps
 from geoseg.runs.recipe import Recipe, load_recipe
 from geoseg.runs.stages import Stages
-from geoseg.runs.state import HIDDEN, Product, opened
+from geoseg.runs.state import HIDDEN, Output, opened
 from geoseg.runs.summary import DAY, Summary, iso, log
 from geoseg.storage.atomic import replacing
 
@@ -90,10 +90,10 @@ def run(
         wanted, stages = outdated(maps, inventory, state), Stages(checked, state, pool, summary, bars)
         summary.up_to_date = len(maps) - len(wanted)
         stages.maps(wanted)
-        mains = [state.products[each.product.path] for each in maps if each.product.path in state.products]
+        mains = [state.outputs[each.output.path] for each in maps if each.output.path in state.outputs]
         stages.walls(mains)
         stages.others(mains)
-        ours = [p for p in state.products.values() if p.path == path_of(checked, p.kind, p.time)]
+        ours = [p for p in state.outputs.values() if p.path == path_of(checked, p.kind, p.time)]
         _note_sources(checked, inputs, inventory, now, summary)
         _note_maps(mains, ours, summary)
         if checked.outputs.index and not dry_run:
@@ -126,15 +126,15 @@ def _note_sources(
         )
 
 
-def _note_maps(mains: list[Product], products: list[Product], summary: Summary) -> None:
+def _note_maps(mains: list[Output], outputs: list[Output], summary: Summary) -> None:
     summary.made.sort()
     summary.stale, summary.missing = (
         [iso(main.time) for main in mains if main.notes["input"] == kind] for kind in ("stale", "missing")
     )
-    if products:
-        latest, outputs = next(iter(index.by_time(products).items()))
-        paths = {kind: p.path for kind, p in outputs.items() if not p.path.startswith(HIDDEN)}
-        summary.latest = {"time": iso(latest), "input": index.input_state(outputs), **paths}
+    if outputs:
+        latest, kinds = next(iter(index.by_time(outputs).items()))
+        paths = {kind: p.path for kind, p in kinds.items() if not p.path.startswith(HIDDEN)}
+        summary.latest = {"time": iso(latest), "input": index.input_state(kinds), **paths}
 
 
 @contextmanager

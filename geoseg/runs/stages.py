@@ -16,7 +16,7 @@ from geoseg.runs.derived import Derivation, derive_all, trace
 from geoseg.runs.maps import is_large, make_maps
 from geoseg.runs.plan import Map, derived
 from geoseg.runs.recipe import Recipe
-from geoseg.runs.state import Product, State
+from geoseg.runs.state import Output, State
 from geoseg.runs.summary import Summary, log, reason
 
 _BATCH_PIXELS = 2**25  # about the most work that a crash can lose in one slot
@@ -44,54 +44,54 @@ class Stages:
             jobs = batches(maps, workers.slots, min(_BATCH_PIXELS // pixels, 32))
             self._collect("maps", maps, workers.each(partial(make, "synchronous"), jobs))
 
-    def walls(self, mains: list[Product]) -> None:
+    def walls(self, mains: list[Output]) -> None:
         """Trace in order of time. A change spreads forwards only for as long as it changes the files."""
-        settings, products = self.recipe.outputs.walls, self.state.products
+        settings, outputs = self.recipe.outputs.walls, self.state.outputs
         if settings is None or not mains:
             return
-        earlier = (p for p in products.values() if p.kind == "walls" and p.time < mains[0].time)
+        earlier = (p for p in outputs.values() if p.kind == "walls" and p.time < mains[0].time)
         previous, options = (
-            max(earlier, key=lambda product: product.time, default=None),
+            max(earlier, key=lambda output: output.time, default=None),
             settings.model_dump(),
         )
         for main in self.progress.track(mains, description="walls"):
-            product = derived(self.recipe, "walls", main, options, previous and previous.notes["content"])
-            old, staged = products.get(product.path), self.state.staging / product.path
-            if self._is_current(product):
+            output = derived(self.recipe, "walls", main, options, previous and previous.notes["content"])
+            old, staged = outputs.get(output.path), self.state.staging / output.path
+            if self._is_current(output):
                 pass
             elif self.summary.dry_run:
-                self._made([product._replace(notes=old.notes if old else {"content": ""})])
+                self._made([output._replace(notes=old.notes if old else {"content": ""})])
             elif error := _attempt(partial(trace, settings, main, previous, self.state.folder, staged)):
-                self._fail(product, error)
+                self._fail(output, error)
             else:
                 content = hashlib.sha256(staged.read_bytes()).hexdigest()[:20]
-                product = product._replace(notes={"content": content})
+                output = output._replace(notes={"content": content})
                 if old and old.notes["content"] == content:
-                    self.state.publish([product], moved=False)
+                    self.state.publish([output], moved=False)
                     self.summary.up_to_date += 1
                 else:
-                    self._made([product])
-            previous = products.get(product.path, previous)
+                    self._made([output])
+            previous = outputs.get(output.path, previous)
 
-    def others(self, mains: list[Product]) -> None:
+    def others(self, mains: list[Output]) -> None:
         """Further formats, pictures and pages."""
-        recipe, outputs, jobs = self.recipe, self.recipe.outputs, []
-        drawings = ["picture"] * outputs.pictures + ["page"] * outputs.pages
+        recipe, wanted, jobs = self.recipe, self.recipe.outputs, []
+        drawings = ["picture"] * wanted.pictures + ["page"] * wanted.pages
         for main in mains:
-            for kind in dict.fromkeys(outputs.maps):
+            for kind in dict.fromkeys(wanted.maps):
                 if kind != main.kind:
                     jobs.append(Derivation(derived(recipe, kind, main), main))
-            walls = self.state.products.get(derived(recipe, "walls", main).path) if outputs.walls else None
+            walls = self.state.outputs.get(derived(recipe, "walls", main).path) if wanted.walls else None
             for drawing in drawings:
-                product = derived(recipe, drawing, main, recipe.title, walls and walls.notes["content"])
-                jobs.append(Derivation(product, main, walls))
-        jobs = [job for job in jobs if not self._is_current(job.product)]
+                output = derived(recipe, drawing, main, recipe.title, walls and walls.notes["content"])
+                jobs.append(Derivation(output, main, walls))
+        jobs = [job for job in jobs if not self._is_current(job.output)]
         derive = partial(derive_all, recipe, self.state.folder, self.state.staging)
         self._collect("others", jobs, self.workers.each(derive, batches(jobs, self.workers.slots, 8)))
 
-    def _is_current(self, product: Product) -> bool:
-        made = self.state.products.get(product.path)
-        current = made is not None and made.key == product.key
+    def _is_current(self, output: Output) -> bool:
+        made = self.state.outputs.get(output.path)
+        current = made is not None and made.key == output.key
         self.summary.up_to_date += current
         return current
 
@@ -99,32 +99,32 @@ class Stages:
         self, title: str, jobs: Sequence[Map | Derivation], ended: Iterable[tuple[Any, Any]]
     ) -> None:
         if self.summary.dry_run or not jobs:
-            self._made([job.product for job in jobs])
+            self._made([job.output for job in jobs])
             return
         task = self.progress.add_task(title, total=len(jobs))
         for batch, outcome in ended:
             errors = [reason(outcome)] * len(batch) if isinstance(outcome, BaseException) else outcome
-            self._made([job.product for job, error in zip(batch, errors, strict=True) if not error])
+            self._made([job.output for job, error in zip(batch, errors, strict=True) if not error])
             for job, error in zip(batch, errors, strict=True):
                 if error:
-                    self._fail(job.product, error)
+                    self._fail(job.output, error)
             self.progress.advance(task, len(batch))
 
-    def _made(self, products: list[Product]) -> None:
+    def _made(self, outputs: list[Output]) -> None:
         if self.summary.dry_run:
-            self.state.products.update((product.path, product) for product in products)
-        elif products:
-            self.state.publish(products)
-        for product in products:
-            self.summary.made.append(product.path)
-            log.info("made %s", product.path)
+            self.state.outputs.update((output.path, output) for output in outputs)
+        elif outputs:
+            self.state.publish(outputs)
+        for output in outputs:
+            self.summary.made.append(output.path)
+            log.info("made %s", output.path)
 
-    def _fail(self, product: Product, error: str) -> None:
+    def _fail(self, output: Output, error: str) -> None:
         if any(words in error for words in _NO_ROOM):  # every later output would fail too
             raise GeosegError(
                 f"{self.state.folder} is full. Free some space and run again: finished work is kept."
             )
-        self.summary.fail(product.path, error)
+        self.summary.fail(output.path, error)
 
 
 def _attempt(work: Callable[[], None]) -> str | None:

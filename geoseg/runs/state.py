@@ -28,7 +28,7 @@ _TABLES = f"""
 """
 
 
-class Product(NamedTuple):
+class Output(NamedTuple):
     """One output file, with a digest (`key`) of all that it was made from."""
 
     path: str
@@ -51,8 +51,8 @@ class State:
         # A run that was killed may have left workers behind. They write to another folder than this one.
         self.staging = folder / HIDDEN / "staging" / uuid.uuid4().hex
         rows = database.execute("SELECT * FROM products")
-        self.products = {
-            path: Product(path, kind, time, key, json.loads(notes))
+        self.outputs = {
+            path: Output(path, kind, time, key, json.loads(notes))
             for path, kind, time, key, size, notes in rows
             if _size(folder, path) == size
         }
@@ -68,22 +68,22 @@ class State:
             rows = ((json.dumps(name), stamp, json.dumps(scenes)) for name, stamp, scenes in inputs)
             self._database.executemany("REPLACE INTO inputs VALUES (?, ?, ?)", rows)
 
-    def publish(self, products: list[Product], moved: bool = True) -> None:
+    def publish(self, outputs: list[Output], moved: bool = True) -> None:
         """Move finished outputs from staging into place, and record them.
 
         The old records go first. So, wherever a crash falls, no record describes another file.
         """
         with self._database:
-            self._database.executemany("DELETE FROM products WHERE path = ?", [(p.path,) for p in products])
-        for product in products if moved else ():
-            staged, target = self.staging / product.path, self.folder / product.path
+            self._database.executemany("DELETE FROM products WHERE path = ?", [(p.path,) for p in outputs])
+        for output in outputs if moved else ():
+            staged, target = self.staging / output.path, self.folder / output.path
             target.parent.mkdir(exist_ok=True)
             move_into_place(staged, target)
             shutil.rmtree(staged, ignore_errors=True)
         with self._database:
-            rows = ((*p[:4], _size(self.folder, p.path), json.dumps(p.notes)) for p in products)
+            rows = ((*p[:4], _size(self.folder, p.path), json.dumps(p.notes)) for p in outputs)
             self._database.executemany("INSERT INTO products VALUES (?, ?, ?, ?, ?, ?)", rows)
-        self.products.update((product.path, product) for product in products)
+        self.outputs.update((output.path, output) for output in outputs)
 
 
 @contextmanager
