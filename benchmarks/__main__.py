@@ -1,6 +1,6 @@
 """Time every feature through each interface that offers it, beside its peer and beside copying its input.
 
-    python benchmarks [DATA]
+    python -m benchmarks [DATA]
 
 Commands run inside this process, so their times leave out Python's start, which speed.py measures.
 """
@@ -17,11 +17,12 @@ import dask
 import numpy as np
 import rasterio
 import xarray as xr
-from reporting import DATA, Table, cloudy, gdal, seconds
 from skimage.feature import canny
 from sklearn.mixture import GaussianMixture
 
 import geoseg
+from benchmarks.reporting import DATA, cloudy, gdal, seconds
+from benchmarks.tables import Table
 from geoseg.cli import main
 from geoseg.synthetic import meander
 

@@ -3,10 +3,11 @@
 import sys
 
 import numpy as np
-from reporting import Table, scoring
 from scipy import ndimage
 
 import geoseg
+from benchmarks.reporting import scoring
+from benchmarks.tables import Table
 from geoseg.status import Status
 
 SEEDS = range(2000, 2005)

@@ -10,9 +10,10 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from reporting import Table, scoring
 
 import geoseg
+from benchmarks.reporting import scoring
+from benchmarks.tables import Table
 
 SEEDS = range(100, 103)
 CONSTANTS = {

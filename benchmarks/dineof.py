@@ -1,7 +1,7 @@
 """Error and time beside pyDINEOF at its best, on the same hidden pixels of four real stacks.
 
     pip install pydineof==0.1.1
-    python benchmarks/dineof.py [DATA] [--seeds COUNT] [--first-seed N]
+    python -m benchmarks.dineof [DATA] [--seeds COUNT] [--first-seed N]
 
 The stacks and their hidden pixels come from score.py, which lies beside the folder DATA.
 """

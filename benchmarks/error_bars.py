@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 import xarray as xr
-from reporting import Table
 
 import geoseg
+from benchmarks.tables import Table
 from geoseg.synthetic import fractal_clouds, meander
 
 SHAPE, SEEDS = (200, 256), range(2000, 2010)

@@ -1,4 +1,4 @@
-"""Test scenes, timing and tables for the scripts in this folder."""
+"""Test scenes and timing for the scripts in this folder."""
 
 import runpy
 import sys
@@ -65,16 +65,3 @@ def cores(count):
     """Let geoseg use this many threads."""
     with dask.config.set(num_workers=count):
         yield
-
-
-class Table:
-    """Markdown tables, printed row by row, and whether every target in them was met."""
-
-    missed = False
-
-    def __init__(self, *headings):
-        print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
-
-    def row(self, *cells, met=True):
-        print("| " + " | ".join(cells) + ("" if met else " **missed**") + " |", flush=True)
-        Table.missed |= not met

@@ -7,9 +7,10 @@ import tempfile
 from time import perf_counter
 
 import xarray as xr
-from reporting import Table, cloudy, cores, gdal, seconds
 
 import geoseg
+from benchmarks.reporting import cloudy, cores, gdal, seconds
+from benchmarks.tables import Table
 
 
 def per_pixel(job, data, count=1, runs=4):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,10 @@ ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 ROWS = re.findall(r"^\| (`.*?) \|", PAGE.split("## Layers")[1].split("\n## ")[0], re.MULTILINE)
 DEPTH = {name: depth for depth, row in enumerate(ROWS) for name in re.findall(r"`(\w+)`", row)}
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
 def imports(layer):
@@ -50,3 +55,21 @@ def test_the_files_that_the_page_names_exist():
     paths = re.findall(r"`((?:geoseg|tests|\.ci)/[\w/.]+)`", PAGE)
     assert paths
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_no_modules_import_each_other_even_inside_functions():
+    paths = {module_name(path): path for path in ROOT.glob("geoseg/**/*.py")}
+    needs = {name: set() for name in paths}
+    for layer in DEPTH:
+        for name, path in imports(layer):
+            while name and name not in paths:
+                name = name.rpartition(".")[0]
+            if name not in ("", "geoseg"):
+                needs[module_name(path)].add(name)
+    assert len(list(TopologicalSorter(needs).static_order())) == len(paths)
+
+
+def test_only_rereading_uses_a_private_name_of_dask_or_xarray():
+    private = re.compile(r"(dask|xarray)\.(.*\.)?_|xarray\.(core|coding|conventions|backends\.\w+)\.")
+    users = {path.name for layer in DEPTH for name, path in imports(layer) if private.match(name)}
+    assert users <= {"rereading.py"}

@@ -1,6 +1,6 @@
 """How well each detector keeps its own clear-sky fronts when real scenes get another time's clouds.
 
-python benchmarks/features/fronts_under_cloud.py [DATA]
+python -m benchmarks.features.fronts_under_cloud [DATA]
 """
 
 from collections import defaultdict
@@ -10,9 +10,10 @@ import xarray as xr
 from fronts_toolbox.canny import canny_numpy
 from fronts_toolbox.cayula_cornillon import cayula_cornillon_numpy
 from scipy.ndimage import distance_transform_edt as distance_to_zero
-from verdicts import real_stack, report
 
 import geoseg
+from benchmarks.features.verdicts import real_stack
+from benchmarks.tables import report
 from geoseg.features.front_detection import THRESHOLD
 from geoseg.grid import Grid
 
@@ -99,4 +100,4 @@ if __name__ == "__main__":
         (label, *(f"{value:.3f}" for value in values), target, met)
         for (label, target, met), values in zip(targets, columns, strict=True)
     ]
-    report(["Measure", *methods, "Target"], rows)
+    report(rows, ["Measure", *methods, "Target"])

@@ -1,14 +1,15 @@
 """Distance from the walls that the US Navy's analysts drew, beside that of their long-term median.
 
-python benchmarks/features/navy_walls.py [DATA]
+python -m benchmarks.features.navy_walls [DATA]
 """
 
 import numpy as np
 import pandas as pd
 import shapely
-from verdicts import DATA, real_stack, report
 
 import geoseg
+from benchmarks.features.verdicts import DATA, real_stack
+from benchmarks.tables import report
 
 CASES = {"gulf_stream_oisst.nc": (-75, 34, -60, 44), "hatteras_goes19.nc": (-78, 33.9, -72.4, 38.8)}
 
@@ -51,4 +52,4 @@ for name, box in CASES.items():
         limit = median / 2 if "oisst" in name else 18
         cells = f"{share:.0%} of {len(scores)}", f"{km:.1f}", f"{median:.1f}", f"{limit:.1f}"
         rows.append((name, side, *cells, km <= limit and share >= 0.9))
-report(["Data", "Wall", "Days found", "geoseg, km", "Median wall, km", "Target, km"], rows)
+report(rows, ["Data", "Wall", "Days found", "geoseg, km", "Median wall, km", "Target, km"])

@@ -1,13 +1,13 @@
 """The time of `fronts` with its lines, and of `gulf_stream`, beside that of `segment`. All are warm.
 
-python benchmarks/features/speed.py [DATA]
+python -m benchmarks.features.speed [DATA]
 """
 
 from timeit import repeat
 
-from verdicts import real_stack, report
-
 import geoseg
+from benchmarks.features.verdicts import real_stack
+from benchmarks.tables import report
 from geoseg.synthetic import meander
 
 cases = {
@@ -22,4 +22,4 @@ for name, scenes in cases.items():
     ratio = (fronts + walls) / segment
     size = "×".join(map(str, scenes.shape))
     rows.append((name, size, f"{segment:.0f}", f"{fronts:.0f}", f"{walls:.0f}", f"{ratio:.2f}", ratio < 1))
-report(["Data", "Size", "segment, ms", "fronts, ms", "walls, ms", "Ratio (target: under 1)"], rows)
+report(rows, ["Data", "Size", "segment, ms", "fronts, ms", "walls, ms", "Ratio (target: under 1)"])

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from verdicts import report
 
 import geoseg
+from benchmarks.tables import report
 from geoseg.grid import Grid
 from geoseg.synthetic import meander, ring_matches, wall_errors
 
@@ -50,4 +50,4 @@ rows += [
     ("Rings that keep one number", f"{steady.sum()} of {len(steady)}", "", None),
     ("Rings in 50 scenes of noise", str(noise_rings), "none", noise_rings == 0),
 ]
-report(["Measure", "Result", "Target"], rows)
+report(rows, ["Measure", "Result", "Target"])

@@ -1,6 +1,6 @@
 """Repeat the experiments of both papers, print their tables and draw the figures of docs/papers.md.
 
-Run ``python benchmarks/papers [DATA]``. The exit status is 1 if a target is missed.
+Run ``python -m benchmarks.papers [DATA]``. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from report import Report
+from benchmarks.papers.report import Report
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("signals", "models", "scenes", "classes", "speed")
@@ -25,6 +25,6 @@ if {"scenes", "classes"} & set(options.only) and not options.data.is_dir():
 
 report = Report(options.data, options.figures)
 for part in options.only:
-    import_module(part).run(report)
+    import_module(f"benchmarks.papers.{part}").run(report)
 report.table("Targets", ["Target", "Measured", "Met"], report.targets)
 sys.exit(any(met == "NO" for *_, met in report.targets))

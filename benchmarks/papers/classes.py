@@ -3,10 +3,10 @@
 from itertools import product
 
 import numpy as np
-from inputs import brain, three_classes
 from sklearn.mixture import GaussianMixture
 
 import geoseg
+from benchmarks.papers.inputs import brain, three_classes
 
 ALPHAS = (0.3, 0.6, 1.0, 1.5, 2.0)
 ANCESTORS = ((0.03, 0.01), (0.1, 0.05), (0.3, 0.1))

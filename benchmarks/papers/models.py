@@ -2,11 +2,11 @@
 
 import numpy as np
 import xarray as xr
-from inputs import boundary, shapes
-from report import panels, rms, timed
 from sklearn.metrics import roc_auc_score
 
 import geoseg
+from benchmarks.papers.inputs import boundary, shapes
+from benchmarks.papers.report import panels, rms, timed
 from geoseg.estimators.published import Quadtree, alternate, choose
 from geoseg.synthetic import fractal_clouds
 

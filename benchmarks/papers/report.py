@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from benchmarks.tables import Table
+
 
 @dataclass
 class Report:
@@ -17,15 +19,10 @@ class Report:
     targets: list = field(default_factory=list)
 
     def table(self, title, header, rows):
-        print(f"\n### {title}\n")
-        for row in (header, ["---"] * len(header), *rows):
-            print(
-                "|",
-                " | ".join(
-                    f"{cell:.3f}" if isinstance(cell, float | np.floating) else str(cell) for cell in row
-                ),
-                "|",
-            )
+        print(f"\n### {title}")
+        table = Table(*header)
+        for row in rows:
+            table.row(*row)
 
     def target(self, text, measured, met):
         self.targets.append((text, measured, "yes" if met else "NO"))

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from inputs import boundary, brain
-from models import METHODS, segmented
-from report import panels, rms, timed
 from sklearn.metrics import roc_auc_score
 
 import geoseg
+from benchmarks.papers.inputs import boundary, brain
+from benchmarks.papers.models import METHODS, segmented
+from benchmarks.papers.report import panels, rms, timed
 from geoseg.estimators.published import PRESETS
 from geoseg.estimators.published.quadtree import node_widths
 from geoseg.synthetic import fractal_clouds

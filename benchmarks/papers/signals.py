@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from inputs import EDGE, STEP, TRUE_EDGE, model_signals
 from matplotlib.figure import Figure
-from report import rms
 
+from benchmarks.papers.inputs import EDGE, STEP, TRUE_EDGE, model_signals
+from benchmarks.papers.report import rms
 from geoseg.estimators.published import PRESETS, Chain, alternate
 
 RUNS = 100

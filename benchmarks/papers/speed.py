@@ -2,14 +2,14 @@
 
 import numpy as np
 import xarray as xr
-from classes import scikit_learn
-from inputs import shapes, three_classes
-from models import segmented
-from report import timed
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import geoseg
+from benchmarks.papers.classes import scikit_learn
+from benchmarks.papers.inputs import shapes, three_classes
+from benchmarks.papers.models import segmented
+from benchmarks.papers.report import timed
 from geoseg.estimators.published import PRESETS
 
 TOLERANCE = 1e-3  # GaussianMixture's default

@@ -65,11 +65,3 @@ def best(job, repeats=5):
         job()
         times.append(time.process_time() - start)
     return min(times)
-
-
-def table(*headings):
-    print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

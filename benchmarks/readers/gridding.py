@@ -1,15 +1,16 @@
 """Gridding a swath, beside pyresample's nearest neighbour, from the same arrays in memory to the same grid.
 
-python benchmarks/readers/gridding.py [DATA_FOLDER]
+python -m benchmarks.readers.gridding [DATA_FOLDER]
 """
 
 import sys
 
 import numpy as np
 import xarray as xr
-from _granules import best, data_folder, row, table
 from pyresample import create_area_def, geometry, kd_tree
 
+from benchmarks.readers._granules import best, data_folder
+from benchmarks.tables import Table
 from geoseg.observations import covering, regrid, screen
 
 
@@ -23,7 +24,7 @@ def granule():
     return xr.DataArray(np.float32(290 + np.sin(lon)), places, ("nj", "ni"), attrs={"units": "K"})
 
 
-def compare(label, swath, resolution, radius_km):
+def compare(table, label, swath, resolution, radius_km):
     scene = screen(swath)[["sst", "sea"]]
     grid = covering([scene], resolution)
     dy, dx = grid.ys[1] - grid.ys[0], grid.xs[1] - grid.xs[0]
@@ -37,7 +38,7 @@ def compare(label, swath, resolution, radius_km):
 
     ours, theirs = best(lambda: regrid(scene, grid), 3), best(nearest, 2)
     difference = np.nanmedian(np.abs(regrid(scene, grid).sst.values.reshape(grid.shape) - nearest()[::-1]))
-    row(
+    table.row(
         label,
         f"{dy:g}°×{dx:g}°",
         f"{ours * 1e3:.0f}",
@@ -49,11 +50,11 @@ def compare(label, swath, resolution, radius_km):
 
 
 if __name__ == "__main__":
-    table(
+    table = Table(
         "Swath", "Grid", "geoseg, ms", "pyresample, ms", "Times faster (at least 2)", "Median difference, K"
     )
     cases = [("synthetic, 2030×1354", granule(), resolution, 3) for resolution in (None, 0.04)]
     for name, radius_km in (("l2p_modis.nc", 3), ("l2p_amsr2.nc", 12)):
         if (data_folder() / name).exists():
             cases.append((name, xr.load_dataset(data_folder() / name), None, radius_km))
-    sys.exit(not all([compare(*case) for case in cases]))  # noqa: C419  (every row is printed)
+    sys.exit(not all([compare(table, *case) for case in cases]))  # noqa: C419  (every row is printed)

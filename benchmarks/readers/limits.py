@@ -1,6 +1,6 @@
 """Absurd files must be refused quickly under a memory cap, and a long series must not take more memory.
 
-python benchmarks/readers/limits.py
+python -m benchmarks.readers.limits
 """
 
 import bz2
@@ -13,7 +13,9 @@ import tempfile
 from pathlib import Path
 
 import netCDF4
-from _granules import row, table, write_days, write_l3
+
+from benchmarks.readers._granules import write_days, write_l3
+from benchmarks.tables import Table
 
 CAP = 2**31  # bytes of data segment
 SERIES = "import sys, geoseg; geoseg.open_scene(sys.argv[1:]).sst.mean(['lat', 'lon']).compute()"
@@ -48,18 +50,18 @@ def absurd_files(folder):
 
 def main(folder):
     passed = []
-    table("Input", "Refused in one line", "CPU seconds, with start-up (at most 10)", "Peak MB")
+    table = Table("Input", "Refused in one line", "CPU seconds, with start-up (at most 10)", "Peak MB")
     for label, path in absurd_files(folder):
         status, errors, seconds, peak = run(folder, "-m", "geoseg", "info", path)
         refused = status != 0 and errors.startswith("error:") and errors.count("\n") == 1
-        row(label, "yes" if refused else errors[-200:], f"{seconds:.1f}", f"{peak:.0f}")
+        table.row(label, "yes" if refused else errors[-200:], f"{seconds:.1f}", f"{peak:.0f}")
         passed.append(refused and seconds < 10)
     days = write_days(folder, (720, 1440), 200)
-    table("Daily files of 720×1440 read", "Peak MB (within 25%)")
+    table = Table("Daily files of 720×1440 read", "Peak MB (within 25%)")
     peaks = []
     for count in (20, 200):
         status, _, _, peak = run(folder, "-c", SERIES, *days[:count])
-        row(count, f"{peak:.0f}")
+        table.row(count, f"{peak:.0f}")
         passed.append(status == 0)
         peaks.append(peak)
     return all(passed) and peaks[1] < 1.25 * peaks[0]

@@ -1,26 +1,17 @@
-"""Synthetic archives, and the measuring and reporting that the benchmarks of runs share."""
+"""Synthetic archives, and the measuring that the benchmarks of runs share."""
 
 import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 import geoseg
 from geoseg.synthetic import meander
 
 GEOSEG = [sys.executable, "-m", "geoseg"]
-
-
-def write_archive(folder, count, shape):
-    """A file for each of `count` days from 1990, repeating up to ten synthetic scenes."""
-    scenes = meander(shape, days=min(count, 10))[["sst"]]
-    for day, when in enumerate(pd.date_range("1990-01-01", periods=count)):
-        geoseg.write(scenes.isel(time=[day % 10]).assign_coords(time=[when]), folder / f"{when:%Y%m%d}.nc")
 
 
 def write_large_scene(path, shape, bbox):
@@ -42,19 +33,6 @@ def write_large_scene(path, shape, bbox):
     geoseg.write(xr.Dataset({"sst": (("lat", "lon"), values, attrs)}, coords), path)
 
 
-def values_of(path):
-    """What an output holds, in a form that can be compared. It raises if the output is partial."""
-    if path.suffix in (".geojson", ".png"):
-        return path.read_bytes()
-    return {name: variable.values.tobytes() for name, variable in xr.load_dataset(path).variables.items()}
-
-
-def outputs_of(folder):
-    """The values of every map, picture and set of walls in a run's folder."""
-    paths = (path for kind in ("maps", "walls", "pictures") for path in Path(folder).glob(f"{kind}/*"))
-    return {str(path.relative_to(folder)): values_of(path) for path in paths}
-
-
 def measured(*command):
     """The wall seconds, CPU seconds and peak megabytes of a command, which must succeed."""
     # A child's peak starts from its parent's, so a small process stands between.
@@ -73,11 +51,3 @@ def measured(*command):
         float(cpu),
         int(peak) / (1e6 if sys.platform == "darwin" else 1e3 / 1.024),
     )
-
-
-def report(rows):
-    """Print rows of (check, result, target, met) as a table, and exit with 1 if a target is missed."""
-    print("| Check | Result | Target | |\n|---|---|---|---|")
-    for check, result, target, met in rows:
-        print(f"| {check} | {result} | {target} | {'' if met is None else 'met' if met else 'MISSED'} |")
-    sys.exit(any(met is not None and not met for *_, met in rows))

@@ -4,7 +4,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from _archives import GEOSEG, measured, report, write_large_scene
+from benchmarks.runs._archives import GEOSEG, measured, write_large_scene
+from benchmarks.tables import report
 
 
 def main():

@@ -8,9 +8,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
-from _archives import GEOSEG, measured, report, write_archive
 
 import geoseg
+from benchmarks.runs._archives import GEOSEG, measured
+from benchmarks.tables import report
+from tests.runs.soaks.archives import write_archive
 
 SHAPE = (96, 128)
 

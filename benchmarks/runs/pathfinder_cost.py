@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from _archives import report
 
 import geoseg
+from benchmarks.tables import report
 from geoseg.synthetic import meander
 
 SHAPE, DAYS = (1024, 2048), 17  # large enough that a window is read block by block, as a global one is

@@ -6,10 +6,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from _archives import report, write_archive
-
 import geoseg
+from benchmarks.tables import report
 from geoseg.parallel import scheduled
+from tests.runs.soaks.archives import write_archive
 
 
 def pin(core):

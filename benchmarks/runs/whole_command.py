@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from _archives import GEOSEG, measured, report
 from scipy.ndimage import distance_transform_edt, zoom
 
+from benchmarks.runs._archives import GEOSEG, measured
+from benchmarks.tables import report
 from geoseg.synthetic import fractal_clouds, meander
 
 PEER = """

@@ -1,4 +1,4 @@
-"""Three rounds of the checks that the benchmarks run in full."""
+"""Three rounds of each soak. They kill processes and set limits, so each has a process of its own."""
 
 import subprocess
 import sys
@@ -6,13 +6,10 @@ from pathlib import Path
 
 import pytest
 
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks" / "runs"
-
 
 @pytest.mark.parametrize(("script", "checks"), [("crashes.py", 2), ("clusters.py", 6)])
 def test_crashes_and_clusters_change_no_value(script, checks):
     pytest.importorskip("distributed")
-    done = subprocess.run(
-        [sys.executable, BENCHMARKS / script, "--rounds", "3"], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stdout.count("| met |")) == (0, checks), done.stdout + done.stderr
+    command = [sys.executable, Path(__file__).with_name("soaks") / script, "--rounds", "3"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("passed: ")) == (0, checks), done.stdout + done.stderr

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from _archives import outputs_of, report, write_archive
+from archives import conclude, outputs_of, write_archive
 
 import geoseg
 
@@ -62,7 +62,7 @@ def killed_runs(work, rounds, expected):
             )
         shutil.rmtree(work / "killed")
     stages = f"{kills} runs killed with {min(left)} to {max(left)} of {len(expected)} outputs made"
-    return stages, f"{partial} partial, {wrong} wrong after resuming", "none", not partial and not wrong
+    return stages, f"{partial} partial, {wrong} wrong after resuming", not partial and not wrong
 
 
 def full_disk(work, expected, small_disk):
@@ -85,7 +85,7 @@ def full_disk(work, expected, small_disk):
     shutil.rmtree(home)
     cause = "a full disk" if small_disk else "a limit on the size of files"
     told = f"{partial} partial, {int(not same)} wrong after resuming"
-    return f"{stops} runs stopped by {cause}", told, "none", stops > 0 and same and not partial
+    return f"{stops} runs stopped by {cause}", told, stops > 0 and same and not partial
 
 
 def main():
@@ -98,7 +98,7 @@ def main():
         write_archive(work / "in", 3, (48, 64))
         assert not geoseg.run(recipe(work / "in", work / "unbroken")).failed
         expected = outputs_of(work / "unbroken")
-        report([killed_runs(work, options.rounds, expected), full_disk(work, expected, options.small_disk)])
+        conclude([killed_runs(work, options.rounds, expected), full_disk(work, expected, options.small_disk)])
 
 
 if __name__ == "__main__":

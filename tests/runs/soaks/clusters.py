@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
-from _archives import outputs_of, report, values_of, write_archive
+from archives import conclude, outputs_of, values_of, write_archive
 from distributed import Client, LocalCluster
 
 import geoseg
@@ -64,7 +64,7 @@ def main():
 
     def check(title, count, attempt, expected):
         same = sum(attempt() == expected for _ in range(count))
-        rows.append((title, f"{same} of {count} identical", "all", same == count))
+        rows.append((title, f"{same} of {count} identical", same == count))
 
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -82,7 +82,7 @@ def main():
                 "A recipe, by address", fewer, lambda: run(work, scheduler=cluster.scheduler_address), archive
             )
             check("A recipe, with a worker killed", 1, lambda: run_losing_a_worker(work, client), archive)
-    report(rows)
+    conclude(rows)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,29 @@
+"""The one way in which benchmarks print their figures, and pass or fail."""
+
+import sys
+
+import numpy as np
+
+
+class Table:
+    """A Markdown table, printed row by row. `Table.missed` says whether any row of any table has failed."""
+
+    missed = False
+
+    def __init__(self, *headings):
+        print("\n| " + " | ".join(map(str, headings)) + " |\n" + "|---" * len(headings) + "|")
+
+    def row(self, *cells, met=None):
+        """`met` is None for a figure that has no target."""
+        failed = met is not None and not met
+        texts = (f"{cell:.3f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells)
+        print("| " + " | ".join(texts) + " **missed**" * failed + " |", flush=True)
+        Table.missed |= failed
+
+
+def report(rows, headings=("Check", "Result", "Target")):
+    """Print a table whose rows end with whether their target is met, and exit with 1 if any was missed."""
+    table = Table(*headings)
+    for *cells, met in rows:
+        table.row(*cells, met=met)
+    sys.exit(Table.missed)
