@@ -33,6 +33,7 @@ method:
 outputs:
   folder: output
   maps: [netcdf]              # any of netcdf, zarr, geotiff, ghrsst
+  fronts: false               # true for each map's front lines, as GeoJSON
   walls: false                # or gulf_stream, kuroshio, agulhas
   pictures: true
   pages: false                # an interactive page for each map

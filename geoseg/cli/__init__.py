@@ -12,6 +12,7 @@ from geoseg.errors import GeosegError, GeosegWarning
 COMMANDS: dict[str, Any] = {
     "demo": demo.demo,
     "segment": maps.segment,
+    "fronts": analysis.fronts,
     "walls": analysis.walls,
     "classify": analysis.classify,
     "plot": maps.plot,

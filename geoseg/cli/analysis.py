@@ -9,6 +9,9 @@ import typer
 from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable
 from geoseg.errors import GeosegError
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 
 def walls(
     inputs: Inputs,
@@ -34,22 +37,13 @@ def walls(
     """Trace the Gulf Stream's walls and rings in cloudy scenes, or in the output of `geoseg segment`."""
     import geoseg
     from geoseg.features import Corridor
-    from geoseg.readers.results import open_results
     from geoseg.storage.atomic import replacing
     from geoseg.writers.geojson import read_geojson, write_geojson
 
-    for path, suffixes in ((output, (".geojson", ".json")), (table, (".csv",))):
-        if path and path.suffix.lower() not in suffixes:
-            raise GeosegError(f"{path} has the wrong suffix. End it in {suffixes[0]}.")
+    _check_suffix(output, ".geojson", ".json")
+    _check_suffix(table, ".csv")
     where, earlier = Corridor.named(corridor), read_geojson(previous) if previous else None
-    result = open_results(inputs, bbox=bbox, time=time)
-    if result is None:
-        scene = geoseg.open_scene(
-            inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
-        )
-        result = geoseg.segment(scene)
-    elif variable or resolution or min_quality is not None:
-        raise GeosegError(f"{inputs[0]} is a result. Leave out --variable, --resolution and --min-quality.")
+    result = _result(inputs, bbox, time, variable, resolution, min_quality)
     walls = geoseg.gulf_stream(result, corridor=where, previous=earlier, min_contrast=min_contrast)
     if table:
         with replacing(table) as temporary:
@@ -63,8 +57,77 @@ def walls(
         print(f"Undetermined at {count} of {len(walls.north)} times: {reason}")
 
 
-if TYPE_CHECKING:
-    import xarray as xr
+def fronts(
+    inputs: Inputs,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The lines as .geojson, or the maps as .nc, .zarr or .tif.")
+    ],
+    frequency: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.nc", help="Also write how often each pixel held a front when seen clear."),
+    ] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="STEP", help="Count the frequency for each 7D, or each month, MS.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="K/KM", help="The weakest gradient that is a front. [default: 0.05]"),
+    ] = None,
+    min_probability: Annotated[
+        float, typer.Option(metavar="0.5-1", help="The least chance of exceeding the threshold.")
+    ] = 0.5,
+    min_length: Annotated[float, typer.Option(metavar="KM", help="The shortest line.")] = 20.0,
+    bbox: Bbox = None,
+    time: Time = None,
+    variable: Variable = None,
+    resolution: Resolution = None,
+    min_quality: MinQuality = None,
+) -> None:
+    """Find the fronts of any sea in cloudy scenes, or in the output of `geoseg segment`."""
+    import geoseg
+    from geoseg.writers.formats import output_format
+
+    lines = output_format(output) == "geojson"
+    if frequency and (output_format(frequency) == "geojson" or frequency.resolve() == output.resolve()):
+        raise GeosegError(f"{frequency} cannot take the frequency. Give it a .nc, .zarr or .tif of its own.")
+    if period and not frequency:
+        raise GeosegError("--period divides the front frequency. Add --frequency OUT.nc.")
+    result = _result(inputs, bbox, time, variable, resolution, min_quality)
+    found = geoseg.fronts(
+        result, threshold=threshold, min_probability=min_probability, min_length_km=min_length
+    )
+    if frequency:
+        print(f"Wrote {geoseg.write(found.frequency(period), frequency)}")
+    geoseg.write(found, output)
+    print(f"Wrote {output}" + (f": {len(found.lines)} front lines" if lines else ""))
+
+
+def _check_suffix(path: Path | None, *suffixes: str) -> None:
+    if path and path.suffix.lower() not in suffixes:
+        raise GeosegError(f"{path} has the wrong suffix. End it in {suffixes[0]}.")
+
+
+def _result(
+    inputs: Inputs,
+    bbox: Bbox,
+    time: Time,
+    variable: Variable,
+    resolution: Resolution,
+    min_quality: MinQuality,
+) -> "xr.Dataset":
+    """The results in some files, or the result of segmenting the scenes in them."""
+    import geoseg
+    from geoseg.readers.results import open_results
+
+    result = open_results(inputs, bbox=bbox, time=time)
+    if result is None:
+        scene = geoseg.open_scene(
+            inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
+        )
+        result = geoseg.segment(scene)
+    elif variable or resolution or min_quality is not None:
+        raise GeosegError(f"{inputs[0]} is a result. Leave out --variable, --resolution and --min-quality.")
+    return result
 
 
 def classify(

@@ -25,6 +25,7 @@ THRESHOLD = 0.05  # K/km
 NAMES = ("gradient", "gradient_y", "gradient_x", "probability", "front", "clear")
 PIXELS_A_BLOCK = 2**22
 PIXELS_A_STRIP = 2**16
+PROVENANCE = ("license", "acknowledgement", "acknowledgment", "references", "history")
 FEWEST_POINTS = 5
 COMPASS = np.array(["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
 
@@ -97,13 +98,17 @@ class Fronts(FeatureCollection):
         if time is None:
             raise GeosegError("front frequency needs a time axis. Segment a stack of scenes.")
         seen = xr.Dataset({"fronts": self.maps.front & self.maps.clear, "views": self.maps.clear})
-        counts = seen.sortby(time).resample({time: period}).sum().fillna(0) if period else seen.sum(time)
+        try:
+            counts = seen.sortby(time).resample({time: period}).sum().fillna(0) if period else seen.sum(time)
+        except ValueError:
+            raise GeosegError(f"{period!r} is not a period. Give one such as 7D, or MS for months.") from None
         frequency = counts.fronts / counts.views.where(counts.views >= max(min_views, 1))
         frequency.attrs = {"long_name": "fraction of clear views with a front", "units": "1"}
         counts.views.attrs = {"long_name": "number of clear views", "units": "1"}
-        return xr.Dataset(
-            {"frequency": frequency.astype("float32"), "clear_views": counts.views.astype("int32")}
-        )
+        variables = {"frequency": frequency.astype("float32"), "clear_views": counts.views.astype("int32")}
+        table = xr.Dataset(variables, attrs=self.maps.attrs)
+        table.encoding = dict(self.maps.encoding)
+        return table
 
     @property
     def __geo_interface__(self) -> dict[str, Any]:
@@ -172,7 +177,10 @@ def fronts(
     if not 0.5 <= min_probability < 1:
         raise GeosegError(f"min_probability is {min_probability}. Give a number from 0.5 up to 1.")
     scale = kelvin_per_unit(fields.estimate) if thermal else 1.0
-    return Fronts(labelled_maps(fields, grid, scale, units, threshold, min_probability), min_length_km)
+    maps = labelled_maps(fields, grid, scale, units, threshold, min_probability)
+    maps.attrs = {name: result.attrs[name] for name in PROVENANCE if name in result.attrs} | maps.attrs
+    maps.encoding = {name: result.encoding[name] for name in ("source", "sources") if name in result.encoding}
+    return Fronts(maps, min_length_km)
 
 
 def axis_signs(grid: Grid) -> tuple[int, int]:

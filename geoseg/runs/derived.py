@@ -58,6 +58,11 @@ def _derive(recipe: Recipe, folder: Path, path: Path, job: Derivation) -> None:
             loaded = result.compute(scheduler="synchronous")
             with _MATPLOTLIB:
                 geoseg.plot(loaded, path, walls=walls, title=_title(recipe, job.main))
+        elif job.output.kind == "fronts" and recipe.outputs.fronts:
+            found = geoseg.fronts(
+                result.compute(scheduler="synchronous"), **recipe.outputs.fronts.model_dump()
+            )
+            write_geojson({**found.__geo_interface__, "input": job.main.notes["input"]}, path)
         else:
             geoseg.write(result, path, format=job.output.kind, scheduler="synchronous")
 

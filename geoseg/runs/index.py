@@ -12,6 +12,7 @@ _LABELS = {
     "picture": "picture",
     "page": "explore",
     "walls": "walls",
+    "fronts": "fronts",
     "netcdf": "NetCDF",
     "zarr": "Zarr",
     "geotiff": "GeoTIFF",

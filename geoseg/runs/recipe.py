@@ -154,6 +154,14 @@ class Walls(Section):
         return replace(Corridor.named(self.current), **changes)
 
 
+class FrontLines(Section):
+    """The arguments of `geoseg.fronts`."""
+
+    threshold: float | None = Field(default=None, gt=0)
+    min_probability: float = Field(default=0.5, ge=0.5, lt=1)
+    min_length_km: float = Field(default=20.0, ge=0)
+
+
 class Outputs(Section):
     """What to make for each time, and where."""
 
@@ -162,6 +170,7 @@ class Outputs(Section):
     compact: bool = False
     attributes: dict[str, str] = Field(default_factory=dict)
     walls: Walls | None = None
+    fronts: FrontLines | None = None
     pictures: bool = False
     pages: bool = False
     index: bool = False
@@ -170,6 +179,11 @@ class Outputs(Section):
     @classmethod
     def _maps_switch(cls, value: Any) -> Any:
         return value if (on := _switch(value)) is None else ["netcdf"] * on
+
+    @field_validator("fronts", mode="before")
+    @classmethod
+    def _section_switch(cls, value: Any) -> Any:
+        return value if (on := _switch(value)) is None else {} if on else None
 
     @field_validator("walls", mode="before")
     @classmethod

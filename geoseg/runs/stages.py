@@ -74,13 +74,15 @@ class Stages:
             previous = outputs.get(output.path, previous)
 
     def others(self, mains: list[Output]) -> None:
-        """Further formats, pictures and pages."""
+        """Further formats, fronts, pictures and pages."""
         recipe, wanted, jobs = self.recipe, self.recipe.outputs, []
         drawings = ["picture"] * wanted.pictures + ["page"] * wanted.pages
         for main in mains:
             for kind in dict.fromkeys(wanted.maps):
                 if kind != main.kind:
                     jobs.append(Derivation(derived(recipe, kind, main), main))
+            if wanted.fronts:
+                jobs.append(Derivation(derived(recipe, "fronts", main, wanted.fronts.model_dump()), main))
             walls = self.state.outputs.get(derived(recipe, "walls", main).path) if wanted.walls else None
             for drawing in drawings:
                 output = derived(recipe, drawing, main, recipe.title, walls and walls.notes["content"])

@@ -3,8 +3,11 @@ import json
 import pandas as pd
 import pyogrio
 import pytest
+import shapely
+import xarray as xr
 
 import geoseg
+from geoseg.synthetic import meander
 
 
 @pytest.fixture
@@ -77,3 +80,45 @@ def test_fault_is_one_line_and_keeps_the_old_output(cli, saved, tmp_path, monkey
     (tmp_path / "w.geojson").write_text("old")
     status, _, error = cli("walls", saved, "-o", "w.geojson", *options)
     assert (status, error.count("\n"), (tmp_path / "w.geojson").read_text()) == (1, 1, "old")
+
+
+def test_fronts_command_writes_lines_maps_and_frequency(cli, ocean, saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("fronts", saved, "-o", "f.geojson", "--min-length", 500, "--threshold", 0.15)[0] == 0
+    lines = pyogrio.read_dataframe("f.geojson")
+    wall = shapely.LineString(ocean.north_wall[0].values)
+    assert lines.length_km.min() >= 500 and lines.time.nunique() == 4
+    assert min(wall.distance(line.interpolate(0.5, normalized=True)) for line in lines.geometry) < 0.02
+    assert cli("fronts", saved, "-o", "f.nc", "--frequency", "n.nc", "--period", "2D")[0] == 0
+    assert xr.load_dataset("f.nc").gradient.max() > 0.2
+    assert xr.load_dataset("n.nc").clear_views.max(["lat", "lon"]).values.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("-o", "result.nc"),
+        ("-o", "f.nc", "--frequency", "result.nc"),
+        ("-o", "f.nc", "--period", "MS"),
+        ("-o", "f.nc", "--frequency", "n.nc", "--period", "often"),
+    ],
+)
+def test_fronts_command_refuses_in_one_line_and_keeps_its_input(cli, saved, monkeypatch, options):
+    monkeypatch.chdir(saved.parent)
+    before = saved.read_bytes()
+    status, _, error = cli("fronts", saved, *options)
+    assert (status, error.count("\n"), saved.read_bytes()) == (1, 1, before)
+
+
+def test_recipe_writes_each_maps_fronts_and_remakes_them_for_a_new_threshold(tmp_path):
+    geoseg.write(meander((96, 128), days=2, cloud=0.1)[["sst"]], tmp_path / "scenes.nc")
+
+    def run(fronts):
+        outputs = {"folder": tmp_path / "out", "fronts": fronts}
+        made = geoseg.run({"sources": [tmp_path / "scenes.nc"], "outputs": outputs}).made
+        return made, properties(min(tmp_path.glob("out/fronts/*")))
+
+    _, weak = run(True)
+    made, strong = run({"threshold": 0.12})
+    assert [path.split("/")[0] for path in made] == ["fronts", "fronts"]
+    assert weak.strength.min() < 0.12 < strong.strength.min()
