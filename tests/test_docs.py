@@ -20,6 +20,11 @@ from geoseg.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(python|sh)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+EXAMPLES = [BLOCK.findall(page.read_text("utf-8")) for page in PAGES]
+RELEASED = {
+    page.split()[0]: page
+    for page in re.split(r"(?m)^# ", (ROOT / "tests/release/manual-0.1.0.txt").read_text("utf-8"))[1:]
+}
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in sorted(ROOT.glob("geoseg/**/*.py"))
@@ -52,12 +57,23 @@ def empty_folder(tmp_path, monkeypatch):
 )
 def test_examples_on_the_page_run_in_order(page, demo, empty_folder, cli):
     shutil.copytree(demo, empty_folder / demo.name)
-    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    run_examples(page.read_text("utf-8"), str(page), cli)
+
+
+@pytest.mark.parametrize("name", [name for name in RELEASED if BLOCK.findall(RELEASED[name]) not in EXAMPLES])
+def test_examples_of_the_released_manual_still_run(name, demo, empty_folder, cli):
+    """Pages whose examples are the same today have been run already."""
+    shutil.copytree(demo, empty_folder / demo.name)
+    run_examples(RELEASED[name], name, cli)
+
+
+def run_examples(text, label, cli):
+    names = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         language, code = block.groups()
         if language == "python":
             # Blank lines in front make a traceback give the page's own line numbers.
-            exec(compile("\n" * text.count("\n", 0, block.start(2)) + code, str(page), "exec"), names)
+            exec(compile("\n" * text.count("\n", 0, block.start(2)) + code, label, "exec"), names)
             continue
         for line in code.replace("\\\n", " ").splitlines():
             if line.lstrip().startswith("geoseg "):

@@ -69,21 +69,25 @@ def during(result: xr.Dataset, time: Any) -> xr.Dataset:
 
 
 def _lazy(container: Container, header: xr.Dataset) -> xr.Dataset:
-    maps = {}
-    for name, variable in header.variables.items():
-        if name in header.data_vars and variable.ndim >= header.estimate.ndim:
-            chunks = da.core.normalize_chunks(
-                (1,) * (variable.ndim - 2) + (2048,) * min(variable.ndim, 2), variable.shape
-            )
-            label = f"read-{tokenize(container.path, container.stamp, name)}"
-            meta = np.empty((0,) * variable.ndim, variable.dtype)
-            values = da.map_blocks(partial(_block, container, name), chunks=chunks, name=label, meta=meta)
-            maps[name] = variable.copy(data=values)
     coords = {
         name: v
         for name, v in header.variables.items()
         if name in header.coords or "grid_mapping_name" in v.attrs or "crs_wkt" in v.attrs
     }
+    maps = {}
+    for name, variable in header.variables.items():
+        if name not in coords and variable.dtype.kind in "fiu":
+            # Small maps are read many to a block, which spares a long series a task for each.
+            chunks = da.core.normalize_chunks(
+                ("auto",) * (variable.ndim - 2) + (2048,) * min(variable.ndim, 2),
+                variable.shape,
+                limit=2**20,
+                dtype=np.dtype("f4"),
+            )
+            label = f"read-{tokenize(container.path, container.stamp, name)}"
+            meta = np.empty((0,) * variable.ndim, variable.dtype)
+            values = da.map_blocks(partial(_block, container, name), chunks=chunks, name=label, meta=meta)
+            maps[name] = variable.copy(data=values)
     return xr.decode_cf(xr.Dataset(maps, coords, header.attrs), decode_timedelta=False)
 
 

@@ -13,6 +13,7 @@ import geoseg
 from geoseg.axes import horizontal_axes, pixel_positions, role
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
+from geoseg.provenance import temperature_held, with_attributes
 
 FORMAT_VERSION = 1
 REFERENCES = (
@@ -48,7 +49,7 @@ def conventional(dataset: xr.Dataset, attributes: Mapping[str, Any]) -> xr.Datas
         variable.attrs = _described(name, variable, dataset)
     grid = map_grid(dataset)
     dataset = _in_order(_located(dataset, grid) if grid else dataset, grid)
-    dataset.attrs = storable({**_discovery(dataset, grid), **attributes})
+    dataset.attrs = storable(with_attributes(_discovery(dataset, grid), attributes))
     return dataset
 
 
@@ -100,6 +101,8 @@ def _described(name: str, variable: xr.Variable, dataset: xr.Dataset) -> dict[st
         attrs[key] = " ".join(
             other for other in str(attrs.get(key, "")).split() if other in dataset.variables
         )
+    if any(other.attrs.get("bounds") == name for other in dataset.variables.values()):
+        return {}  # CF's bounds take their meaning from their axis
     if variable.dtype.kind == "M":
         attrs = {key: attrs[key] for key in ("long_name", "comment", "bounds") if key in attrs}
         if name in ("time", time_dim(dataset)):
@@ -112,8 +115,7 @@ def _described(name: str, variable: xr.Variable, dataset: xr.Dataset) -> dict[st
     for key in ("flag_values", "flag_masks"):
         if isinstance(attrs.get(key), list | tuple | np.ndarray):
             attrs[key] = np.asarray(attrs[key], "i1" if variable.dtype == bool else variable.dtype)
-    if not any(other.attrs.get("bounds") == name for other in dataset.variables.values()):
-        attrs.setdefault("long_name", name.replace("_", " "))
+    attrs.setdefault("long_name", name.replace("_", " "))
     return storable(attrs)
 
 
@@ -197,11 +199,10 @@ def _discovery(dataset: xr.Dataset, grid: Grid | None) -> dict[str, Any]:
             "processing_level": "L4",
             "references": REFERENCES,
         }
-    inherited = {
-        k: v for k, v in dataset.attrs.items() if not str(k).startswith(("geospatial_", "time_cov", "_"))
-    }
+    kept = {k: v for k, v in dataset.attrs.items() if not str(k).startswith(("geospatial_", "time_cov", "_"))}
     attrs |= {
-        **inherited,
+        **kept,
+        **temperature_held(dataset.get("estimate", dataset.get("sst", xr.DataArray())).attrs),
         "Conventions": "CF-1.11, ACDD-1.3",
         "standard_name_vocabulary": "CF Standard Name Table v93",
         "history": f"{dataset.attrs.get('history', '')}\n{now} written by {program}".strip(),
@@ -210,17 +211,21 @@ def _discovery(dataset: xr.Dataset, grid: Grid | None) -> dict[str, Any]:
         "geoseg_format_version": np.int32(FORMAT_VERSION),
     }
     time = dataset.coords.get(time_dim(dataset) or "time")
-    if (
-        time is not None
-        and time.dtype.kind == "M"
-        and len(times := pd.DatetimeIndex(time.values.ravel()).dropna())
-    ):
-        attrs |= {
-            "time_coverage_start": timestamp(times.min()),
-            "time_coverage_end": timestamp(times.max()),
-            "time_coverage_duration": (times.max() - times.min()).isoformat(),
-        }
+    if time is not None and time.dtype.kind == "M":
+        attrs |= time_coverage(dataset.variables.get(time.attrs.get("bounds"), time).values)
     return attrs | (_extent(grid) if grid else {})
+
+
+def time_coverage(instants: Any) -> dict[str, str]:
+    """The attributes of a period that runs from the first of some times to the last."""
+    times = pd.DatetimeIndex(np.ravel(instants)).dropna()
+    if times.empty:
+        return {}
+    return {
+        "time_coverage_start": timestamp(times.min()),
+        "time_coverage_end": timestamp(times.max()),
+        "time_coverage_duration": (times.max() - times.min()).isoformat(),
+    }
 
 
 def _extent(grid: Grid) -> dict[str, Any]:
@@ -243,8 +248,8 @@ def _extent(grid: Grid) -> dict[str, Any]:
 
 def encoded(dataset: xr.Dataset) -> dict[str, xr.Variable]:
     """Encode lazily. Floats stay as they are, so no value can wrap."""
-    auxiliary = [name for name in dataset.coords if name not in dataset.dims and name != "crs"]
     bounds = {variable.attrs.get("bounds") for variable in dataset.variables.values()}
+    auxiliary = [name for name in dataset.coords if name not in {*dataset.dims, *bounds, "crs"}]
     variables = {}
     for name, variable in dataset.variables.items():
         variable, kind = variable.copy(deep=False), variable.dtype.kind
@@ -262,6 +267,8 @@ def encoded(dataset: xr.Dataset) -> dict[str, xr.Variable]:
             coder = xr.coders.CFTimedeltaCoder() if kind == "m" else xr.coders.CFDatetimeCoder()
             variable = coder.encode(variable.to_base_variable(), name=name)
             variable.encoding = {}
+            if name in bounds:
+                variable.attrs = {}
         if name in dataset.data_vars and name not in bounds:
             if variable.dtype.kind == "f":
                 variable.attrs["_FillValue"] = variable.dtype.type(np.nan)

@@ -7,6 +7,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -15,7 +16,7 @@ from geoseg.grid import Grid, time_dim
 from geoseg.observations import convert, is_temperature
 from geoseg.status import Status
 from geoseg.writers import netcdf
-from geoseg.writers.conventions import conventional, map_grid
+from geoseg.writers.conventions import conventional, map_grid, time_coverage
 from geoseg.writers.pieces import Pieces
 
 _EPOCH = np.datetime64("1981-01-01", "s")
@@ -38,6 +39,7 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
             units_metadata="temperature: on_scale",
             coverage_content_type="physicalMeasurement",
             ancillary_variables="analysis_error mask",
+            cell_methods=result["estimate"].attrs.get("cell_methods"),
         ),
         # An error is never rounded down to nothing, and the largest that fits stands for any larger.
         "analysis_error": _packed(error.clip(0.001, 32.767), 0.001, 0.0, 0).assign_attrs(
@@ -76,14 +78,27 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces) -> None:
     product = xr.Dataset(variables, attrs=dataset.attrs)
     seconds = ((product["time"].values - _EPOCH) / np.timedelta64(1, "s")).round()
     given = {"keywords": "Oceans > Ocean Temperature > Sea Surface Temperature"}
-    product = conventional(product, {**_described(product), **_given(dataset.attrs), **given})
+    valid = _valid_period(dataset)
+    given |= {"cdm_data_type": "grid", **time_coverage(valid)}
+    product = conventional(product, {**_described(product, valid), **_given(dataset.attrs), **given})
     for key in ("analysed_sst", "analysis_error", "edge", "sea_ice_fraction"):
         product[key].attrs["valid_range"] = variables[key].attrs["valid_range"]
     # The usual int32 runs out in 2049.
     kind = np.int32 if np.abs(seconds).max() < 2**31 else np.float64
     clock = {"long_name": "reference time of sst field", "units": "seconds since 1981-01-01 00:00:00"}
     time = {**product["time"].attrs, **clock, "calendar": "standard"}
-    netcdf.save(product.assign_coords(time=("time", seconds.astype(kind), time)), path, pieces, "time")
+    product = product.assign_coords(time=("time", seconds.astype(kind), time))
+    netcdf.save(product, path, pieces, "time", "NETCDF4_CLASSIC")
+
+
+def _valid_period(dataset: xr.Dataset) -> pd.DatetimeIndex:
+    """The bounds of means. Other maps hold until halfway to the next, and for half a day at most."""
+    time = dataset[time_dim(dataset) or "time"]
+    if bounds := time.attrs.get("bounds"):
+        return pd.DatetimeIndex([dataset[bounds].values.min(), dataset[bounds].values.max()])
+    times = np.unique(time.values)
+    half = np.diff(times).min(initial=np.timedelta64(86400, "s")) / 2
+    return pd.DatetimeIndex([times[0] - half, times[-1] + half])
 
 
 def _on_l4_axes(dataset: xr.Dataset) -> xr.Dataset:
@@ -157,16 +172,19 @@ def _given(attrs: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attrs.items() if not key.startswith("geospatial_")}
 
 
-def _described(product: xr.Dataset) -> dict[str, Any]:
+def _described(product: xr.Dataset, valid: pd.DatetimeIndex) -> dict[str, Any]:
     """The global attributes that the GDS asks for. A producer replaces those that only it can know."""
-    grid, times = Grid.of(product), pd.DatetimeIndex(product["time"].values)
+    grid = Grid.of(product)
     south, north, west, east = (float(edge) for edge in (*grid.ys[[0, -1]], *grid.xs[[0, -1]]))
-    corners = ((south, west), (north, west), (north, east), (south, east), (south, west))
+    # Across the date line the GDS has the western limit above the eastern, and its polygons stay within ±180.
+    spans = [(west, east)] if east <= 180 else [(west, 180), (-180, east := east - 360)]
+    boxes = [shapely.box(south, left, north, right) for left, right in spans]
     step = float(np.ptp(grid.ys) / max(grid.ys.size - 1, 1))
     unknown = ("institution", "license", "instrument", "platform", "metadata_link", "acknowledgment")
-    people = (f"{who}_{what}" for who in ("creator", "publisher") for what in ("name", "url", "email"))
+    people = (f"{who}_{what}" for who in ("creator", "publisher") for what in ("name", "email"))
     return {
         **dict.fromkeys((*unknown, *people), "unknown"),
+        **dict.fromkeys(("creator_url", "publisher_url"), "https://unknown.invalid"),  # it must be a URL
         "id": "GEOSEG-L4",
         "naming_authority": "org.ghrsst",
         "project": "Group for High Resolution Sea Surface Temperature",
@@ -181,11 +199,12 @@ def _described(product: xr.Dataset) -> dict[str, Any]:
         "keywords_vocabulary": "NASA Global Change Master Directory (GCMD) Science Keywords",
         "geospatial_lat_resolution": np.float32(step),
         "geospatial_lon_resolution": np.float32(np.ptp(grid.xs) / max(grid.xs.size - 1, 1)),
-        "geospatial_bounds": f"POLYGON (({', '.join(f'{lat:.6g} {lon:.6g}' for lat, lon in corners)}))",
+        "geospatial_bounds": shapely.to_wkt(shapely.MultiPolygon(boxes) if len(boxes) > 1 else boxes[0], 4),
+        "geospatial_lon_max": east,
         "geospatial_bounds_crs": "EPSG:4326",
         # GDS 2.0, which MUR follows, has these instead.
-        "start_time": f"{times.min():%Y%m%dT%H%M%SZ}",
-        "stop_time": f"{times.max():%Y%m%dT%H%M%SZ}",
+        "start_time": f"{valid[0]:%Y%m%dT%H%M%SZ}",
+        "stop_time": f"{valid[1]:%Y%m%dT%H%M%SZ}",
         "southernmost_latitude": np.float32(south),
         "northernmost_latitude": np.float32(north),
         "westernmost_longitude": np.float32(west),

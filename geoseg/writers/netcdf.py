@@ -3,6 +3,7 @@
 import errno
 import os
 from pathlib import Path
+from typing import Any
 
 import h5py
 import netCDF4
@@ -15,14 +16,16 @@ from geoseg.writers.conventions import encoded
 from geoseg.writers.pieces import Pieces, chunk_shape, deflate, is_chunked
 
 
-def save(dataset: xr.Dataset, path: Path, pieces: Pieces, unlimited: str | None = None) -> None:
+def save(
+    dataset: xr.Dataset, path: Path, pieces: Pieces, unlimited: str | None = None, model: Any = "NETCDF4"
+) -> None:
     """Write a Dataset that already follows the conventions."""
     variables = pieces.compute(encoded(dataset), deflate)
     # Neither C library may be entered by two threads, and xarray's readers wait on this lock. Nothing is
     # computed while it is held, so it cannot deadlock.
     with NETCDF_LOCK:
         try:
-            _lay_out(dataset, variables, path, unlimited)
+            _lay_out(dataset, variables, path, unlimited, model)
             with h5py.File(path, "r+", locking=False) as file:
                 for name, variable in variables.items():
                     if is_chunked(variable):
@@ -37,9 +40,9 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces, unlimited: str | None 
 
 
 def _lay_out(
-    dataset: xr.Dataset, variables: dict[str, xr.Variable], path: Path, unlimited: str | None
+    dataset: xr.Dataset, variables: dict[str, xr.Variable], path: Path, unlimited: str | None, model: Any
 ) -> None:
-    with netCDF4.Dataset(path, "w") as file:
+    with netCDF4.Dataset(path, "w", format=model) as file:
         file.setncatts(_as_characters(dataset.attrs))
         for dim, size in dataset.sizes.items():
             file.createDimension(str(dim), None if dim == unlimited else size)

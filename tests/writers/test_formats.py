@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import geoseg
 from geoseg import GeosegError
+from geoseg.readers.results import open_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -190,3 +191,33 @@ def test_stacked_axis_is_refused_with_the_remedy(tmp_path):
     with pytest.raises(geoseg.GeosegError, match="unstack"):
         geoseg.write(field.to_dataset(), tmp_path / "out.nc")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("chunks", [None, {"realization": 1, "time": 1}])
+@pytest.mark.parametrize("name", ["out.nc", "out.zarr", "out.tif", "l4.nc"])
+def test_draws_and_time_bounds_are_written_and_read_back(make_result, tmp_path, cf_faults, name, chunks):
+    result, half = make_result(), np.timedelta64(3, "D")
+    result["draws"] = (result.estimate + xr.DataArray(np.float32([0, 1, 2]), dims="realization")).transpose(
+        "realization", ...
+    )
+    result.draws.attrs = result.estimate.attrs
+    result.coords["realization"] = ("realization", np.int32([0, 1, 2]), {"units": "1"})
+    result.coords["time_bounds"] = ("time", "bounds"), result.time.values[:, None] + [-half, half]
+    result.time.attrs["bounds"] = "time_bounds"
+    path = geoseg.write(
+        result.chunk(chunks) if chunks else result,
+        tmp_path / name,
+        format="ghrsst" if name == "l4.nc" else None,
+    )
+    if name == "out.tif":
+        with rasterio.open(path) as file:
+            band = file.descriptions.index("draws 2 2024-05-01T12:00:01Z") + 1
+            np.testing.assert_array_equal(file.read(band), result.draws[2, 0, ::-1])
+        return
+    assert xr.load_dataset(path).time_coverage_start == "2024-04-28T12:00:01Z"
+    if name == "out.nc":
+        assert cf_faults(path, weight=2) == []
+    if name != "l4.nc":
+        back = open_results(path)
+        np.testing.assert_array_equal(back.draws, result.draws)
+        np.testing.assert_array_equal(back.time_bounds, result.time_bounds)

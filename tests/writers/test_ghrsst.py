@@ -1,6 +1,9 @@
+from urllib.parse import urlsplit
+
 import netCDF4
 import numpy as np
 import pytest
+import shapely
 import xarray as xr
 
 import geoseg
@@ -65,3 +68,19 @@ def test_what_the_format_cannot_hold_is_refused(make_result, tmp_path):
     result.estimate.attrs = {"units": "mg m-3"}
     with pytest.raises(GeosegError, match="segmented temperature"):
         geoseg.write(result, tmp_path / "l4.nc", format="ghrsst")
+
+
+def test_discovery_attributes_have_the_forms_that_the_specification_gives(make_result, tmp_path):
+    result = make_result((4, 14), days=1).assign_coords(lon=np.arange(170.0, 184))
+    with netCDF4.Dataset(geoseg.write(result, tmp_path / "l4.nc", format="ghrsst")) as file:
+        assert (file.data_model, file.cdm_data_type) == ("NETCDF4_CLASSIC", "grid")
+        assert (file.time_coverage_start, file.time_coverage_end) == (
+            "2024-05-01T00:00:01Z",
+            "2024-05-02T00:00:01Z",
+        )
+        assert (file.geospatial_lon_min, file.geospatial_lon_max) == (170, -177)
+        assert [part.bounds[1::2] for part in shapely.from_wkt(file.geospatial_bounds).geoms] == [
+            (170, 180),
+            (-180, -177),
+        ]
+        assert urlsplit(file.publisher_url).hostname
