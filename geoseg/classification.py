@@ -14,6 +14,7 @@ from geoseg.axes import horizontal_axes, time_dim
 from geoseg.errors import GeosegError
 from geoseg.mixtures import MOST_CLASSES, Settings, count_by_bic, fit
 from geoseg.observations import is_temperature, screen
+from geoseg.provenance import inherited
 
 _WATER_MASSES = 3  # a sea is a continuum, in which BIC finds as many classes as it is allowed
 _IMAGES_FOR_BIC = 8
@@ -118,7 +119,9 @@ def classify(
         {"long_name": "class, by rising mean"},
     )
     _describe(result, field)
-    result.attrs = {key: origin.attrs[key] for key in ("source",) if key in origin.attrs}
+    result.attrs = {key: origin.attrs[key] for key in ("source",) if key in origin.attrs} | inherited(
+        [origin.attrs]
+    )
     result.attrs |= {f"geoseg_{name}": value for name, value in {"classes": count, **asdict(chosen)}.items()}
     result.encoding["sources"] = list(origin.encoding.get("sources", ()))
     return result

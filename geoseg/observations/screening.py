@@ -22,6 +22,7 @@ from geoseg.observations.rules import Rules
 from geoseg.observations.swaths import finish_swath
 from geoseg.observations.units import guessed_units
 from geoseg.projections import MAPPING_MARKS
+from geoseg.provenance import inherited
 from geoseg.storage.locations import public
 
 
@@ -113,7 +114,7 @@ def screen(
         found |= overrides.given(sea, observation_error, frame.sst, grid, rules.dtype)
         if "sea" not in found:
             found["sea"] = _coastline(frame, grid)
-        scene = described(xr.Dataset(found, coords), rules.attrs, paths)
+        scene = described(xr.Dataset(found, coords, inherited([data.attrs])), rules.attrs, paths)
         if not paths and screened:
             scene.attrs = dict(data.attrs)
         if not screened and not (grid and grid.georeferenced) and pixel_positions(scene):

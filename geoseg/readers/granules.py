@@ -19,6 +19,7 @@ from geoseg.observations.quantities import named_as_sst
 from geoseg.observations.rules import Rules
 from geoseg.observations.units import guessed_units
 from geoseg.projections import MAPPING_MARKS
+from geoseg.provenance import inherited
 from geoseg.readers.containers import MOST_SWATH_PIXELS, Container
 from geoseg.readers.windows import Indices, Subset, runs
 
@@ -151,7 +152,7 @@ def open_granule(
         np.arange(field.sizes.get(clock, 1)),
         whole,
         {key: Packing.of(header.variables[key]) for key in positions or ()},
-        {key: str(header.attrs[key]) for key in _TRAITS if key in header.attrs},
+        {key: str(header.attrs[key]) for key in _TRAITS if key in header.attrs} | inherited([header.attrs]),
     )
     if not rules.attrs.get("units") and (
         units := _units(granule, named_as_sst(f"{name} {label}", field.attrs))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid, checked_box, time_dim
+from geoseg.provenance import inherited
 from geoseg.readers.containers import Container
 from geoseg.readers.formats import container_of
 from geoseg.readers.windows import window
@@ -41,6 +42,7 @@ def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Data
         parts = [other[shared] for _, other in results]
         result = xr.concat(parts, "time", "all", "minimal", "override", join="override")
         result = result.drop_duplicates("time").sortby("time")
+        result.attrs |= inherited(other.attrs for _, other in results)
     if bbox is not None:
         grid = Grid.of(result)
         if not grid.georeferenced or (cut := window(grid, checked_box(bbox))) is None:

@@ -17,6 +17,7 @@ from geoseg.observations.extents import Extent, grid_extent, swath_extent
 from geoseg.observations.screening import described
 from geoseg.observations.series import in_time_order, joined
 from geoseg.observations.swaths import is_swath, may_hide_cloud
+from geoseg.provenance import inherited
 from geoseg.readers.formats import container_of
 from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.stacks import gridded_scene, swath_scene
@@ -192,6 +193,7 @@ class Selection:
             scenes = [regrid(scene, target) for scene in scenes]
         scene = in_time_order(joined(scenes)) if granules[0].times is not None else scenes[0].isel(time=0)
         ordered = sorted(granules, key=lambda granule: granule.start)
+        scene.attrs |= inherited(granule.traits for granule in ordered)
         return described(scene, scene.sst.attrs, [granule.container.origin for granule in ordered])
 
     def _why_empty(self) -> str:

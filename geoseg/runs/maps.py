@@ -14,6 +14,7 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.observations.screening import described
 from geoseg.observations.series import joined
+from geoseg.provenance import inherited
 from geoseg.runs.inputs import Input
 from geoseg.runs.inventory import Scene, seconds_of
 from geoseg.runs.plan import Map
@@ -124,11 +125,9 @@ def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple
             stacks = [blank.assign(sst=xr.full_like(blank.sst, np.nan))]
         result = _segmented(recipe, stacks, times)
         for step, each in enumerate(group):
-            names = dict.fromkeys(window.layers[scene.id].data.attrs["source"] for scene in each.scenes)
-            yield (
-                each,
-                result.isel(time=slice(step, step + 1)).assign_attrs(source=", ".join(names) or "none"),
-            )
+            inputs = [window.layers[scene.id].data.attrs for scene in each.scenes]
+            source = ", ".join(dict.fromkeys(attrs["source"] for attrs in inputs)) or "none"
+            yield each, result.isel(time=slice(step, step + 1)).assign_attrs(inherited(inputs), source=source)
 
 
 def _stacked(layers: list[_Layer]) -> xr.Dataset:

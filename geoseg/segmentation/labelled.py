@@ -9,6 +9,7 @@ import xarray as xr
 from geoseg.errors import GeosegError
 from geoseg.grid import time_dim
 from geoseg.observations import screen
+from geoseg.provenance import inherited, temperature_held
 from geoseg.segmentation.methods import DEFAULT_METHOD, chosen_method
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
 from geoseg.segmentation.sensors import on_one_grid, per_sensor
@@ -109,6 +110,9 @@ def segment(
         )
     else:
         result = chosen.implementation.run(scenes[0], chosen.name, preset, **parameters)
+    result.attrs |= inherited(scene.attrs for scene in scenes)
+    subject = scenes[0].sst.attrs.get("long_name")
+    result.attrs |= temperature_held(result.estimate.attrs | {"long_name": subject})
     return _exponential(result) if logarithmic else result
 
 

@@ -201,8 +201,8 @@ def _discovery(dataset: xr.Dataset, grid: Grid | None) -> dict[str, Any]:
         }
     kept = {k: v for k, v in dataset.attrs.items() if not str(k).startswith(("geospatial_", "time_cov", "_"))}
     attrs |= {
-        **kept,
         **temperature_held(dataset.get("estimate", dataset.get("sst", xr.DataArray())).attrs),
+        **kept,
         "Conventions": "CF-1.11, ACDD-1.3",
         "standard_name_vocabulary": "CF Standard Name Table v93",
         "history": f"{dataset.attrs.get('history', '')}\n{now} written by {program}".strip(),

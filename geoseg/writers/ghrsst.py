@@ -97,7 +97,7 @@ def _valid_period(dataset: xr.Dataset) -> pd.DatetimeIndex:
     if bounds := time.attrs.get("bounds"):
         return pd.DatetimeIndex([dataset[bounds].values.min(), dataset[bounds].values.max()])
     times = np.unique(time.values)
-    half = np.diff(times).min(initial=np.timedelta64(86400, "s")) / 2
+    half = min([*np.diff(times), np.timedelta64(86400, "s")]) / 2
     return pd.DatetimeIndex([times[0] - half, times[-1] + half])
 
 
