@@ -6,9 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 import geoseg
-from benchmarks.reporting import scoring
+from benchmarks.datasets import ANALYSES, SHORT_STACKS, opened
+from benchmarks.reporting import DATA
 from benchmarks.tables import Table
 from geoseg.status import Status
+from geoseg.validation.peers import gdal_fill
 
 SEEDS = range(2000, 2005)
 SHAPES = {
@@ -36,11 +38,13 @@ def shares(scene, sea, fronts, shape, seed):
 
 
 if __name__ == "__main__":
-    score, table, rows = scoring(), Table("Scene", *SHAPES), []
-    clearest = [(n, s[s.count(["lat", "lon"]).values.argmax()], sea) for n, s, sea in score["real_stacks"]()]
-    for name, scene, sea in [*clearest, *score["clear_scenes"]()]:
+    table, rows = Table("Scene", *SHAPES), []
+    for name, scenes in opened(DATA, SHORT_STACKS | ANALYSES):
+        scene, sea = scenes.sst, scenes.sea
+        if "time" in scene.dims:
+            scene = scene[scene.count(["lat", "lon"]).values.argmax()]
         clear = scene.notnull().values & sea.values
-        slope = np.hypot(*np.gradient(ndimage.gaussian_filter(score["gdal_fill"](scene.values), 1.5)))
+        slope = np.hypot(*np.gradient(ndimage.gaussian_filter(gdal_fill(scene.values), 1.5)))
         fronts = clear & (slope > np.quantile(slope[clear], 0.9))
         rows.append([np.mean([shares(scene, sea, fronts, s, k) for k in SEEDS], 0) for s in SHAPES.values()])
         table.row(name, *(f"{blobs:.0%}; {lost:.1%}" for blobs, lost in rows[-1]))

@@ -21,7 +21,11 @@ def validate(
             help="Save the scores (.json) or a picture (.png). May be repeated.",
         ),
     ] = None,
-    samples: Annotated[int, typer.Option(metavar="N", help="Trials, each one cloud over one scene.")] = 10,
+    samples: Annotated[int, typer.Option(metavar="N", help="Scenes to test, each under every sky.")] = 10,
+    skies: Annotated[
+        list[str] | None,
+        typer.Option("--sky", metavar="NAME", help="Try only this kind of day, and partly. May be repeated."),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Chooses the scenes and the clouds.")] = 0,
     hours: Annotated[
         float,
@@ -45,9 +49,10 @@ def validate(
         bool, typer.Option("--past-only", help="Let geoseg and persistence use no later scene.")
     ] = False,
 ) -> None:
-    """Measure the error on your own data, beside GDAL's fillnodata and persistence.
+    """Measure the error on your own data for each kind of day, and warn if the error bars mislead.
 
-    Clear pixels are hidden under the data's own clouds, filled, and compared with what was hidden.
+    Clear pixels are hidden under the data's own clouds, filled, and compared with what was hidden, beside
+    plain fills.
     """
     from rich.console import Console
     from rich.progress import Progress
@@ -66,6 +71,7 @@ def validate(
         "seed": seed,
         "hours": hours,
         "size": size,
+        "skies": skies,
         "method": method,
     }
     chosen |= {"preset": preset, "time_window": time_window, "past_only": past_only or None}

@@ -89,7 +89,7 @@ class Archive:
     def shown(self, step: int, tile: Tile, cloud: Mask, hours: float, days: float | None) -> list[xr.Dataset]:
         """Each sensor's tile within `days` of a scene, with `cloud` laid over it for `hours` either side.
 
-        If `days` is None, the first sensor keeps only that scene.
+        If `days` is None, the first sensor keeps only that scene. A scene that is hidden whole is withheld.
         """
         parts = []
         for scene, footprint in zip(self.scenes, self.footprints, strict=True):
@@ -104,6 +104,10 @@ class Archive:
                     part, now = part.isel({time: near}), xr.Variable(time, apart[near] <= hours)
                 else:
                     now = xr.Variable((), apart[0] <= hours)
+            if footprint == 1 and cloud.all():
+                if not now.values.all():
+                    parts.append(part.isel({time: ~now.values}) if now.ndim else part)
+                continue
             for name in ("sst", "observation_error"):
                 if name in part and footprint == 1:
                     field = part.variables[name]

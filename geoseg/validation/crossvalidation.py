@@ -19,13 +19,14 @@ from geoseg.segmentation.schedule import output_times
 from geoseg.segmentation.sensors import on_one_grid, per_sensor
 from geoseg.validation import experiment, scores
 from geoseg.validation.archive import Archive, unread
-from geoseg.validation.hiding import Trial, trials
+from geoseg.validation.hiding import PARTLY, SKIES, Design, Sky, Trial, trials
 from geoseg.validation.peers import SMOOTHINGS
 from geoseg.validation.report import Report
 
 MOST_SAMPLES = 10_000
 _CLOUDS = {
     "borrowed": "the real clouds of another time",
+    "piled": "the real clouds of several other times",
     "shifted": "shifted copies of the scene's own clouds",
     "synthetic": "synthetic cloud",
 }
@@ -38,6 +39,7 @@ def validate(
     seed: int = 0,
     hours: float = 6.0,
     size: int = 1024,
+    skies: str | Sequence[str] | None = None,
     sea: Any = None,
     observation_error: Any = None,
     variable: Hashable | None = None,
@@ -53,27 +55,30 @@ def validate(
     data : Dataset, DataArray or a list of them
         A scene or a stack, as for `segment`. Of several sensors, the first of the sharpest is scored.
     samples : int
-        The number of trials. Each lays one cloud over one scene, and the scenes are spread over the data.
+        The number of scenes to test, which are spread over the data. Each is put under every sky.
     seed : int
         Chooses the scenes and the clouds.
     hours : float
         Clouds persist, so the same pixels are hidden in the scenes within this many hours.
     size : int
         A scene with a side longer than this many pixels is cut into tiles, and each trial takes one.
+    skies : list of str, optional
+        The kinds of day to try besides "partly": any of "spell", "overcast", "blank", "between" and
+        "forecast". By default, all that the data and the method allow.
     sea, observation_error, variable, grid
         As for `segment`.
     times : str or list of dates, optional
         Score only the scenes nearest to these times. The others still help to fill them.
     progress : callable, optional
-        Called after each trial.
+        Called after each sample.
     **options
         Passed to `segment`, such as ``past_only``, ``time_window``, ``method`` or ``edge_threshold``.
 
     Returns
     -------
     Report
-        Error, bias and gradient error (in the data's units, and per km) and the error bars' coverage:
-        overall, at fronts and by distance from the nearest pixel that was shown.
+        The error and the error bars' coverage by kind of day, with warnings where the bars mislead, and for
+        partly cloudy days also at fronts and by distance from the nearest pixel that was shown.
 
     Examples
     --------
@@ -91,19 +96,25 @@ def validate(
             raise GeosegError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
     if not (isinstance(hours, Real) and 0 <= hours < np.inf):
         raise GeosegError(f"hours is {hours!r}. Give the time that a cloud stays, in hours: 0 or more.")
+    chosen = _skies(skies)
     options = {name: value for name, value in options.items() if value is not None}
     scenes, footprints = _screened(data, variable, sea, observation_error, grid)
     archive = Archive(scenes, footprints, size)
+    window, past_only = experiment.window_of(archive, options), bool(options.get("past_only"))
+    design = Design(chosen, samples, seed, hours, window or 0, past_only)
 
-    rows, parts, counts, example = [], [], Counter[str](), None
-    steps = _steps(archive, times, bool(options.get("past_only")))
-    for trial in trials(archive, steps, samples, hours, np.random.default_rng(seed)):
-        if outcome := experiment.run(archive, trial, hours, options):
-            rows.append(_described(archive, trial))
-            parts.append(outcome.sums)
-            counts.update(outcome.counts)
-            if example is None or outcome.maps.error.count() > example.error.count():
-                example = outcome.maps
+    rows, parts, maps, counts, example = [], [], [], Counter[str](), None
+    for sample in trials(archive, _steps(archive, times, past_only), design):
+        for trial in sample:
+            outcome = experiment.run(archive, trial, options)
+            counts.update(outcome.counts | {trial.sky.name: 1})
+            if outcome.scores:
+                maps.append({"sky": trial.sky.name} | _described(archive, trial) | outcome.scores)
+            if outcome.maps is not None:
+                rows.append(_described(archive, trial))
+                parts.append(outcome.sums)
+                if example is None or outcome.maps.error.count() > example.error.count():
+                    example = outcome.maps
         if progress:
             progress()
     if example is None:
@@ -112,18 +123,27 @@ def validate(
         )
 
     table, each, passes = _tables(parts, rows)
-    sst = archive.first.sst
+    sky_trials = pd.DataFrame(sorted(maps, key=lambda row: list(SKIES).index(row["sky"])))
+    untried = [sky.name for sky in chosen if not counts[sky.name]]
     settings = {"samples": samples, "seed": seed, "hours": hours, "size": size, "gdal_smoothing": passes}
     return Report(
         table=table,
         trials=each,
-        notes=_notes(archive, each, counts, hours),
-        units=_units(sst),
+        sky_trials=sky_trials,
+        notes=_notes(archive, each, counts, hours, untried),
+        units=_units(archive.first.sst),
         length="km" if archive.grid.georeferenced else "px",
-        settings=settings | options,
+        settings=settings | {"skies": [sky.name for sky in chosen]} | options,
         example=example,
         sources=[path for scene in scenes for path in scene.encoding.get("sources", ())],
     )
+
+
+def _skies(names: Any) -> list[Sky]:
+    names = list(SKIES) if names is None else list(np.ravel(names).tolist())
+    if unknown := [name for name in names if name not in list(SKIES)]:
+        raise GeosegError(f"there is no sky called {unknown[0]!r}. Choose from {', '.join(SKIES)}.")
+    return [sky for sky in SKIES.values() if sky is PARTLY or sky.name in names]
 
 
 def _screened(
@@ -189,9 +209,11 @@ def _units(sst: xr.DataArray) -> str:
     return "" if (units := str(sst.attrs.get("units", ""))) == "1" else units
 
 
-def _notes(archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: float) -> list[str]:
+def _notes(
+    archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: float, untried: list[str]
+) -> list[str]:
     pixels, kinds = each.pixels.sum(), each.cloud.value_counts()
-    sample = f"{pixels:,} clear pixels were hidden in {len(each)} trial{'s' * (len(each) > 1)}"
+    sample = f"{pixels:,} clear pixels were hidden in {len(each)} partly cloudy trial{'s' * (len(each) > 1)}"
     if archive.count > 1:
         sample += f", on {each.time.nunique():,} of {archive.count:,} times"
     if len(archive.tiles) > 1:
@@ -204,6 +226,11 @@ def _notes(archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: fl
         notes.append(
             "The input is gap-free, or has no cloud of a usable size to borrow. An analysis is smoother than "
             "the sea and has no gaps at other times, so expect larger errors from real observations."
+        )
+    if untried:
+        notes.append(
+            f"Not tried: {', '.join(untried)}. They need other scenes near in time, and a method that uses "
+            "them."
         )
     if len(archive.scenes) > 1:
         through = sum(footprint > 1 for footprint in archive.footprints)
@@ -224,6 +251,8 @@ def _notes(archive: Archive, each: pd.DataFrame, counts: Counter[str], hours: fl
         )
     if counts["unfilled"]:
         notes.append(f"{counts['unfilled']:,} more pixels are left out because geoseg gave them no estimate.")
+    if counts["lost"]:
+        notes.append(f"Under the other skies, {counts['lost']:,} hidden pixels got no estimate and no score.")
     return [
         *notes,
         "Depth is the distance to the nearest pixel shown. Fronts are the steepest tenth of the pixels.",

@@ -14,8 +14,8 @@ from geoseg.segmentation import TIME_WINDOW, chosen_method, segment
 from geoseg.segmentation.schedule import window_days
 from geoseg.validation import scores
 from geoseg.validation.archive import Archive, Mask
-from geoseg.validation.hiding import Trial
-from geoseg.validation.peers import SMOOTHINGS, gdal_fill, persistence
+from geoseg.validation.hiding import PARTLY, Trial
+from geoseg.validation.peers import SMOOTHINGS, NearestViews, gdal_fill, plain_fills
 
 COLD_KELVIN = 3.0
 """A pixel this much colder than 99% of its scene is unflagged cloud, and no truth to score against."""
@@ -23,78 +23,99 @@ COLD_KELVIN = 3.0
 
 @dataclass(frozen=True)
 class Outcome:
-    """A trial's sums, its counts of pixels that were left out or had no other view, and its maps."""
+    """What came of a trial.
 
-    sums: pd.DataFrame
+    Attributes
+    ----------
+    scores : dict
+        The map's scores beside the plain fill.
+    counts : dict
+        The pixels that were left out, or had no other view.
+    sums, maps : optional
+        Under a partly cloudy sky, the sums of errors by depth, and the fields of the report's example.
+    """
+
+    scores: dict[str, float]
     counts: dict[str, int]
-    maps: xr.Dataset
+    sums: pd.DataFrame | None = None
+    maps: xr.Dataset | None = None
 
 
-def run(archive: Archive, trial: Trial, hours: float, options: dict[str, Any]) -> Outcome | None:
-    """Score a trial with `segment`'s options. None if no hidden pixel can be scored."""
-    window = options.get("time_window")
-    days = window_days(TIME_WINDOW if window is None else window)
-    result = _segmented(archive, trial, hours, days, options)
-    truth = trial.truth
-    shown = np.where(trial.cloud, np.nan, truth)
-    estimate = archive.scored(result.estimate.values)
-    covered = trial.cloud & np.isfinite(truth)
-    cold = covered & _cold(truth, archive.first.sst)
-    hidden = covered & ~cold & np.isfinite(estimate)
-    if not hidden.any():
+def window_of(archive: Archive, options: dict[str, Any]) -> float | None:
+    """The days on either side from which `segment` will use scenes. None if it takes no account of time."""
+    method = chosen_method(options.get("method"), options.get("preset"), options.get("dim"))
+    if not method.uses_time or archive.clock is None:
         return None
+    return window_days(options.get("time_window", TIME_WINDOW))
 
-    fills = {f"gdal {passes}": gdal_fill(shown, passes) for passes in SMOOTHINGS}
-    counts = {"cold": cold.sum(), "unfilled": (covered & ~cold & ~hidden).sum(), "unseen": 0}
-    if archive.count > 1:
-        last = persistence(archive, trial, hidden, hours, days or TIME_WINDOW, bool(options.get("past_only")))
-        fills["persistence"] = np.where(np.isnan(last), fills[f"gdal {SMOOTHINGS[-1]}"], last)
-        counts["unseen"] = np.isnan(last[hidden]).sum()
-    errors = {name: fill - truth for name, fill in {"geoseg": estimate, **fills}.items()}
+
+def run(archive: Archive, trial: Trial, options: dict[str, Any]) -> Outcome:
+    """Score a trial with `segment`'s options. It has no scores if no hidden pixel can be scored."""
+    window = window_of(archive, options)
+    result = _segmented(archive, trial, window, options)
+    truth, shown = trial.truth, np.where(trial.cloud, np.nan, trial.truth)
+    error = archive.scored(result.estimate.values) - truth
+    covered = trial.cloud & np.isfinite(truth)
+    cold = covered & leaked_cloud(truth, archive.first.sst)
+    hidden = covered & ~cold & np.isfinite(error)
+    unfilled = int((covered & ~cold & ~hidden).sum())
+    counts = {"cold": int(cold.sum()), "unfilled": unfilled} if trial.sky is PARTLY else {"lost": unfilled}
+    views = NearestViews(archive, trial, window or TIME_WINDOW)
+    plain = [(fill - truth)[hidden] for fill in plain_fills(shown, views)]
+    if not (hidden.any() and plain):
+        return Outcome({}, counts)
 
     grid = archive.grid.window(*trial.tile)
-    spacing = grid.spacing_km()
-    rows = scores.groups(truth, np.isfinite(shown), hidden, spacing, "km" if grid.georeferenced else "px")
-    sums = scores.sums(errors, _spread(result, archive.logarithmic), hidden, rows, spacing)
+    spacing, spread = grid.spacing_km(), _spread(result, archive)
+    fronts = scores.at_fronts(truth, hidden, spacing)
+    of_map = scores.of_map(error[hidden], spread[hidden], plain, fronts)
+    if trial.sky is not PARTLY:
+        return Outcome(of_map, counts)
+
+    fills = {f"gdal {passes}": gdal_fill(shown, passes) for passes in SMOOTHINGS}
+    if archive.count > 1:
+        nearest = views.persistence()
+        fills["persistence"] = np.where(np.isnan(nearest), fills[f"gdal {SMOOTHINGS[-1]}"], nearest)
+        counts["unseen"] = int(np.isnan(nearest[hidden]).sum())
+    errors = {"geoseg": error} | {name: fill - truth for name, fill in fills.items()}
+    rows = scores.groups(fronts, np.isfinite(shown), hidden, spacing, "km" if grid.georeferenced else "px")
     maps = result[["estimate", "status", "observation"]]
-    maps["error"] = archive.plane, np.where(hidden, errors["geoseg"], np.nan)
-    return Outcome(sums, {name: int(count) for name, count in counts.items()}, maps)
+    maps["error"] = archive.plane, np.where(hidden, error, np.nan)
+    return Outcome(of_map, counts, scores.sums(errors, spread, hidden, rows, spacing), maps)
 
 
-def _segmented(
-    archive: Archive, trial: Trial, hours: float, days: float, options: dict[str, Any]
-) -> xr.Dataset:
-    """The one map of the trial's time. Only the default method uses other times."""
-    method = chosen_method(options.get("method"), options.get("preset"), options.get("dim"))
-    if method.uses_time and archive.clock is not None:
-        scenes = archive.shown(trial.step, trial.tile, trial.cloud, hours, days)
-        options = {**options, "times": [archive.clock[trial.step]]}
-    else:
-        scenes = archive.shown(trial.step, trial.tile, trial.cloud, hours, None)
+def _segmented(archive: Archive, trial: Trial, window: float | None, options: dict[str, Any]) -> xr.Dataset:
+    """The one map of the trial's time."""
+    scenes = archive.shown(trial.step, trial.tile, trial.cloud, trial.hours, window)
+    if window is not None and archive.clock is not None:
+        options = {**options, "times": [archive.clock[trial.step]], "past_only": trial.past_only}
     result = segment(scenes if len(scenes) > 1 else scenes[0], **options)
     wanted = ["estimate", "uncertainty", "observation_error", "status", "observation", "white_noise"]
     result = result[[name for name in wanted if name in result]]
     return result.isel({dim: 0 for dim in result.dims if dim not in archive.plane}).compute()
 
 
-def _cold(truth: NDArray, sst: xr.DataArray) -> Mask:
+def leaked_cloud(truth: NDArray, sst: xr.DataArray) -> Mask:
+    """The pixels of one scene of `sst` that are too cold to be sea."""
     if not holds_sst("", sst.attrs):
         return np.zeros(truth.shape, bool)
     return truth < np.nanquantile(truth, 0.01) - COLD_KELVIN / kelvin_per_unit(sst)
 
 
-def _spread(result: xr.Dataset, logarithmic: bool) -> NDArray:
+def _spread(result: xr.Dataset, archive: Archive) -> NDArray:
     """The standard deviation of the estimate less a hidden observation.
 
-    It includes the sensor's noise. The error that neighbouring pixels share is in both the estimate and the
-    observation, so it cancels, and is taken out of each.
+    It includes the sensor's noise. Of an error that comes with the data, most is a bias that is in both the
+    estimate and the observation. That part cancels, and is taken out of each.
     """
-    scale = result.estimate.values if logarithmic else 1
+    scale = result.estimate.values if archive.logarithmic else 1
     noise = (result.observation_error.values / scale) ** 2
     known = np.isfinite(noise)
     typical = np.median(noise[known]) if known.any() else 0
-    shared = np.fmax(typical - float(result.get("white_noise", np.nan)) ** 2, 0)
     variances = (result.uncertainty.values / scale) ** 2, np.where(known, noise, typical)
+    if "observation_error" not in archive.first:
+        return np.sqrt(sum(variances))
+    shared = np.fmax(typical - float(result.get("white_noise", np.nan)) ** 2, 0)
     # The shared part is a typical value. Where a pixel's stated error is smaller, so is its share of it.
     shared = shared * np.minimum(variances[1] / (typical or 1), 1)
     return np.sqrt(sum(np.maximum(variance - shared, 0) for variance in variances))

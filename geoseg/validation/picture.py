@@ -16,6 +16,7 @@ from geoseg.plots.layers import MapSeries
 from geoseg.plots.overlays import overlays
 from geoseg.plots.pictures import LONGEST_SIDE
 from geoseg.validation.peers import NAMES
+from geoseg.validation.scores import by_sky
 
 _PENS = {"geoseg": ("#0b6e8a", "o"), "gdal": ("#8c8c8c", "s"), "persistence": ("#d9822b", "^")}
 _IDEAL = {1: 0.683, 2: 0.954}
@@ -23,7 +24,13 @@ _CHART_INCHES = 3.0
 
 
 def draw(
-    figure: Figure, table: pd.DataFrame, example: xr.Dataset, headline: str, units: str, length: str
+    figure: Figure,
+    table: pd.DataFrame,
+    sky_trials: pd.DataFrame,
+    example: xr.Dataset,
+    headline: str,
+    units: str,
+    length: str,
 ) -> Figure:
     """Fill an empty figure with those fields of a report."""
     series = MapSeries(example, ["observation", "estimate", "error"], LONGEST_SIDE)
@@ -47,9 +54,9 @@ def draw(
         maps.axes[1].set_title(f"(b) Estimate, {when}", loc="left", fontsize=10)
 
     height = float(np.clip(3.7 * series.proportions, 1.2, 5))
-    figure.set_size_inches(14.5, height + _CHART_INCHES + 1.8)
+    figure.set_size_inches(14.5, height + 2 * _CHART_INCHES + 2.4 + 0.2 * headline.count("\n"))
     figure.set_layout_engine("constrained")
-    cells = figure.add_gridspec(2, 3, height_ratios=[height, _CHART_INCHES])
+    cells = figure.add_gridspec(3, 3, height_ratios=[height, _CHART_INCHES, _CHART_INCHES])
     for column, axes in enumerate(maps.axes):
         axes.set_subplotspec(cells[0, column])
     errors, gradients, coverage = (figure.add_subplot(cells[1, column]) for column in range(3))
@@ -82,7 +89,29 @@ def draw(
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8)
+    _skies([figure.add_subplot(cells[2, column]) for column in range(3)], sky_trials)
     return figure
+
+
+def _skies(charts: list[Axes], maps: pd.DataFrame) -> None:
+    """A dot for each map under each sky, and a dash for their mean."""
+    means, colour = by_sky(maps).drop("all"), _PENS["geoseg"][0]
+    columns = (
+        ("ratio", "(g) Error over the plain fill's", 1),
+        ("within_2sd", "(h) Errors within 2 s.d. (dashed: ideal)", _IDEAL[2]),
+        ("width", "(i) Error bar over the error (dashed: ideal)", 1),
+    )
+    for axes, (name, title, line) in zip(charts, columns, strict=True):
+        axes.axhline(line, color="0.6", linewidth=0.8, linestyle="--")
+        axes.plot(means.index.get_indexer(maps.sky), maps[name], "o", color=colour, markersize=4, alpha=0.4)
+        axes.plot(means[name].values, "_", color="black", markersize=22)
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.set_xticks(range(len(means)), means.index)
+        axes.set_xlabel("Kind of day (dots: maps; dashes: their mean)", fontsize=9)
+        axes.set(xlim=(-0.5, len(means) - 0.5), ylim=(0, None))
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    charts[1].yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _scores(axes: Axes, values: np.ndarray, colour: str, marker: str, label: str, line: str = "-") -> None:

@@ -18,11 +18,29 @@ import xarray as xr
 from geoseg import __version__
 from geoseg.errors import GeosegError
 from geoseg.storage.atomic import replacing
+from geoseg.validation import scores
+from geoseg.validation.hiding import SKIES
 from geoseg.validation.peers import NAMES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# When a kind of day's mean scores call for a warning, and its words. Maps are few, so limits are wide.
+_ALARMS: list[tuple[Callable[[pd.Series], bool], str]] = [
+    (
+        lambda row: row.within_2sd < 0.85 or row.misleading > 0.2,
+        "The error bars are too narrow under the sky '{sky}': {within_2sd:.0%} of the errors are within "
+        "2 s.d., and on {misleading:.0%} of the maps under {least:.0%} are.",
+    ),
+    (
+        lambda row: row.width > 2,
+        "The error bars are too wide under the sky '{sky}': {width:.1f} times the error.",
+    ),
+    (
+        lambda row: row.ratio > scores.BEATEN,
+        "A plain fill does better under the sky '{sky}': geoseg's error is {ratio:.1f} times as large.",
+    ),
+]
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
@@ -40,11 +58,14 @@ class Report:
     Attributes
     ----------
     table : pandas.DataFrame
+        The partly cloudy trials, pooled.
         By ``group`` ("all", "fronts" or a depth into the gap) and ``method`` ("geoseg", "gdal" and, for a
         stack, "persistence"): ``pixels``, ``rmse``, ``bias`` and ``gradient_error``, and for geoseg
         ``stated_error``, ``within_1sd`` and ``within_2sd``.
     trials : pandas.DataFrame
-        Each trial's time, tile, cloud and errors.
+        Each partly cloudy trial's time, tile, cloud and errors.
+    sky_trials : pandas.DataFrame
+        Every trial under every ``sky``, with the scores that `skies` averages.
     notes : list of str
         What was sampled, and what was left out.
     units, length : str
@@ -64,6 +85,7 @@ class Report:
 
     table: pd.DataFrame
     trials: pd.DataFrame
+    sky_trials: pd.DataFrame
     notes: list[str]
     units: str
     length: str
@@ -72,8 +94,28 @@ class Report:
     sources: list[str]
 
     @property
+    def skies(self) -> pd.DataFrame:
+        """The scores by kind of day, and over "all" kinds.
+
+        They are the number of ``maps``; ``rmse``, ``plain_rmse``, their ``ratio`` and ``front_ratio``;
+        ``within_1sd``, ``within_2sd`` and ``front_within_2sd``; the bars' ``width`` over the error; and the
+        shares of maps whose bars are ``misleading`` and that are ``beaten`` by the plain fill.
+        """
+        return scores.by_sky(self.sky_trials)
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each kind of day on which the error bars mislead, or a plain fill does better."""
+        return [
+            words.format(sky=sky, least=scores.MISLEADING, **row)
+            for sounds, words in _ALARMS
+            for sky, row in self.skies.drop("all").iterrows()
+            if sounds(row)
+        ]
+
+    @property
     def headline(self) -> str:
-        """The overall error beside the peers', and the coverage, in two sentences."""
+        """For partly cloudy days, the error beside the peers' and the coverage, in two sentences."""
         overall = self.table.loc["all"]
         ours, *peers = (f"{error:.3g} {self.units}".strip() for error in overall.rmse)
         beside = " and ".join(
@@ -81,25 +123,47 @@ class Report:
         )
         covered = overall.within_2sd["geoseg"]
         return (
-            f"The RMS error is {ours}, against {beside}. "
+            f"On partly cloudy days the RMS error is {ours}, against {beside}. "
             f"{covered:.1%} of the errors are within 2 s.d. (ideally 95.4%)."
         )
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        blocks = [["", "", *cells.index]]
-        for title in cells.columns.unique(0):
-            columns = [_padded([name, *values], str.rjust) for name, values in cells[title].items()]
-            blocks.append([title, *map(" ".join, zip(*columns, strict=True))])
-        lines = [
-            "   ".join(row).rstrip() for row in zip(*(_padded(b, str.ljust) for b in blocks), strict=True)
+        blocks = [
+            "\n".join(fill(f"WARNING: {warning}", 100, subsequent_indent="  ") for warning in self.warnings),
+            _aligned(self._sky_cells()),
+            self.headline.replace(". ", ".\n", 1),
+            _aligned(self._cells()),
+            "\n".join(fill(note, 100) for note in [*self.notes, self._glossary()]),
         ]
-        headline = self.headline.replace(". ", ".\n", 1)
-        return "\n".join([headline, "", *lines, "", *(fill(note, 100) for note in self.notes)])
+        return "\n\n".join(filter(None, blocks))
 
     def _repr_html_(self) -> str:
-        notes = "<br>".join(map(escape, self.notes))
-        return f"<p><b>{escape(self.headline)}</b></p>{self._cells().to_html(border=0)}<p>{notes}</p>"
+        warnings = "".join(f"<p><b>Warning: {escape(warning)}</b></p>" for warning in self.warnings)
+        skies, depths = (cells.to_html(border=0) for cells in (self._sky_cells(), self._cells()))
+        notes = "<br>".join(map(escape, [*self.notes, self._glossary()]))
+        return f"{warnings}{skies}<p><b>{escape(self.headline)}</b></p>{depths}<p>{notes}</p>"
+
+    def _glossary(self) -> str:
+        meanings = "; ".join(f"{name}, {SKIES[name].meaning}" for name in self.sky_trials.sky.unique())
+        return f"Skies: {meanings}. Plain is each map's best of GDAL, interpolation in time, and both."
+
+    def _sky_cells(self) -> pd.DataFrame:
+        """One row for each kind of day."""
+        skies, error = self.skies, f"RMS error, {self.units}".removesuffix(", ")
+        digits = f"{{:.{_places(skies.rmse['all'])}f}}"
+        columns = {
+            ("", "maps"): ("maps", "{:,}"),
+            (error, "geoseg"): ("rmse", digits),
+            (error, "plain"): ("plain_rmse", digits),
+            ("Over plain", "all"): ("ratio", "{:.2f}"),
+            ("Over plain", "fronts"): ("front_ratio", "{:.2f}"),
+            ("Within 2 s.d.", "all"): ("within_2sd", "{:.1%}"),
+            ("Within 2 s.d.", "fronts"): ("front_within_2sd", "{:.1%}"),
+            ("Error bars", "over error"): ("width", "{:.2f}"),
+            ("Error bars", "misleading maps"): ("misleading", "{:.0%}"),
+        }
+        cells = {heading: skies[name].map(form.format) for heading, (name, form) in columns.items()}
+        return pd.DataFrame(cells).rename({"all": "all skies"}).rename_axis(None)
 
     def _cells(self) -> pd.DataFrame:
         """One row for each group, with the methods side by side."""
@@ -111,8 +175,7 @@ class Report:
             ("bias", f"Bias{unit}", "rmse", "+"),
             ("gradient_error", f"Gradient error, {self.units or 1}/{self.length}", "gradient_error", ""),
         ):
-            scale = ours[like]["all"]
-            places = int(np.clip(2 - np.floor(np.log10(2 * scale)), 0, 9)) if scale > 0 else 2
+            places = _places(ours[like]["all"])
             for method in self.table.index.unique("method"):
                 values = self.table[column].xs(method, level="method")
                 name = "persist." if method == "persistence" else NAMES[method]
@@ -124,9 +187,9 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain values, as in its JSON. ``scores[group][method]`` is a row of `table`."""
-        scores: dict[str, dict[str, Any]] = {}
+        pooled: dict[str, dict[str, Any]] = {}
         for row in _records(self.table.reset_index()):
-            scores.setdefault(row.pop("group"), {})[row.pop("method")] = row
+            pooled.setdefault(row.pop("group"), {})[row.pop("method")] = row
         return {
             "geoseg_version": __version__,
             "sources": [Path(source).name for source in self.sources],
@@ -134,8 +197,11 @@ class Report:
             "units": self.units,
             "length": self.length,
             "notes": list(self.notes),
-            "scores": scores,
+            "warnings": self.warnings,
+            "skies": {row.pop("sky"): row for row in _records(self.skies.reset_index())},
+            "scores": pooled,
             "trials": _records(self.trials),
+            "sky_trials": _records(self.sky_trials),
         }
 
     def write(self, path: str | os.PathLike[str]) -> None:
@@ -150,7 +216,8 @@ class Report:
         """Draw the largest trial above the scores. Without a path, the picture is a pyplot figure."""
         from geoseg.validation.picture import draw
 
-        shown = self.table, self.example, self.headline, self.units, self.length
+        heading = "\n".join([*(f"WARNING: {warning}" for warning in self.warnings), self.headline])
+        shown = self.table, self.sky_trials, self.example, heading, self.units, self.length
         if path is None:
             from matplotlib import pyplot
 
@@ -164,6 +231,21 @@ class Report:
         return figure
 
 
+def _places(scale: float) -> int:
+    """The decimals that give an error of this size two or three figures."""
+    return int(np.clip(2 - np.floor(np.log10(2 * scale)), 0, 9)) if scale > 0 else 2
+
+
+def _aligned(cells: pd.DataFrame) -> str:
+    """Cells of text in columns, under their two rows of headings."""
+    blocks = [["", "", *cells.index]]
+    for title in cells.columns.unique(0):
+        columns = [_padded([name, *values], str.rjust) for name, values in cells[title].items()]
+        blocks.append([title, *map(" ".join, zip(*columns, strict=True))])
+    rows = zip(*(_padded(block, str.ljust) for block in blocks), strict=True)
+    return "\n".join("   ".join(row).rstrip() for row in rows)
+
+
 def _padded(texts: list[str], pad: Callable[[str, int], str]) -> list[str]:
     return [pad(text, max(map(len, texts))) for text in texts]
 
@@ -173,6 +255,8 @@ def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     if isinstance(value, float) and not np.isfinite(value):
         return None if np.isnan(value) else str(value)

@@ -11,7 +11,7 @@ import geoseg
 
 @pytest.fixture(scope="module")
 def report(stack):
-    return geoseg.validate(stack, samples=2)
+    return geoseg.validate(stack, samples=2, skies=["blank"])
 
 
 @pytest.fixture
@@ -43,11 +43,22 @@ def test_the_picture_draws_the_tables_errors(report, tmp_path):
 
 def test_the_command_prints_and_saves_what_python_gives(cli, report, scenes, tmp_path):
     status, out, _ = cli(
-        "validate", scenes, "--samples", 2, "-o", tmp_path / "a.json", "-o", tmp_path / "a.png"
+        "validate",
+        scenes,
+        "--samples",
+        2,
+        "--sky",
+        "blank",
+        "-o",
+        tmp_path / "a.json",
+        "-o",
+        tmp_path / "a.png",
     )
     saved = json.loads((tmp_path / "a.json").read_text("utf-8"), parse_constant=pytest.fail)
     assert status == 0
     assert "fronts" in out
+    assert saved["skies"]["blank"] == pytest.approx(report.skies.loc["blank"].to_dict(), abs=1e-3)
+    assert list(saved["skies"]) == ["partly", "blank", "all"]
     assert saved["sources"] == ["scenes.nc"]
     assert saved["scores"]["all"]["geoseg"] == pytest.approx(
         report.table.loc["all", "geoseg"].to_dict(), abs=1e-3

@@ -1,0 +1,22 @@
+"""The real scenes on which accuracy is measured. docs/validation.md names their public sources."""
+
+import geoseg
+
+SHORT_STACKS = {
+    "Alboran Sea AVHRR": "alboran_avhrr.nc",
+    "Hatteras GOES-19": "hatteras_goes19.nc",
+    "Hatteras VIIRS": "hatteras_viirs.nc",
+    "Himawari-8": "himawari_l3c",
+}
+LONG_RECORDS = {"Gulf Stream ACSPO": "gulf_stream_acspo.nc", "Florida MODIS": "florida_modis.nc"}
+ANALYSES = {"1 km analysis": "gulf_stream_1km.nc"}
+
+
+def opened(folder, names, only=None):
+    """Each data set's title and scenes, read as a user would read them.
+
+    `only` names files or folders in `folder` to take instead, which need not be among `names`.
+    """
+    titles = {name: title for title, name in (SHORT_STACKS | LONG_RECORDS | ANALYSES).items()}
+    for name in only or names.values():
+        yield titles.get(name, name), geoseg.open_scene(folder / name).load()
