@@ -25,6 +25,7 @@ FORMATS = {
     "geotiff": Format("geotiff", (".tif", ".tiff")),
     "ghrsst": Format("ghrsst"),
     "geojson": Format("geojson", (".geojson", ".json")),
+    "csv": Format("tables", (".csv",)),
     "images": Format("images", (".nii", ".nii.gz", ".png")),
 }
 _ALIASES = {"nc": "netcdf", "netcdf4": "netcdf", "cog": "geotiff", "tif": "geotiff", "tiff": "geotiff"}
@@ -48,7 +49,8 @@ def write(
     Parameters
     ----------
     result : Dataset or DataArray
-        From `segment`, `fronts` or `classify`, or any other labelled data. Walls and fronts go to .geojson.
+        From `segment`, `fronts` or `classify`, or any other labelled data. Walls and fronts go to .geojson,
+        and series and DataFrames to .csv.
     path : str or Path
         The output. An earlier one is replaced, unless it is one of the result's inputs.
     format : {"netcdf", "zarr", "zarr3", "geotiff", "ghrsst"}, optional
@@ -72,6 +74,7 @@ def write(
     --------
     >>> geoseg.write(geoseg.segment(scene), "out.nc", attributes={"license": "CC-BY-4.0"})  # doctest: +SKIP
     """
+    import pandas as pd
     import xarray as xr
 
     from geoseg.writers.conventions import conventional
@@ -80,6 +83,10 @@ def write(
     chosen = output_format(path, format)
     if chosen == "geojson" and hasattr(result, "__geo_interface__"):
         import_module("geoseg.writers.geojson").write_geojson(result, path)
+        return Path(path).expanduser()
+    writer = import_module(f"geoseg.writers.{FORMATS[chosen].module}")
+    if chosen == "csv" and isinstance(result, pd.DataFrame):
+        writer.write_csv(result, path)
         return Path(path).expanduser()
     if not isinstance(result, xr.Dataset | xr.DataArray):
         result = getattr(result, "maps", result)
@@ -93,10 +100,11 @@ def write(
     dataset = result if isinstance(result, xr.Dataset) else result.to_dataset(name=result.name or "values")
     if empty := [dim for dim, size in dataset.sizes.items() if size == 0]:
         raise GeosegError(f"there is nothing to write to {path}: {empty[0]} is empty. Check the selection.")
-    writer = import_module(f"geoseg.writers.{FORMATS[chosen].module}")
     with replacing(path, inputs=inputs) as temporary:
         if chosen == "images":
             writer.write_image(result, temporary)
+        elif chosen == "csv":
+            temporary.write_bytes(writer.csv_text(dataset).encode())
         else:
             # Until it is whole, the output has no suffix that a reader's search could match.
             partial = temporary.with_name(".unfinished")
