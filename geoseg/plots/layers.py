@@ -1,6 +1,6 @@
 """What every kind of picture shows: a result's layers, thinned to the screen, and the coast."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,13 +45,17 @@ class Layer:
 class MapSeries:
     """`result` with ascending axes and at most `side` pixels along each, for the layers in `names`.
 
-    `limits` are the ends of the estimate's colour scale, if they are not to come from its values.
+    `limits` are the ends of the colour scales that are not to come from the values, by the layer's name.
     """
 
     def __init__(
-        self, result: xr.Dataset, names: Sequence[str], side: int, limits: tuple[float, float] | None = None
+        self,
+        result: xr.Dataset,
+        names: Sequence[str],
+        side: int,
+        limits: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
-        self.limits = limits
+        self.limits = limits or {}
         full = Grid.of(result)
         self.stride = -(-max(full.shape) // side)
         thinning = {
@@ -86,8 +90,9 @@ class MapSeries:
         values = values[np.isfinite(values)].astype(float)
         low, high = np.quantile(values, [0.005, 0.995]) if values.size else (0.0, 1.0)
         high = max(high, low + 1e-3 * abs(low) + 1e-9)
-        if source == "estimate" and self.limits:
-            low, high = self.limits
+        if source != "estimate":
+            low, high = (0, 1) if name == "edge" else (min(low, 0), high)
+        low, high = self.limits.get(name) or self.limits.get(source) or (low, high)
         norm: Normalize
         if source == "estimate" and self.result.estimate.attrs.get("scale") == "log" and low > 0:
             colours, norm = cmocean.cm.algae, LogNorm(low, high)
@@ -95,9 +100,9 @@ class MapSeries:
             colours = cmocean.cm.thermal if is_temperature(self.result.estimate) else cmocean.cm.haline
             norm = Normalize(low, high)
         elif name == "edge":
-            colours, norm = cmocean.cm.gray_r, Normalize(0, 1)
+            colours, norm = cmocean.cm.gray_r, Normalize(low, high)
         else:
-            colours, norm = cmocean.cm.tempo, Normalize(min(low, 0), high)
+            colours, norm = cmocean.cm.tempo, Normalize(low, high)
         return Layer(name, TITLES.get(name, name), SYMBOLS.get(units, units), colours, norm)
 
     @cached_property

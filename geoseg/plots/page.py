@@ -17,12 +17,13 @@ from geoseg.status import Status
 LEVELS = 8000  # to which each map's range is rounded
 
 
-def page(series: MapSeries, overlays: list[Overlay], title: str) -> str:
+def page(series: MapSeries, overlays: list[Overlay], title: str, listing: str | None) -> str:
     """The page's text. It loads nothing, and puts what came from files on the page only as text."""
     ys, xs = series.edges
     under = {Status.LAND: LAND, Status.ICE: ICE}
     data = {
         "title": title,
+        "listing": listing,
         "ys": ys.round(6).tolist(),
         "xs": xs.round(6).tolist(),
         "axes": "degrees" if series.grid.geographic else "km" if series.grid.mapping else "pixels",

@@ -1,7 +1,7 @@
 """`plot`, which chooses the times, the layers and the kind of picture."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ def plot(
     walls: Any = None,
     time: Any = None,
     layers: Sequence[str] | None = None,
-    limits: tuple[float, float] | None = None,
+    limits: tuple[float, float] | Mapping[str, tuple[float, float]] | None = None,
     title: str | None = None,
     dpi: int = 150,
 ) -> Figure | None:
@@ -56,9 +56,9 @@ def plot(
         chosen. An animation or a page shows all, up to 400.
     layers : list of str, optional
         The variables to draw.
-    limits : (float, float), optional
+    limits : (float, float) or dict, optional
         The ends of the colour scale of the input and the estimate, in their units. By default, the middle
-        99% of the estimate.
+        99% of the estimate. A dict gives the ends for any layers, by name.
     title : str, optional
     dpi : int
         Dots per inch of a picture.
@@ -72,6 +72,22 @@ def plot(
     --------
     >>> geoseg.plot(result, "stream.png", walls=geoseg.gulf_stream(result))  # doctest: +SKIP
     """
+    return draw(result, path, walls=walls, time=time, layers=layers, limits=limits, title=title, dpi=dpi)
+
+
+def draw(
+    result: xr.Dataset,
+    path: str | os.PathLike[str] | None,
+    *,
+    walls: Any = None,
+    time: Any = None,
+    layers: Sequence[str] | None = None,
+    limits: Any = None,
+    title: str | None = None,
+    dpi: int = 150,
+    listing: str | None = None,
+) -> Figure | None:
+    """`plot`. A page that is one of a site's is also given the name of the script that lists them."""
     suffix = ".png" if path is None else Path(path).suffix.lower()
     if suffix not in STILL + MOVING:
         raise GeosegError(f"{path} is not a kind of picture. End it in {', '.join(STILL + MOVING)}.")
@@ -103,7 +119,7 @@ def plot(
     if path is not None:
         with replacing(path, inputs=result.encoding.get("sources", ())) as temporary:
             if suffix == ".html":
-                temporary.write_text(page(series, drawn, title), "utf-8")
+                temporary.write_text(page(series, drawn, title, listing), "utf-8")
                 return None
             if suffix == ".gif":
                 save_animation(figure, panels, temporary)
@@ -122,12 +138,13 @@ def _new_figure(path: object) -> Figure:
     return pyplot.figure()
 
 
-def _checked(limits: Any) -> tuple[float, float] | None:
-    if limits is None:
-        return None
-    if np.shape(limits) != (2,) or not -np.inf < float(limits[0]) < float(limits[1]) < np.inf:
-        raise GeosegError(f"limits is {limits!r}. Give two numbers, the lower first.")
-    return float(limits[0]), float(limits[1])
+def _checked(limits: Any) -> dict[str, tuple[float, float]]:
+    """The ends of colour scales, by the name of the layer."""
+    named = {} if limits is None else limits if isinstance(limits, Mapping) else {"estimate": limits}
+    for ends in named.values():
+        if np.shape(ends) != (2,) or not -np.inf < float(ends[0]) < float(ends[1]) < np.inf:
+            raise GeosegError(f"limits is {limits!r}. Give two numbers, the lower first.")
+    return {name: (float(low), float(high)) for name, (low, high) in named.items()}
 
 
 def _series(

@@ -10,7 +10,9 @@ import xarray as xr
 
 import geoseg
 from geoseg.parallel import NETCDF_LOCK
+from geoseg.runs.freshness import in_words
 from geoseg.runs.recipe import Recipe, Walls
+from geoseg.runs.site import LISTING, Limits
 from geoseg.runs.state import Output
 from geoseg.runs.summary import reason
 from geoseg.writers.geojson import read_geojson, write_geojson
@@ -20,11 +22,12 @@ _MATPLOTLIB = threading.Lock()
 
 @dataclass(frozen=True)
 class Derivation:
-    """An output, the map that it is made from, and the walls to draw on it."""
+    """An output, the map that it is made from, and the walls and colour scales with which to draw it."""
 
     output: Output
     main: Output
     walls: Output | None = None
+    limits: Limits | None = None
 
 
 def derive_all(recipe: Recipe, folder: Path, staging: Path, jobs: list[Derivation]) -> list[str | None]:
@@ -41,7 +44,7 @@ def derive_all(recipe: Recipe, folder: Path, staging: Path, jobs: list[Derivatio
 
 def trace(walls: Walls, main: Output, previous: Output | None, folder: Path, path: Path) -> None:
     """Write a map's walls and rings, with the rings numbered as in the `previous` ones."""
-    with _opened(folder / main.path) as result:
+    with opened_map(folder / main.path) as result:
         found = geoseg.gulf_stream(
             result.compute(scheduler="synchronous"),
             corridor=walls.corridor(),
@@ -52,12 +55,21 @@ def trace(walls: Walls, main: Output, previous: Output | None, folder: Path, pat
 
 
 def _derive(recipe: Recipe, folder: Path, path: Path, job: Derivation) -> None:
-    with _opened(folder / job.main.path) as result:
+    with opened_map(folder / job.main.path) as result:
         if job.output.kind in ("picture", "page"):
+            from geoseg.plots.pictures import draw
+
             walls = read_geojson(folder / job.walls.path) if job.walls else None
             loaded = result.compute(scheduler="synchronous")
             with _MATPLOTLIB:
-                geoseg.plot(loaded, path, walls=walls, title=_title(recipe, job.main))
+                draw(
+                    loaded,
+                    path,
+                    walls=walls,
+                    title=_title(recipe, job.main),
+                    limits=job.limits,
+                    listing=LISTING,
+                )
         elif job.output.kind == "fronts" and recipe.outputs.fronts:
             found = geoseg.fronts(
                 result.compute(scheduler="synchronous"), **recipe.outputs.fronts.model_dump()
@@ -68,16 +80,15 @@ def _derive(recipe: Recipe, folder: Path, path: Path, job: Derivation) -> None:
 
 
 def _title(recipe: Recipe, main: Output) -> str:
-    title, age = recipe.title or recipe.name, main.notes["age_days"]
-    if main.notes["input"] == "missing":
+    title, state = recipe.title or recipe.name, main.notes["input"]
+    if state == "missing":
         return f"{title}: NO CLEAR INPUT"
-    return (
-        f"{title}: STALE, nearest clear scene {age:.1f} days off" if main.notes["input"] == "stale" else title
-    )
+    return f"{title}: STALE, {in_words(main.notes)}" if state == "stale" else title
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[xr.Dataset]:
+def opened_map(path: Path) -> Iterator[xr.Dataset]:
+    """A map that a run has written, lazily."""
     if path.suffix == ".zarr":
         yield xr.open_zarr(path, decode_coords="all", decode_timedelta=False)
         return

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -14,11 +16,15 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.observations.screening import described
 from geoseg.observations.series import joined
+from geoseg.parallel import NETCDF_LOCK
 from geoseg.provenance import inherited
+from geoseg.runs.derived import opened_map
+from geoseg.runs.freshness import input_state, survey
 from geoseg.runs.inputs import Input
 from geoseg.runs.inventory import Scene, seconds_of
 from geoseg.runs.plan import Map
 from geoseg.runs.recipe import Recipe
+from geoseg.runs.state import Output, digest
 from geoseg.runs.summary import reason
 from geoseg.segmentation import input_span
 
@@ -39,35 +45,52 @@ def is_large(wanted: Map) -> bool:
     return sum(scene.pixels for scene in wanted.scenes or [wanted.nearest]) > MOST_HELD_PIXELS
 
 
-def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) -> list[str | None]:
-    """Write consecutive maps into `staging`, and return the error of each, if any."""
-    window, errors = _Window(), list[str | None]()
+def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) -> list[Output | str]:
+    """Write consecutive maps into `staging`. Return each with the notes on what was seen, or its error."""
+    window, outcomes = _Window(), list[Output | str]()
 
-    def attempt(some: list[Map]) -> str | None:
+    def attempt(some: list[Map]) -> list[Output | str]:
         try:
-            for wanted, result in _results(recipe, some, window):
-                notes, outputs = wanted.output.notes, recipe.outputs
-                about = {"geoseg_input": notes["input"], "geoseg_input_age_days": notes["age_days"]}
-                geoseg.write(
-                    result,
-                    staging / wanted.output.path,
-                    attributes=about | outputs.attributes,
-                    compact=outputs.compact,
-                    scheduler=scheduler,
-                )
+            results = _results(recipe, some, window)
+            return [_written(recipe, wanted.output, result, staging, scheduler) for wanted, result in results]
         except Exception as error:
-            return reason(error).replace(f"{staging}/", "")
-        return None
+            if len(some) > 1:
+                return [attempt([each])[0] for each in some]
+            return [reason(error).replace(f"{staging}/", "")]
 
     # Maps can be made together only if none would then use a scene beyond its own window.
     within, _ = input_span(recipe.window, False, as_given=False)
     shared = within == recipe.window and not any(map(is_large, maps))
     count = max(_SHARED_PIXELS // maps[0].nearest.pixels, 1) if shared else 1
     for start in range(0, len(maps), count):
-        some = maps[start : start + count]
-        error = attempt(some)
-        errors += [attempt([each]) for each in some] if error and len(some) > 1 else [error] * len(some)
-    return errors
+        outcomes += attempt(maps[start : start + count])
+    return outcomes
+
+
+def _written(recipe: Recipe, planned: Output, result: xr.Dataset, staging: Path, scheduler: Any) -> Output:
+    path, notes, days = staging / planned.path, planned.notes, recipe.stale_after_days
+    about = {"geoseg_input": notes["input"], "geoseg_input_age_days": notes["age_days"]}
+    attributes, compact = about | recipe.outputs.attributes, recipe.outputs.compact
+    geoseg.write(result, path, attributes=attributes, compact=compact, scheduler=scheduler)
+    # A lazy map is computed only as it is written, so what it saw is known only from its file.
+    with opened_map(path) if result.chunks else nullcontext(result) as finished:
+        notes = notes | survey(finished, days)
+    if (state := input_state(notes["input"], notes, days)) == notes["input"]:
+        return planned._replace(notes=notes)
+    _amend(path, {"geoseg_input": state})
+    return planned._replace(key=digest(planned.key, state), notes=notes | {"input": state})
+
+
+def _amend(path: Path, attributes: dict[str, str]) -> None:
+    """Change attributes of a map that has been written."""
+    if path.suffix == ".zarr":
+        import zarr
+
+        zarr.open_group(path, mode="r+").attrs.update(attributes)
+        zarr.consolidate_metadata(path)
+    else:
+        with NETCDF_LOCK, netCDF4.Dataset(path, "a") as file:
+            file.setncatts(attributes)
 
 
 class _Window:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import geoseg
+from geoseg.runs.freshness import input_state
 from geoseg.runs.inputs import Span
 from geoseg.runs.inventory import Inventory, Scene
 from geoseg.runs.recipe import Recipe
@@ -87,7 +88,7 @@ def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
     return maps
 
 
-def outdated(maps: list[Map], inventory: Inventory, state: State) -> list[Map]:
+def outdated(maps: list[Map], inventory: Inventory, state: State, stale_after_days: float) -> list[Map]:
     """The maps to make.
 
     A map is not made worse for the loss of a scene that has become unreadable, or that has been cleared
@@ -106,7 +107,9 @@ def outdated(maps: list[Map], inventory: Inventory, state: State) -> list[Map]:
             return False
         same = made.notes["settings"] == wanted.notes["settings"]
         if made.notes["scenes"] == wanted.notes["scenes"]:
-            return same and made.notes["input"] == wanted.notes["input"]
+            return same and made.notes["input"] == input_state(
+                wanted.notes["input"], made.notes, stale_after_days
+            )
         then, now = (set(output.notes["scenes"].split()) for output in (made, wanted))
         return (same or not now) and now <= then and all(map(excused, then - now))
 

@@ -174,6 +174,14 @@ class Outputs(Section):
     pictures: bool = False
     pages: bool = False
     index: bool = False
+    limits: tuple[float, float] | None = None
+
+    @field_validator("limits")
+    @classmethod
+    def _rising(cls, limits: tuple[float, float] | None) -> tuple[float, float] | None:
+        if limits and not -math.inf < limits[0] < limits[1] < math.inf:
+            raise ValueError("give the ends of the colour scale as two numbers, the lower first")
+        return limits
 
     @field_validator("maps", mode="before")
     @classmethod

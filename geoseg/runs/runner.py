@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -16,13 +17,13 @@ from rich.progress import Progress
 
 from geoseg.errors import GeosegError
 from geoseg.parallel import scheduled
-from geoseg.runs import index
+from geoseg.runs import site
 from geoseg.runs.inputs import Input, listed
 from geoseg.runs.inventory import Inventory, take_inventory
 from geoseg.runs.plan import needed_span, outdated, path_of, planned_maps
 from geoseg.runs.recipe import Recipe, load_recipe
 from geoseg.runs.stages import Stages
-from geoseg.runs.state import HIDDEN, Output, opened
+from geoseg.runs.state import HIDDEN, Output, State, opened
 from geoseg.runs.summary import DAY, Summary, iso, log
 from geoseg.storage.atomic import replacing
 
@@ -87,18 +88,35 @@ def run(
         inventory = take_inventory(inputs, span, state, pool, summary)
         bars.remove_task(with_files)
         maps = planned_maps(checked, inventory, now)
-        wanted, stages = outdated(maps, inventory, state), Stages(checked, state, pool, summary, bars)
+        wanted = outdated(maps, inventory, state, checked.stale_after_days)
+        stages = Stages(checked, state, pool, summary, bars)
         summary.up_to_date = len(maps) - len(wanted)
         stages.maps(wanted)
         mains = [state.outputs[each.output.path] for each in maps if each.output.path in state.outputs]
         stages.walls(mains)
         stages.others(mains)
-        ours = [p for p in state.outputs.values() if p.path == path_of(checked, p.kind, p.time)]
+        ours = [
+            p
+            for p in state.outputs.values()
+            if p.kind != "copy" and p.path == path_of(checked, p.kind, p.time)
+        ]
         _note_sources(checked, inputs, inventory, now, summary)
         _note_maps(mains, ours, summary)
-        if checked.outputs.index and not dry_run:
-            _save(index.page(checked.title or checked.name, ours, summary), folder / "index.html")
+        if not dry_run:
+            _copy(site.latest(ours) if checked.outputs.index else {}, state)
+            for path, text in site.files(checked, ours, summary).items():
+                _save(text, folder / path)
     return summary
+
+
+def _copy(originals: dict[str, Output], state: State) -> None:
+    """Keep a copy of each output under another name."""
+    for name, original in originals.items():
+        copy = Output(name, "copy", original.time, original.key, {})
+        if state.outputs.get(name) != copy:
+            state.staging.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(state.folder / original.path, state.staging / name)
+            state.publish([copy])
 
 
 def _note_sources(
@@ -132,9 +150,9 @@ def _note_maps(mains: list[Output], outputs: list[Output], summary: Summary) -> 
         [iso(main.time) for main in mains if main.notes["input"] == kind] for kind in ("stale", "missing")
     )
     if outputs:
-        latest, kinds = next(iter(index.by_time(outputs).items()))
+        latest, kinds = next(iter(site.by_time(outputs).items()))
         paths = {kind: p.path for kind, p in kinds.items() if not p.path.startswith(HIDDEN)}
-        summary.latest = {"time": iso(latest), "input": index.input_state(kinds), **paths}
+        summary.latest = {"time": iso(latest), "input": site.notes_of(kinds).get("input", ""), **paths}
 
 
 @contextmanager

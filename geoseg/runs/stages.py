@@ -16,6 +16,7 @@ from geoseg.runs.derived import Derivation, derive_all, trace
 from geoseg.runs.maps import is_large, make_maps
 from geoseg.runs.plan import Map, derived
 from geoseg.runs.recipe import Recipe
+from geoseg.runs.site import colour_limits
 from geoseg.runs.state import Output, State
 from geoseg.runs.summary import Summary, log, reason
 
@@ -77,6 +78,7 @@ class Stages:
         """Further formats, fronts, pictures and pages."""
         recipe, wanted, jobs = self.recipe, self.recipe.outputs, []
         drawings = ["picture"] * wanted.pictures + ["page"] * wanted.pages
+        scales = colour_limits(recipe, self.state.outputs.values()) if drawings else {}
         for main in mains:
             for kind in dict.fromkeys(wanted.maps):
                 if kind != main.kind:
@@ -84,9 +86,11 @@ class Stages:
             if wanted.fronts:
                 jobs.append(Derivation(derived(recipe, "fronts", main, wanted.fronts.model_dump()), main))
             walls = self.state.outputs.get(derived(recipe, "walls", main).path) if wanted.walls else None
-            for drawing in drawings:
-                output = derived(recipe, drawing, main, recipe.title, walls and walls.notes["content"])
-                jobs.append(Derivation(output, main, walls))
+            limits = scales.get(main.time)
+            looks = recipe.title, walls and walls.notes["content"], *([limits] if limits else [])
+            jobs += [
+                Derivation(derived(recipe, kind, main, *looks), main, walls, limits) for kind in drawings
+            ]
         jobs = [job for job in jobs if not self._is_current(job.output)]
         derive = partial(derive_all, recipe, self.state.folder, self.state.staging)
         self._collect("others", jobs, self.workers.each(derive, batches(jobs, self.workers.slots, 8)))
@@ -105,11 +109,13 @@ class Stages:
             return
         task = self.progress.add_task(title, total=len(jobs))
         for batch, outcome in ended:
-            errors = [reason(outcome)] * len(batch) if isinstance(outcome, BaseException) else outcome
-            self._made([job.output for job, error in zip(batch, errors, strict=True) if not error])
-            for job, error in zip(batch, errors, strict=True):
-                if error:
-                    self._fail(job.output, error)
+            # Each job gives its error, its output if that has gained notes, or None.
+            ends = [reason(outcome)] * len(batch) if isinstance(outcome, BaseException) else outcome
+            pairs = list(zip(batch, ends, strict=True))
+            self._made([end or job.output for job, end in pairs if not isinstance(end, str)])
+            for job, end in pairs:
+                if isinstance(end, str):
+                    self._fail(job.output, end)
             self.progress.advance(task, len(batch))
 
     def _made(self, outputs: list[Output]) -> None:

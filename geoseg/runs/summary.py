@@ -46,7 +46,7 @@ class Summary:
         For each source, its numbers of ``files`` and of ``scenes`` in use, its ``newest`` clear scene, and
         whether its ``input`` is ``fresh``, ``stale`` or ``missing`` at the end of the period.
     stale, missing : list of str
-        The times of the maps whose nearest clear scene is too far away, or that have none.
+        The times of the maps most of whose sea was not seen near enough in time, or that have no input.
     latest : dict
         The newest map's ``time`` and ``input``, and the path of each of its outputs.
     """

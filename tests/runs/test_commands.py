@@ -38,8 +38,8 @@ def test_the_offline_demo_makes_a_page_whose_links_all_lead_somewhere(cli, tmp_p
     assert cli("run", "demo.yaml")[0] == 0
     folder = tmp_path / "geoseg-offline-demo"
     page = (folder / "index.html").read_text()
-    links = re.findall(r'(?:href|src)="([^"?]*)', page)
-    assert len(links) == 7
+    links = re.findall(r'(?:href|src)="(?!data:)([^"?]*)', page)
+    assert len(links) == 11
     assert all((folder / unquote(link)).is_file() for link in links)
     assert "<b>" not in page
     assert "made nothing; 6 up to date" in cli("run", "demo.yaml")[1]
@@ -86,7 +86,7 @@ def test_each_recipe_runs_with_a_folder_standing_in_for_its_service(cli, tmp_pat
     (tmp_path / "job.yaml").write_text(text)
     assert cli("run", "job.yaml")[0] == 0
     latest = json.loads((tmp_path / recipe.outputs.folder / "summary.json").read_text())["latest"]
-    assert latest["input"] == "fresh"
+    assert latest["input"] == ("stale" if "daily" in name else "fresh")  # it covers a corner of their grids
     assert xr.load_dataset(tmp_path / recipe.outputs.folder / latest["netcdf"]).estimate.notnull().any()
 
 

@@ -1,0 +1,194 @@
+"""The static site in a folder of outputs: its index, its colour scales and its fixed names.
+
+It needs no server and no network. Nothing here touches a file or depends on the clock.
+"""
+
+import json
+import math
+from collections.abc import Iterable
+from html import escape
+from importlib.resources import files as package_files
+from itertools import groupby
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from geoseg.runs.freshness import in_words
+from geoseg.runs.recipe import Recipe
+from geoseg.runs.state import HIDDEN, Output
+from geoseg.runs.summary import DAY, Summary, iso
+
+Limits = dict[str, tuple[float, float]]
+
+LISTING = "site.js"
+"""The script beside the pages that lists them all, so that a new day changes no older page."""
+# Each kind of output's label, and the fixed name of the newest.
+_KINDS = {
+    "page": ("explore", None),
+    "picture": ("picture", "latest.png"),
+    "walls": ("walls", "latest-walls.geojson"),
+    "fronts": ("fronts", "latest-fronts.geojson"),
+    "eddies": ("eddies", "latest-eddies.geojson"),
+    "netcdf": ("NetCDF", "latest.nc"),
+    "zarr": ("Zarr", None),
+    "geotiff": ("GeoTIFF", "latest.tif"),
+    "ghrsst": ("GHRSST", "latest-ghrsst.nc"),
+}
+_SLACK = 0.1  # the share of a colour scale's span by which a map may overrun either end
+
+
+def by_time(outputs: Iterable[Output]) -> dict[int, dict[str, Output]]:
+    """Outputs by time, newest first, and then by kind."""
+    times: dict[int, dict[str, Output]] = {}
+    for output in sorted(outputs, key=lambda output: -output.time):
+        times.setdefault(output.time, {})[output.kind] = output
+    return times
+
+
+def notes_of(outputs: dict[str, Output]) -> dict:
+    """The notes of the map among one time's outputs."""
+    return next((output.notes for output in outputs.values() if "input" in output.notes), {})
+
+
+def colour_limits(recipe: Recipe, outputs: Iterable[Output]) -> dict[int, Limits]:
+    """The colour scales of each time's picture and page.
+
+    A scale is kept from map to map until one overruns it or fills under half of it, as the seasons turn. So
+    it depends on no later map.
+    """
+    scales: dict[int, Limits] = {}
+    held = None
+    for time, kinds in reversed(by_time(outputs).items()):
+        notes = notes_of(kinds)
+        if (found := notes.get("range")) and not (held and _suits(held, *found)):
+            held = _rounded(*found)
+        if not (recipe.outputs.limits or held):
+            continue
+        low, high = recipe.outputs.limits or [10**end if notes.get("log") else end for end in held or ()]
+        scales[time] = {
+            "estimate": (low, high),
+            "uncertainty": (0, _round_number((high - low) / 8)),
+            "observation_age": (0, min(max(recipe.window, 1), 7)),
+        }
+    return scales
+
+
+def _suits(scale: tuple[float, float], low: float, high: float) -> bool:
+    span = scale[1] - scale[0]
+    return scale[0] - _SLACK * span <= low and high <= scale[1] + _SLACK * span and high - low >= span / 2
+
+
+def _rounded(low: float, high: float) -> tuple[float, float]:
+    step = _round_number((high - low) / 20 or 1)
+    return step * math.floor(low / step - 0.5), step * math.ceil(high / step + 0.5)
+
+
+def _round_number(least: float) -> float:
+    """The first of 1, 2, 3 and 5 times a power of ten that is at least `least`."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(digit * power for digit in (1, 2, 3, 5, 10) if digit * power >= least)
+
+
+def latest(outputs: Iterable[Output]) -> dict[str, Output]:
+    """The newest output of each kind, by its fixed name."""
+    return {
+        name: output
+        for output in sorted(outputs, key=lambda output: output.time)
+        if (name := _KINDS[output.kind][1]) and not output.path.startswith(HIDDEN)
+    }
+
+
+def files(recipe: Recipe, outputs: list[Output], summary: Summary) -> dict[str, str]:
+    """The text of the site's own files, by their paths in the folder of outputs."""
+    times, texts = by_time(outputs), {}
+    pages = [PurePosixPath(kinds["page"].path) for kinds in times.values() if "page" in kinds]
+    if pages:
+        listing = {
+            "index": "../index.html" if recipe.outputs.index else None,
+            "overdue": _overdue(recipe),
+            "pages": [page.name for page in reversed(pages)],
+        }
+        texts[str(pages[0].with_name(LISTING))] = f"joinSite({json.dumps(listing)});\n"
+    if recipe.outputs.index:
+        title = recipe.title or recipe.name
+        texts["index.html"] = _document(title, _index(recipe, times, summary))
+        if pages:
+            address = quote(str(pages[0]))
+            forward = f'<meta http-equiv="refresh" content="0; url={address}">'
+            texts["latest.html"] = _document(title, [f'<a href="{address}">The newest map</a>'], forward)
+    return texts
+
+
+def _overdue(recipe: Recipe) -> float | None:
+    """The days after a map's time by which a newer one is due. None for a period that has ended."""
+    return None if recipe.period.end else recipe.stale_after_days + (recipe.period.every or 0) / DAY
+
+
+def _document(title: str, body: list[str], head: str = "") -> str:
+    style, script = (
+        (package_files("geoseg") / "plots" / "web" / name).read_text("utf-8")
+        for name in ("style.css", "age.js")
+    )
+    lines = [
+        '<!doctype html><html lang="en"><meta charset="utf-8"><link rel="icon" href="data:,">',
+        f'<meta name="viewport" content="width=device-width, initial-scale=1">{head}',
+        f"<title>{escape(title)}</title><style>\n{style}</style><h1>{escape(title)}</h1>",
+    ]
+    return "\n".join([*lines, *body, f"<script>\n{script}</script></html>\n"])
+
+
+def _index(recipe: Recipe, times: dict[int, dict[str, Output]], summary: Summary) -> list[str]:
+    """The newest map with its age, any warnings, and a table for each month."""
+    warnings = list(summary.warnings)
+    if summary.failed:
+        warnings.append(f"{len(summary.failed)} of the inputs and outputs failed in the last run.")
+    alerts = [f'<p class="warning" role="alert">{escape(warning)}</p>' for warning in warnings]
+    if not times:
+        return ["<p>There is no map yet.</p>", *alerts]
+    time, newest = next(iter(times.items()))
+    when, overdue = iso(time, "%Y-%m-%d %H:%M UTC"), _overdue(recipe)
+    due = "" if overdue is None else f' data-overdue="{overdue:g}"'
+    lines = [
+        f'<p id="newest">The newest map is of {when}: <span data-time="{iso(time)}"{due}></span></p>',
+        f'<p id="seen">Its input: {_seen(newest)}.</p>',
+        *alerts,
+    ]
+    if "page" in newest:
+        lines.append(
+            f'<p class="row"><a class="button" href="{quote(newest["page"].path)}">Explore it</a></p>'
+        )
+    if picture := newest.get("picture"):
+        source = (
+            f"{quote(picture.path)}?{picture.key[:8]}"  # so that a browser does not show an older version
+        )
+        target = quote(newest.get("page", picture).path)
+        lines.append(f'<a href="{target}"><img src="{source}" alt="The map for {when}"></a>')
+    fixed = ["latest.html"] * ("page" in newest) + list(latest(newest.values()))
+    if fixed:
+        links = "".join(f'<a href="{name}">{name}</a>' for name in fixed)
+        lines.append(f'<p class="row">Always the newest: {links}</p>')
+    lines.append("<h2>All maps</h2>")
+    for number, (month, members) in enumerate(groupby(times, lambda time: iso(time, "%Y-%m"))):
+        lines.append(f"<details{'' if number else ' open'}><summary>{month}</summary><table>")
+        lines.append("<tr><th>Time (UTC)</th><th>Input</th><th>Files</th></tr>")
+        lines += [_row(time, times[time]) for time in members]
+        lines.append("</table></details>")
+    return lines
+
+
+def _seen(outputs: dict[str, Output]) -> str:
+    """Figures, and never the word "fresh", which would not stay true."""
+    if not (notes := notes_of(outputs)):
+        return "unknown"
+    state, words = notes["input"], in_words(notes)
+    if state == "fresh":
+        return words
+    return f'<span class="{state}">{"stale, " * (state == "stale")}{words}</span>'
+
+
+def _row(time: int, outputs: dict[str, Output]) -> str:
+    links = "".join(
+        f'<a href="{quote(outputs[kind].path)}">{label}</a>'
+        for kind, (label, _) in _KINDS.items()
+        if kind in outputs and not outputs[kind].path.startswith(HIDDEN)
+    )
+    return f"<tr><td>{iso(time, '%Y-%m-%d %H:%M')}</td><td>{_seen(outputs)}</td><td>{links}</td></tr>"
