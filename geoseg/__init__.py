@@ -14,6 +14,7 @@ from geoseg.errors import GeosegError, GeosegWarning
 if TYPE_CHECKING:
     from geoseg.catalog import open_catalog as open_catalog
     from geoseg.classification import classify as classify
+    from geoseg.extraction import extract as extract
     from geoseg.features import fronts as fronts
     from geoseg.features import gulf_stream as gulf_stream
     from geoseg.plots import plot as plot
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "classify": "classification",
+    "extract": "extraction",
     "fronts": "features",
     "gulf_stream": "features",
     "open_catalog": "catalog",

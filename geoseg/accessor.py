@@ -23,6 +23,10 @@ class Accessor:
         """See :func:`geoseg.classify`."""
         return geoseg.classify(self._data, *arguments, **options)
 
+    def extract(self, where: Any, **options: Any) -> xr.Dataset:
+        """See :func:`geoseg.extract`."""
+        return geoseg.extract(self._data, where, **options)
+
     def fronts(self, **options: Any) -> Any:
         """See :func:`geoseg.fronts`."""
         return geoseg.fronts(self._data, **options)

@@ -13,6 +13,7 @@ COMMANDS: dict[str, Any] = {
     "demo": demo.demo,
     "segment": maps.segment,
     "fronts": analysis.fronts,
+    "extract": analysis.extract,
     "walls": analysis.walls,
     "classify": analysis.classify,
     "plot": maps.plot,

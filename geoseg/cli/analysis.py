@@ -1,5 +1,6 @@
 """The commands that find things in maps."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -100,6 +101,52 @@ def fronts(
         print(f"Wrote {geoseg.write(found.frequency(period), frequency)}")
     geoseg.write(found, output)
     print(f"Wrote {output}" + (f": {len(found.lines)} front lines" if lines else ""))
+
+
+def extract(
+    inputs: Inputs,
+    outputs: Annotated[
+        list[Path],
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="A table (.csv), a picture or .nc. May be repeated."
+        ),
+    ],
+    at: Annotated[
+        list[str],
+        typer.Option(
+            metavar="[NAME=]PLACE",
+            help="LON,LAT; W,S,E,N; well-known text; or a GeoJSON, CSV or GIS file. May be repeated.",
+        ),
+    ],
+    above: Annotated[
+        str | None,
+        typer.Option(metavar="VALUE|FILE", help="Also give the probability of exceeding a value or a field."),
+    ] = None,
+    spacing: Annotated[
+        float | None, typer.Option(metavar="KM", help="The step along a line. By default, a pixel.")
+    ] = None,
+    bbox: Bbox = None,
+    time: Time = None,
+    variable: Variable = None,
+    resolution: Resolution = None,
+    min_quality: MinQuality = None,
+) -> None:
+    """Take series with error bars at points, along a line, or as means over regions."""
+    import geoseg
+    from geoseg.extraction.places import places_of
+    from geoseg.plots.pictures import STILL
+    from geoseg.storage.atomic import check_output
+
+    named = [("", "", text) if os.path.isfile(text) else text.rpartition("=") for text in at]  # noqa: PTH113
+    for path in outputs:
+        _check_suffix(path, ".csv", ".nc", ".zarr", *STILL)
+        check_output(path, [*(place for *_, place in named), *filter(None, [above])])
+    places = places_of([{name: place} if name else place for name, _, place in named])
+    result = _result(inputs, bbox, time, variable, resolution, min_quality)
+    series = geoseg.extract(result, dict(places), above=above, spacing_km=spacing)
+    for path in outputs:
+        (geoseg.plot if path.suffix.lower() in STILL else geoseg.write)(series, path)
+        print(f"Wrote {path}")
 
 
 def _check_suffix(path: Path | None, *suffixes: str) -> None:

@@ -18,6 +18,7 @@ from geoseg.plots.figures import Panels, draw_profile, save_animation
 from geoseg.plots.layers import MapSeries, frame_count
 from geoseg.plots.overlays import overlays
 from geoseg.plots.page import page
+from geoseg.plots.series import draw_series, is_extracted
 from geoseg.readers.results import during
 from geoseg.storage.atomic import replacing
 
@@ -45,7 +46,7 @@ def plot(
     Parameters
     ----------
     result : xarray.Dataset
-        From `geoseg.segment`.
+        From `geoseg.segment`, or a series from `geoseg.extract`.
     path : str or Path, optional
         Where to save it: a picture (.png, .pdf, .svg, .jpg), an animation (.gif) or a page with a time slider
         (.html). Without a path, the picture is a pyplot figure.
@@ -98,7 +99,14 @@ def draw(
         if "synthetic" in str(getattr(result, "attrs", {}).get("source"))
         else ""
     )
-    if (
+    if is_extracted(result):
+        if suffix in MOVING:
+            raise GeosegError(f"a series makes a still picture. End {path} in {', '.join(STILL)}.")
+        figure = _new_figure(path)
+        draw_series(
+            figure, result if time is None else during(result, time), title, _checked(limits).get("estimate")
+        )
+    elif (
         isinstance(result, xr.Dataset)
         and "estimate" in result
         and result.estimate.ndim == 1

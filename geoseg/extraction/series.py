@@ -1,0 +1,327 @@
+"""`extract`: a result's values, errors and chances at places, reading each block of it once."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+import shapely
+import xarray as xr
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ndtr
+
+from geoseg.errors import GeosegError, GeosegWarning
+from geoseg.extraction.footprints import (
+    NOWHERE,
+    Footprint,
+    along,
+    area_km2,
+    gathered,
+    nearest_pixels,
+    region_footprint,
+)
+from geoseg.extraction.places import Place, places_of
+from geoseg.extraction.thresholds import Threshold
+from geoseg.grid import Grid
+from geoseg.observations.extents import grid_extent
+from geoseg.projections import LONLAT_ATTRS, MAPPING_MARKS
+from geoseg.provenance import inherited
+from geoseg.readers.results import open_results
+from geoseg.status import Status
+
+REALIZATION = "realization"
+_BLOCK = 2048
+_LEAST_COVERED = 0.9  # of a region, below which the user is told that the rest is off the map
+_MEANS = ("sea", "weight", "estimate", "uncertainty", "observed_share")
+_EXCESSES = ("compared", "threshold", "excess", "share_above")
+_KEPT = ("standard_name", "long_name", "units", "units_metadata", "scale", "cell_methods")
+
+
+def extract(
+    result: Any,
+    where: Any,
+    *,
+    above: Any = None,
+    spacing_km: float | None = None,
+    keep_draws: bool = False,
+) -> xr.Dataset:
+    """Take series at points, along a line, or as area-weighted means over regions, with their errors.
+
+    Parameters
+    ----------
+    result : Dataset, or the paths of files
+        From `geoseg.segment`. For a region it must hold ``draws``, from ``segment(..., draws=30)``.
+    where
+        ``(lon, lat)``; ``(west, south, east, north)``; a shapely geometry, well-known text or GeoJSON; a
+        GeoDataFrame; a table with the columns lon and lat; a file of any of those; a list of them; or a
+        dictionary of them by name. A line must come alone.
+    above : float, DataArray or path, optional
+        Also give the probability of exceeding this: a number in the result's units, or a field on any grid,
+        which may run along time, ``month`` or ``dayofyear``.
+    spacing_km : float, optional
+        The step along a line. By default, a pixel.
+    keep_draws : bool
+        Also give each draw's series, from which any statistic of the series gets its error.
+
+    Returns
+    -------
+    Dataset
+        ``estimate``, ``uncertainty`` and ``observed_share``, along the result's times and ``place``, or
+        ``distance`` for a line. With `above`, also ``threshold``, ``probability`` and ``share_above``.
+        It is in memory: `geoseg.write` saves it as CSV, and `geoseg.plot` draws it.
+
+    Examples
+    --------
+    >>> result = geoseg.segment(geoseg.synthetic.meander((48, 64), days=2).sst)
+    >>> geoseg.extract(result, {"mooring": (-68, 36)}, above=20).probability.dims
+    ('time', 'place')
+    """
+    result, grid = _checked(result)
+    places = places_of(where)
+    regions = [place for place in places if place.is_region]
+    if (regions or keep_draws) and "draws" not in result:
+        asked = f"the error of the mean over {regions[0].name!r}" if regions else "keep_draws"
+        raise GeosegError(
+            f"{asked} needs the variable draws, which this result lacks. "
+            "Make it with geoseg.segment(..., draws=30) or `geoseg segment --draws 30`."
+        )
+    threshold = None if above is None else Threshold(above, result.estimate)
+    line = places[0].is_line
+    coords, footprints = _transect(grid, places[0], spacing_km) if line else _sites(result, grid, places)
+    covered = np.array([footprint.weights.sum() for footprint in footprints])
+    if not covered.any():
+        box = ",".join(f"{side:.5g}" for side in grid_extent(grid).box)
+        raise GeosegError(f"{places[0].name} is off the map, which covers {box}. Give the longitude first.")
+    sums = _summed(result, grid, footprints, threshold, bool(regions or keep_draws))
+    _report(places, sums.sea.max([dim for dim in sums.sea.dims if dim != "place"]).values > 0, covered)
+
+    weight = sums.weight.where(sums.weight > 0)
+    series = xr.Dataset({name: sums[name] / weight for name in ("estimate", "uncertainty", "observed_share")})
+    if "departure" in sums:
+        departure = sums.departure / weight
+        if regions:
+            spread = (departure**2).mean(REALIZATION, skipna=False) ** 0.5
+            is_point = xr.Variable("place", [not place.is_region for place in places])
+            series["uncertainty"] = series.uncertainty.where(is_point, spread)
+        if keep_draws:
+            series["draws"] = (series.estimate + departure).transpose(REALIZATION, ...)
+    if threshold:
+        compared = sums.compared.where(sums.compared > 0)
+        if weight.notnull().any() and compared.isnull().all():
+            raise GeosegError("the threshold has no value at these places. Give a field that covers them.")
+        series["threshold"], excess = sums.threshold / compared, sums.excess / compared
+        chance = _chance(excess.values, series.threshold.values, series.uncertainty.values, _is_log(result))
+        series["probability"], series["share_above"] = (excess.dims, chance), sums.share_above / compared
+    series = series.astype(np.float32).rename({"place": "distance"} if line else {})
+    series = _described(series.assign_coords(coords), result, grid)
+    files = [result.encoding.get("source"), where, above]
+    series.encoding["sources"] = [
+        *result.encoding.get("sources", ()),
+        *(f for f in files if isinstance(f, str | os.PathLike)),
+    ]
+    return series
+
+
+def _checked(result: Any) -> tuple[xr.Dataset, Grid]:
+    if isinstance(result, str | os.PathLike | list | tuple):
+        result = open_results(result)
+    if not isinstance(result, xr.Dataset) or not {"estimate", "uncertainty", "status"} <= set(result):
+        raise GeosegError(
+            "this is not a result with estimate, uncertainty and status. Call geoseg.segment first."
+        )
+    if not result.estimate.size:
+        raise GeosegError(f"the result is empty: its sizes are {dict(result.sizes)}. Check the selection.")
+    if result.estimate.ndim < 2 or not (grid := Grid.of(result)).georeferenced:
+        raise GeosegError("the result is not a map with a place on the Earth. Segment it with grid=DEGREES.")
+    if "draws" in result and REALIZATION not in result.draws.dims:
+        result = result.drop_vars("draws")
+    return result, grid
+
+
+def _pixels(rows: NDArray, cols: NDArray, inside: NDArray) -> list[Footprint]:
+    pixels = zip(rows.reshape(-1, 1), cols.reshape(-1, 1), inside, strict=True)
+    return [Footprint(y, x, np.ones(1)) if found else NOWHERE for y, x, found in pixels]
+
+
+def _transect(grid: Grid, place: Place, spacing_km: float | None) -> tuple[dict, list[Footprint]]:
+    """The coordinates and the footprints of the samples of a line."""
+    lon, lat, distance = along(place.geometry, grid.pixel_km if spacing_km is None else spacing_km)
+    coords = {"distance": distance, "place": place.name, "lon": ("distance", lon), "lat": ("distance", lat)}
+    return coords, _pixels(*nearest_pixels(grid, lon, lat, reach=0))
+
+
+def _sites(result: xr.Dataset, grid: Grid, places: list[Place]) -> tuple[dict, list[Footprint]]:
+    """The same for points and regions. Moorings lie close inshore, so a point on land takes a neighbour."""
+    lon, lat = shapely.get_coordinates(shapely.centroid([place.geometry for place in places])).T
+    rows, cols, inside = nearest_pixels(grid, lon, lat, reach=1)
+    if (points := inside & [not place.is_region for place in places]).any():
+        status = result.status.variable.isel(dict.fromkeys(set(result.status.dims) - {grid.y, grid.x}, 0))
+        y, x, land = rows[points].ravel(), cols[points].ravel(), np.zeros(rows[points].size, bool)
+        blocks = list(_blocks(result, grid, y, x))
+        flags = dask.compute(*(gathered(status, grid, y[each, None], x[each, None]).data for each in blocks))
+        land[np.concatenate(blocks)] = np.concatenate(flags) == Status.LAND
+        best = land.reshape(-1, rows.shape[1]).argmin(1)
+        rows[points, 0], cols[points, 0] = rows[points, best], cols[points, best]
+    footprints = [
+        region_footprint(grid, place.geometry) if place.is_region else pixel
+        for place, pixel in zip(places, _pixels(rows[:, 0], cols[:, 0], inside), strict=True)
+    ]
+    names = np.array([place.name for place in places], object)
+    return {"place": names, "lon": ("place", lon), "lat": ("place", lat)}, footprints
+
+
+def _report(places: list[Place], at_sea: NDArray[np.bool_], covered: NDArray) -> None:
+    if not at_sea.any():
+        name = places[min(int(covered.argmax()), len(places) - 1)].name
+        raise GeosegError(f"{name} is on land. Give a place at sea, with the longitude first.")
+    if places[0].is_line:
+        return
+    if lost := [place.name for place, found in zip(places, at_sea, strict=True) if not found]:
+        names = ", ".join(lost[:5]) + f" and {len(lost) - 5} more" * (len(lost) > 5)
+        warnings.warn(f"no values for {names}: on land or off the map.", GeosegWarning, stacklevel=3)
+    for place, found, km2 in zip(places, at_sea, covered, strict=True):
+        if found and place.is_region and (share := km2 / area_km2(place.geometry)) < _LEAST_COVERED:
+            message = f"only {share:.0%} of {place.name} is on the map, and the mean is of that part."
+            warnings.warn(message, GeosegWarning, stacklevel=3)
+
+
+def _blocks(result: xr.Dataset, grid: Grid, rows: NDArray, cols: NDArray) -> Iterator[NDArray[np.intp]]:
+    """Which of some pixels lie in each of the result's blocks that has any."""
+    numbers = np.zeros(rows.size, np.intp)
+    for dim, index, size in zip((grid.y, grid.x), (rows, cols), grid.shape, strict=True):
+        ends = np.cumsum(result.estimate.chunksizes.get(dim, [_BLOCK] * (size // _BLOCK + 1)))
+        numbers = numbers * ends.size + ends.searchsorted(index, "right")
+    order = numbers.argsort(kind="stable")
+    yield from np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+
+
+def _summed(
+    result: xr.Dataset, grid: Grid, footprints: list[Footprint], threshold: Threshold | None, draws: bool
+) -> xr.Dataset:
+    """Weighted sums over each footprint, along ``place``. A block that holds no place is never computed."""
+    rows, cols, weights = map(np.concatenate, zip(*footprints, strict=True))
+    owners = np.repeat(np.arange(len(footprints)), [footprint.rows.size for footprint in footprints])
+    parts: dict[tuple[str, ...], list[xr.Variable]] = defaultdict(list)
+    present = []
+    for members in _blocks(result, grid, rows, cols):
+        y, x = rows[members], cols[members]
+        here, owner = np.unique(owners[members], return_inverse=True)
+        matrix = sparse.csr_array((weights[members], (owner, np.arange(y.size))))
+        pixels = {
+            name: gathered(result.variables[name], grid, y[:, None], x[:, None])
+            for name in ("estimate", "uncertainty", "status", *["draws"] * draws)
+        }
+        estimate, uncertainty = pixels["estimate"], pixels["uncertainty"]
+        jobs: list[tuple] = [(_MEANS, _means, estimate, uncertainty, pixels["status"])]
+        if threshold:
+            limit = threshold.at(grid, y, x)
+            jobs.append((_EXCESSES, partial(_excesses, _is_log(result)), estimate, uncertainty, limit))
+        if draws:
+            jobs.append((("departure",), _departures, estimate, pixels["draws"]))
+        for names, terms, *arrays in jobs:
+            sums = xr.apply_ufunc(
+                partial(_weighted, matrix, terms),
+                *arrays,
+                input_core_dims=[array.dims[-1:] for array in arrays],
+                output_core_dims=[["term", "place"]],
+                dask="parallelized",
+                output_dtypes=[float],
+                dask_gufunc_kwargs={
+                    "output_sizes": {"term": len(names), "place": here.size},
+                    "allow_rechunk": True,
+                },
+            )
+            parts[names].append(sums)
+        present.append(here)
+    totals = xr.Dataset()
+    for names, blocks in dask.compute(dict(parts))[0].items():
+        total = np.zeros((*blocks[0].shape[:-1], len(footprints)))
+        for here, block in zip(present, blocks, strict=True):
+            total[..., here] += block.values
+        for number, name in enumerate(names):
+            totals[name] = xr.Variable(blocks[0].dims, total).isel(term=number)
+    return totals
+
+
+def _weighted(matrix: sparse.csr_array, terms: Callable[..., Iterable[NDArray]], *arrays: NDArray) -> NDArray:
+    """Sum each of the `terms` of some (..., pixel) arrays over the places, leaving out NaN."""
+    sums = []
+    for term in terms(*np.broadcast_arrays(*arrays)):
+        flat = np.where(np.isnan(term), 0, term).reshape(-1, term.shape[-1])
+        sums.append((matrix @ flat.T).T.reshape(*term.shape[:-1], -1))
+    return np.stack(sums, -2)
+
+
+def _means(estimate: NDArray, uncertainty: NDArray, status: NDArray) -> Iterable[NDArray]:
+    known = np.isfinite(estimate)
+    return (
+        status != Status.LAND,
+        known,
+        estimate,
+        np.where(known, uncertainty, 0),
+        known & (status == Status.OBSERVED),
+    )
+
+
+def _excesses(
+    logarithmic: bool, estimate: NDArray, uncertainty: NDArray, limit: NDArray
+) -> Iterable[NDArray]:
+    excess = estimate - limit
+    known = np.isfinite(excess)
+    return known, np.where(known, limit, 0), excess, _chance(excess, limit, uncertainty, logarithmic)
+
+
+def _departures(estimate: NDArray, draws: NDArray) -> Iterable[NDArray]:
+    return [draws - estimate]
+
+
+def _chance(excess: NDArray, limit: NDArray, deviation: NDArray, logarithmic: bool) -> NDArray:
+    """The probability that a normal or lognormal value, estimated as `limit + excess`, is over `limit`."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if logarithmic:
+            excess = np.log((limit + excess) / np.maximum(limit, 0)) * (limit + excess)
+        return ndtr(excess / np.maximum(deviation, 1e-30))
+
+
+def _is_log(result: xr.Dataset) -> bool:
+    return result.estimate.attrs.get("scale") == "log"
+
+
+def _described(series: xr.Dataset, result: xr.Dataset, grid: Grid) -> xr.Dataset:
+    """Give a series the result's other coordinates, and its attributes."""
+    bounds = [
+        name for coord in result.coords.values() if (name := coord.attrs.get("bounds")) in result.variables
+    ]
+    for name in (*result.coords, *bounds):
+        variable = result.variables[name]
+        unused = {grid.y, grid.x, REALIZATION} - set(series.dims)
+        if name not in series.coords and not (
+            unused & set(variable.dims) or MAPPING_MARKS & variable.attrs.keys()
+        ):
+            series.coords[name] = variable.compute()
+    value, error = (
+        {key: field.attrs[key] for key in _KEPT if key in field.attrs}
+        for field in (result.estimate, result.uncertainty)
+    )
+    notes: dict[Hashable, dict] = {
+        "estimate": value,
+        "uncertainty": error,
+        "draws": {**value, "long_name": "possible values, each from one draw"},
+        "threshold": {**value, "long_name": "value to be exceeded"},
+        "observed_share": {"long_name": "share of the place that was observed", "units": "1"},
+        "probability": {"long_name": "probability that the true value exceeds the threshold", "units": "1"},
+        "share_above": {"long_name": "expected share of the place that exceeds the threshold", "units": "1"},
+        "distance": {"long_name": "distance along the line", "units": "km"},
+        **dict(zip(("lat", "lon"), LONLAT_ATTRS, strict=True)),
+    }
+    for name in notes.keys() & series.variables.keys():
+        series.variables[name].attrs = dict(notes[name])
+    series.attrs = inherited([result.attrs]) | {
+        key: text for key, text in result.attrs.items() if key == "source" or str(key).startswith("geoseg_")
+    }
+    return series

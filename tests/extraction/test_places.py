@@ -1,0 +1,84 @@
+"""Every way of naming a place gives the same place."""
+
+import json
+
+import geopandas
+import pandas as pd
+import pytest
+import shapely
+
+from geoseg import GeosegError
+from geoseg.extraction.places import places_of
+
+POINT, BOX = shapely.Point(-81.11, 24.63), shapely.box(-83, 24, -80, 25.5)
+FRAME = geopandas.GeoDataFrame({"NAME": ["007", "Cayos"]}, geometry=[POINT, BOX], crs=4326)
+
+
+def same(places, names=("007", "Cayos"), geometries=(POINT, BOX)):
+    assert [place.name for place in places] == list(names)
+    for place, geometry in zip(places, geometries, strict=True):
+        assert place.geometry.normalize().equals_exact(geometry.normalize(), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {"007": (-81.11, 24.63), "Cayos": [-83, 24, -80, 25.5]},
+        {"007": "-81.11, 24.63", "Cayos": BOX.wkt},
+        [{"name": "007", "lat": 24.63, "lon": -81.11}, {"Cayos": BOX.__geo_interface__}],
+        FRAME,
+        FRAME.to_crs(3857),
+        FRAME.set_index("NAME").geometry,
+        json.loads(FRAME.to_json()),
+    ],
+)
+def test_objects(where):
+    same(places_of(where))
+
+
+@pytest.mark.parametrize(("name", "crs"), [("a.geojson", 4326), ("a.geojson", 32617), ("a.gpkg", 32617)])
+def test_files_of_geometries(tmp_path, name, crs):
+    FRAME.to_crs(crs).to_file(tmp_path / name)
+    same(places_of(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "station,lon,lat\n007,-81.11,24.63\n007,-81.11,24.63\n",
+        "\ufeffStation;Latitude (deg);Longitude (deg)\r\n007;24,63;-81,11\r\n;;\r\n",
+    ],
+)
+def test_tables_of_stations(tmp_path, text):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    same(places_of(tmp_path / "a.csv"), ["007"], [POINT])
+
+
+def test_names_are_made_distinct():
+    names = [place.name for place in places_of([{"a": [(1, 2), (3, 4)]}, {"a (2)": (0, 0)}, (350, -2)])]
+    assert (names[:2], len(set(names)), names[3]) == (["a", "a (2)"], 4, "10W 2S")
+
+
+def test_a_polygon_that_crosses_itself_keeps_both_lobes():
+    assert places_of(shapely.Polygon([(0, 0), (2, 2), (2, 0), (0, 2)]))[0].geometry.area == 2
+
+
+@pytest.mark.parametrize(
+    ("where", "told"),
+    [
+        ([], "no place"),
+        ({"reef": shapely.Polygon()}, "reef is empty"),
+        ({"reef": "POLYGON ((0 0, 1 1, 2 2, 0 0))"}, "reef is a polygon with no area"),
+        ({"type": "Feature", "geometry": None}, "is empty"),
+        ({"type": "Polygon", "coordinates": [[[0, 0]]]}, "not valid GeoJSON"),
+        ((24.63, -101.1), "longitude first"),
+        ((1, 2, 3), "neither a point nor a box"),
+        ("reefs.geojson", "neither a place nor a file"),
+        (pd.DataFrame({"a": [1]}), "Name two of them lon and lat"),
+        ([POINT, "LINESTRING (0 0, 1 1)"], "Extract it alone"),
+        (None, "not a place"),
+    ],
+)
+def test_what_is_no_place_gets_its_cause(where, told):
+    with pytest.raises(GeosegError, match=told):
+        places_of(where)
