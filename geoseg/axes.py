@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 _NAMES = {
-    "latitude": re.compile(r"(nav_|xt?_|yt?_)?lat(itude)?s?(_?\d+)?"),
-    "longitude": re.compile(r"(nav_|xt?_|yt?_)?lon(g|gitude)?s?(_?\d+)?"),
+    "latitude": re.compile(r"(nav_|geo|[xy]t?_?|t)?lat(itude)?s?(_?\d+|_rho|(_grid)?_t)?|gphit"),
+    "longitude": re.compile(r"(nav_|geo|[xy]t?_?|t)?lon(g|gitude)?s?(_?\d+|_rho|(_grid)?_t)?|glamt"),
     "y": re.compile(r"y|yc|rlat|northing|rows?"),
     "x": re.compile(r"x|xc|rlon|easting|col(umn)?s?"),
 }
@@ -29,6 +29,10 @@ _STANDARD_NAMES = {
     "projection_y_angular_coordinate": "y",
     "projection_x_angular_coordinate": "x",
 }
+_VERTICAL = re.compile(r"(n_?)?(depth|lev|alt|height|z|nav_lev|st_ocean|olevel).*|k")
+_CLOCK = re.compile(r"t|(ocean_|valid_)?times?(_counter)?|dates?|date_?time|(date|d)num", re.IGNORECASE)
+_BOTTOM_FIRST = ("s_rho", "s_w")  # ROMS
+_FILLER_POSITIONS = (0, -1)
 
 
 def role(name: Hashable, attrs: dict) -> str | None:
@@ -40,6 +44,16 @@ def role(name: Hashable, attrs: dict) -> str | None:
             if pattern.fullmatch(str(text).strip().lower()):
                 return found
     return {"Y": "y", "X": "x"}.get(str(attrs.get("axis")))
+
+
+def is_clock(name: Hashable, attrs: dict) -> bool:
+    """Whether a variable's name or attributes say that it holds times."""
+    marks = (
+        str(attrs.get("axis")) == "T",
+        str(attrs.get("standard_name")) == "time",
+        _CLOCK.fullmatch(str(name)),
+    )
+    return any(marks) or bool(re.search(" since |%Y", str(attrs.get("units"))))
 
 
 def time_dim(data: xr.DataArray | xr.Dataset) -> str | None:
@@ -65,14 +79,58 @@ def horizontal_axes(data: xr.DataArray | xr.Dataset) -> dict[str, tuple[Hashable
     return found
 
 
-def pixel_positions(data: xr.DataArray | xr.Dataset) -> tuple[Hashable, Hashable] | None:
-    """Name the two-dimensional longitude and latitude of a swath or a curvilinear grid, or return None."""
+def pixel_positions(
+    data: xr.DataArray | xr.Dataset, field: xr.Variable | None = None
+) -> tuple[Hashable, Hashable] | None:
+    """Name the two-dimensional longitude and latitude of a swath or a curvilinear grid, or return None.
+
+    A model has several pairs. Those on the axes of `field` come first, and of them those that it names.
+    """
     variables = data.variables if isinstance(data, xr.Dataset) else data.coords.variables
+    names = [name for name, variable in variables.items() if variable.ndim >= 2]
+    if field is not None:
+        named = str({**field.encoding, **field.attrs}.get("coordinates", "")).split()
+        names.sort(key=lambda name: (not set(variables[name].dims) <= set(field.dims), name not in named))
     found: dict[str | None, Hashable] = {}
-    for name, variable in variables.items():
-        if variable.ndim >= 2:
-            found.setdefault(role(name, variable.attrs), name)
+    for name in names:
+        found.setdefault(role(name, variables[name].attrs), name)
     return (found["longitude"], found["latitude"]) if {"longitude", "latitude"} <= set(found) else None
+
+
+def true_positions(lon: NDArray, lat: NDArray) -> tuple[NDArray, NDArray]:
+    """A swath's or a model's 2-D positions, with NaN for those that only fill a hole.
+
+    They are those off the globe, and such as (0, 0) where that is repeated or far from its neighbours.
+    """
+    filler = np.abs(lat) > 90.001
+    filler |= np.abs(lon) > 720
+    if (same := lon == lat).any():
+        values, counts = np.unique(lon[same], return_counts=True)
+        for value, count in zip(values, counts, strict=True):
+            if count > 1:
+                filler |= same & (lon == value)
+            elif value in _FILLER_POSITIONS:
+                near = (np.abs(lat - value) < 3) & (np.abs((lon - value + 180) % 360 - 180) < 3)
+                filler |= near & same & (np.count_nonzero(near) == 1)
+    return (np.where(filler, np.nan, lon), np.where(filler, np.nan, lat)) if filler.any() else (lon, lat)
+
+
+def is_vertical(name: Hashable) -> bool:
+    """Whether an axis is named as one of depth."""
+    return bool(_VERTICAL.fullmatch(str(name).lower())) or name in _BOTTOM_FIRST
+
+
+def surface_level(data: xr.Dataset, dim: Hashable) -> int | None:
+    """The index to take on an axis of length one or of depth, or None for any other."""
+    if data.sizes[dim] == 1:
+        return 0
+    axis, named = data.variables.get(dim), is_vertical(dim)
+    if dim in _BOTTOM_FIRST:
+        return data.sizes[dim] - 1
+    if axis is None or axis.dtype.kind not in "fiu":
+        return None
+    vertical = named or "positive" in axis.attrs or axis.attrs.get("axis") == "Z"
+    return int(np.abs(axis.values).argmin()) if vertical else None
 
 
 def even(axis: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from geoseg.axes import Floats, even, horizontal_axes, indices_at, positions_at, time_dim, unwrapped
+from geoseg.axes import Floats, even, horizontal_axes, indices_at, positions_at, role, time_dim, unwrapped
 from geoseg.errors import GeosegError
 from geoseg.projections import (
     LONLAT_ATTRS,
@@ -151,6 +152,15 @@ class Grid:
         return bool(abs(step * self.xs.size - 360) < step / 2)
 
     @cached_property
+    def repeated(self) -> int:
+        """How many of the last columns repeat the first, as where a global grid has both -180 and 180."""
+        if not self.geographic or self.xs.size < 4:
+            return 0
+        step = abs(self.xs[-1] - self.xs[0]) / (self.xs.size - 1)
+        extra = self.xs.size - 360 / step if step else 0
+        return round(extra) if extra > 0.5 and abs(extra - round(extra)) < 0.25 else 0
+
+    @cached_property
     def pixel_km(self) -> float:
         """The side of a square as large as the central pixel."""
         dy, dx = self.window(
@@ -181,6 +191,16 @@ class Grid:
         coords[self.y] = xr.Variable(self.y, self.ys * self.scale, north)
         coords[self.x] = xr.Variable(self.x, self.xs * self.scale, east)
         return coords
+
+    def coordinate_attrs(self, name: Hashable, variable: xr.Variable) -> dict[str, Any]:
+        """A coordinate's attributes, made CF's if only a grid mapping told that it is in degrees."""
+        if (
+            self.geographic
+            and variable.dims in ((self.y,), (self.x,))
+            and role(name, variable.attrs) in ("y", "x")
+        ):
+            return dict(LONLAT_ATTRS[variable.dims == (self.x,)])
+        return {key: value for key, value in variable.attrs.items() if key != "bounds"}
 
     def spacing_km(self) -> tuple[Floats, Floats]:
         """Distances between rows and between columns: positive, 2-D, and broadcastable to `shape`."""

@@ -5,7 +5,7 @@ climatology's year 1, are arrays of cftime objects.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -31,6 +31,7 @@ _CLOCK = r"(?:[T_. -]?([01]\d|2[0-3])(?:[:_-]?([0-5]\d)(?:[:_-]?([0-5]\d))?)?)?"
 _DAY_IN_NAME = re.compile(_YEAR + r"([-_.]?)(\d\d)\2(\d\d)" + _CLOCK + r"(?!\d|km|deg)")
 _ORDINAL_IN_NAME = re.compile(_YEAR + r"(?:[._-]|_?doy)?(\d{3})" + _CLOCK + r"\d?(?!\d)")
 _MONTH_IN_NAME = re.compile(_YEAR + r"[-_.]?(\d\d)(?![-_.]?\d)")
+_IN_NAME = (_DAY_IN_NAME, _ORDINAL_IN_NAME, _MONTH_IN_NAME)
 # A first and a last day, as in 20180801_20180831, 2018-08-01_to_2018-08-31 and A20182132018243.
 _DAYS_IN_NAME = re.compile(
     r"(?<!\d)(\d{4}([-_.]?)\d\d\2\d\d|\d{7})(?:[-_. ]{0,2}|[-_ ]?to[-_ ]?)(\d{4}\2\d\d\2\d\d|\d{7})(?!\d)"
@@ -169,17 +170,25 @@ def days_in_name(name: str) -> Period | None:
     return None
 
 
+def month_in_name(name: str) -> Period | None:
+    """The start and end of the month, if that is all that a name says of its date."""
+    if not any(_times_in(name, (_DAY_IN_NAME, _ORDINAL_IN_NAME))):
+        for start in _times_in(name, (_MONTH_IN_NAME,)):
+            return start, (start.astype("M8[M]") + 1).astype("M8[ns]")
+    return None
+
+
 def without_date(name: str) -> str:
     """A band's name with its date cut out, so that the bands of one series share it."""
-    for pattern in (_DAYS_IN_NAME, _DAY_IN_NAME, _ORDINAL_IN_NAME, _MONTH_IN_NAME):
+    for pattern in (_DAYS_IN_NAME, *_IN_NAME):
         if match := pattern.search(name):
             before, after = re.sub(r"(^|_)[A-Z]$", "", name[: match.start()]), name[match.end() :]
             return "_".join(filter(None, (part.strip(" _-.=") for part in (before, after.removeprefix("Z")))))
     return name
 
 
-def _times_in(name: str) -> Iterator[np.datetime64]:
-    for pattern in (_DAY_IN_NAME, _ORDINAL_IN_NAME, _MONTH_IN_NAME):
+def _times_in(name: str, patterns: tuple[re.Pattern, ...] = _IN_NAME) -> Iterator[np.datetime64]:
+    for pattern in patterns:
         for match in pattern.finditer(name):
             with suppress(ValueError):
                 year, *rest = (int(part or 0) for part in match.groups() if part is None or part.isdigit())
@@ -216,6 +225,8 @@ def decoded(counts: NDArray, attrs: Mapping, label: str) -> NDArray | None:
     calendar = _CALENDARS.get(named, named)
     try:
         if not np.isfinite(counts).all():
+            if not units:
+                return None
             raise ValueError("one is missing")
         if units and (counted := _COUNT.fullmatch(units)):
             times = _counted(counts, counted[1].lower(), counted[2], calendar)
@@ -266,7 +277,7 @@ def _self_evident(counts: NDArray, units: str | None, calendar: str) -> NDArray 
     try:
         if units and re.search(r"%Y%m%d\.|^yyyymmdd$", units, re.IGNORECASE):  # perhaps in a model's year 1
             days = [
-                cftime.datetime(n // 10000, n // 100 % 100, n % 100, calendar=calendar)
+                cftime.num2date(0, f"days since {n // 10000:04}-{n // 100 % 100}-{n % 100}", calendar)
                 for n in map(int, counts)
             ]
             return np.array(
@@ -300,13 +311,21 @@ def date_for_date(dates: NDArray) -> NDArray:
     return dates
 
 
-def in_calendar(times: NDArray, model: cftime.datetime) -> NDArray:
-    """Times as the dates of the same names in the calendar of `model`."""
-    dates = times.astype("M8[us]").tolist() if times.dtype.kind == "M" else times
-    parts = ("year", "month", "day", "hour", "minute", "second", "microsecond")
+def concatenated(series: Sequence[NDArray]) -> NDArray:
+    """Several arrays of times as one. If any has dates that only a model has, all take that calendar."""
+    model = next((times[0] for times in series if times.dtype.kind != "M"), None)
+    return np.concatenate(series if model is None else [in_calendar(times, model) for times in series])
+
+
+def in_calendar(times: Iterable, model: cftime.datetime) -> NDArray:
+    """Times, or their ISO 8601 text, as the dates of the same names in the calendar of `model`."""
     try:
-        return np.array([model.replace(**{part: getattr(date, part) for part in parts}) for date in dates])
-    except ValueError as error:
+        texts = (time if isinstance(time, str) else iso(time) for time in times)
+        kind: Any = type(model)  # xarray needs the calendar's own class
+        return np.array(
+            [kind(*map(int, re.split(r"[-T: ]", text)), has_year_zero=model.has_year_zero) for text in texts]
+        )
+    except (ValueError, TypeError) as error:
         raise GeosegError(
             f"the times do not all fit the {model.calendar} calendar ({error}). Use one calendar at a time."
         ) from None

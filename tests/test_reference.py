@@ -81,7 +81,8 @@ def test_each_command_has_a_section_with_its_options_and_no_others(name):
     parameters = [parameter for command in (COMMANDS[name], *inner.values()) for parameter in command.params]
     options = {option for parameter in parameters for option in parameter.opts if option[0] == "-"}
     text = section("commands.md", f"geoseg {name}")
-    assert not missing([*inner, *options], text)
+    everywhere = section("commands.md", "Choosing the input").partition("Every command")[2]
+    assert not missing([*inner, *options], text + everywhere)
     assert set(re.findall(r"`(--[\w-]+)", text)) <= options
 
 

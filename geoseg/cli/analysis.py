@@ -7,13 +7,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable
+from geoseg.cli.options import (
+    Bbox,
+    Inputs,
+    MinQuality,
+    Resolution,
+    Time,
+    Variable,
+    observed_scene,
+    with_stated,
+)
 from geoseg.errors import GeosegError
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
+@with_stated
 def walls(
     inputs: Inputs,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.geojson", help="The file to write.")],
@@ -34,6 +44,7 @@ def walls(
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
+    **stated: Any,
 ) -> None:
     """Trace the Gulf Stream's walls and rings in cloudy scenes, or in the output of `geoseg segment`."""
     import geoseg
@@ -44,7 +55,7 @@ def walls(
     _check_suffix(output, ".geojson", ".json")
     _check_suffix(table, ".csv")
     where, earlier = Corridor.named(corridor), read_geojson(previous) if previous else None
-    result = _result(inputs, bbox, time, variable, resolution, min_quality)
+    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated)
     walls = geoseg.gulf_stream(result, corridor=where, previous=earlier, min_contrast=min_contrast)
     if table:
         with replacing(table) as temporary:
@@ -58,6 +69,7 @@ def walls(
         print(f"Undetermined at {count} of {len(walls.north)} times: {reason}")
 
 
+@with_stated
 def fronts(
     inputs: Inputs,
     output: Annotated[
@@ -83,6 +95,7 @@ def fronts(
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
+    **stated: Any,
 ) -> None:
     """Find the fronts of any sea in cloudy scenes, or in the output of `geoseg segment`."""
     import geoseg
@@ -93,7 +106,7 @@ def fronts(
         raise GeosegError(f"{frequency} cannot take the frequency. Give it a .nc, .zarr or .tif of its own.")
     if period and not frequency:
         raise GeosegError("--period divides the front frequency. Add --frequency OUT.nc.")
-    result = _result(inputs, bbox, time, variable, resolution, min_quality)
+    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated)
     found = geoseg.fronts(
         result, threshold=threshold, min_probability=min_probability, min_length_km=min_length
     )
@@ -161,6 +174,7 @@ def _result(
     variable: Variable,
     resolution: Resolution,
     min_quality: MinQuality,
+    stated: dict[str, Any],
 ) -> "xr.Dataset":
     """The results in some files, or the result of segmenting the scenes in them."""
     import geoseg
@@ -168,15 +182,16 @@ def _result(
 
     result = open_results(inputs, bbox=bbox, time=time)
     if result is None:
-        scene = geoseg.open_scene(
-            inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
+        scene = observed_scene(
+            inputs, resolution, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
         )
         result = geoseg.segment(scene)
-    elif variable or resolution or min_quality is not None:
-        raise GeosegError(f"{inputs[0]} is a result. Leave out --variable, --resolution and --min-quality.")
+    elif variable or resolution or stated or min_quality is not None:
+        raise GeosegError(f"{inputs[0]} is a result. Leave out --variable and the other options for scenes.")
     return result
 
 
+@with_stated
 def classify(
     inputs: Inputs,
     output: Annotated[
@@ -207,6 +222,7 @@ def classify(
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
+    **stated: Any,
 ) -> None:
     """Sort the pixels of scenes, results, images or volumes into classes, such as water masses."""
     import geoseg
@@ -220,7 +236,13 @@ def classify(
     scene = None if resolution else open_results(inputs, bbox=bbox, time=time)
     if scene is None:
         scene = geoseg.open_scene(
-            inputs, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
+            inputs,
+            variable=variable,
+            bbox=bbox,
+            time=time,
+            grid=resolution,
+            min_quality=min_quality,
+            **stated,
         )
         variable = None
     weights: dict[str, Any] = {

@@ -17,17 +17,21 @@ from geoseg.cli.options import (
     WorkerCount,
     method_parameters,
     named_texts,
+    observed_scene,
     tidy_when_terminated,
+    with_stated,
 )
 from geoseg.errors import GeosegError
 
 
+@with_stated
 def info(
     inputs: Inputs,
     variable: Variable = None,
     bbox: Bbox = None,
     time: Time = None,
     min_quality: MinQuality = None,
+    **stated: Any,
 ) -> None:
     """Say what was found in each file, and how many pixels each screening rule drops."""
     from geoseg.readers import expand
@@ -35,10 +39,13 @@ def info(
 
     for number, source in enumerate(expand(inputs)):
         print(end="\n" * bool(number))
-        for topic, text in report(source, variable=variable, bbox=bbox, time=time, min_quality=min_quality):
+        for topic, text in report(
+            source, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
+        ):
             print(f"{topic:20}{text}")
 
 
+@with_stated
 def segment(
     inputs: Inputs,
     output: Annotated[
@@ -84,6 +91,7 @@ def segment(
     ] = False,
     scheduler: Scheduler = None,
     workers: WorkerCount = None,
+    **stated: Any,
 ) -> None:
     """Turn cloudy scenes into gap-free maps with fronts and error bars.
 
@@ -91,8 +99,7 @@ def segment(
     """
     import geoseg
     from geoseg.parallel import scheduled
-    from geoseg.readers import expand
-    from geoseg.readers.sensors import open_sensors
+    from geoseg.readers import expand, is_output
     from geoseg.storage.atomic import check_output
     from geoseg.writers.formats import output_format
 
@@ -112,21 +119,19 @@ def segment(
         chosen["times"] = [at.strip() for at in times.split(",")] if times[:4].isdigit() else times
     output_format(output, format)
     sources = expand(inputs)
+    earlier = str(Path(output).expanduser().absolute())
+    if (
+        len(sources) > 1 and earlier in sources and is_output(earlier)
+    ):  # made last time, in the inputs' folder
+        sources.remove(earlier)
     check_output(output, [*sources, *([grid] if grid else [])])
     with tidy_when_terminated(), scheduled(scheduler, workers):
         target = geoseg.open_scene(grid, bbox=bbox) if grid else resolution
-        scenes = open_sensors(
-            sources, variable=variable, bbox=bbox, time=time, grid=target, min_quality=min_quality
+        scene = observed_scene(
+            sources, target, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
         )
-        if len(scenes) > 1:
-            from geoseg.grid import checked_box
-            from geoseg.observations.extents import covering
-
-            chosen["grid"] = (
-                None if target is None else covering(scenes, target, checked_box(bbox) if bbox else None)
-            )
         options = {name: value for name, value in chosen.items() if value is not None}
-        result = geoseg.segment(scenes if len(scenes) > 1 else scenes[0], **options, **settings)
+        result = geoseg.segment(scene, **options, **settings)
         geoseg.write(
             result, output, format=format, attributes=described, compact=compact, progress=sys.stderr.isatty()
         )

@@ -1,15 +1,20 @@
 """Arguments that several commands share. Those that select input are text that `open_scene` accepts."""
 
+import inspect
 import json
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from geoseg.errors import GeosegError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Inputs = Annotated[
     list[str],
@@ -33,7 +38,7 @@ Time = Annotated[
 ]
 Variable = Annotated[
     str | None,
-    typer.Option("--variable", metavar="NAME", help="The field to read, if not the file's one temperature."),
+    typer.Option("--variable", metavar="NAME", help="The field to read, if the file has several."),
 ]
 Resolution = Annotated[
     float | None,
@@ -51,6 +56,52 @@ MinQuality = Annotated[
         help="The lowest quality to keep, on GHRSST's scale (5 is best).",
     ),
 ]
+
+
+def _stated(name: str, kind: Any, metavar: str, text: str) -> inspect.Parameter:
+    option = typer.Option(
+        f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel=_STATED_PANEL
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
+
+
+_STATED_PANEL = "What the files leave unsaid, or say wrongly"
+_STATED = (
+    _stated("missing_value", list[float], "NUMBER", "A stored number that means no value. May be repeated."),
+    _stated("scale_factor", float, "NUMBER", "Multiply the stored numbers by this."),
+    _stated("add_offset", float, "NUMBER", "Then add this."),
+    _stated("units", str, "UNITS", "The units of the values, such as degC or K."),
+    _stated("quantity", str, "KIND", "temperature, anomaly, positive or linear."),
+    _stated(
+        "dates", str, "DATES", "One for each layer, D1,D2; or START/STEP; or a pattern for names, %d%m%Y."
+    ),
+)
+
+
+def with_stated(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that state what files do not. It gets those that were used as `**stated`."""
+
+    @wraps(command)
+    def stating(**options: Any) -> None:
+        unused = [each.name for each in _STATED if options[each.name] in (None, [])]
+        command(**{name: value for name, value in options.items() if name not in unused})
+
+    *own, _ = inspect.signature(command).parameters.values()
+    stating.__signature__ = inspect.Signature([*own, *_STATED])  # type: ignore[attr-defined]
+    stating.__annotations__ = {each.name: each.annotation for each in (*own, *_STATED)}
+    return stating
+
+
+def observed_scene(inputs: list[str], grid: Any, **options: Any) -> "xr.Dataset":
+    """The scene that a command is to work on, which must have some usable pixel."""
+    from geoseg.readers import open_scene
+    from geoseg.readers.report import check_observed
+
+    scene = open_scene(inputs, grid=grid, **options)
+    check_observed(scene, **options)
+    return scene
 
 
 def method_parameters(items: list[str] | None) -> dict[str, Any]:

@@ -6,10 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
-from geoseg.cli.options import Bbox, Inputs, MinQuality, Resolution, Time, Variable, method_parameters
+from geoseg.cli.options import (
+    Bbox,
+    Inputs,
+    MinQuality,
+    Resolution,
+    Time,
+    Variable,
+    method_parameters,
+    observed_scene,
+    with_stated,
+)
 from geoseg.errors import GeosegError
 
 
+@with_stated
 def validate(
     inputs: Inputs,
     outputs: Annotated[
@@ -48,6 +59,7 @@ def validate(
     past_only: Annotated[
         bool, typer.Option("--past-only", help="Let geoseg and persistence use no later scene.")
     ] = False,
+    **stated: Any,
 ) -> None:
     """Measure the error on your own data for each kind of day, and warn if the error bars mislead.
 
@@ -58,10 +70,7 @@ def validate(
     from rich.progress import Progress
 
     import geoseg
-    from geoseg.grid import checked_box
-    from geoseg.observations import covering
     from geoseg.readers import expand
-    from geoseg.readers.sensors import open_sensors
     from geoseg.storage.atomic import check_output
     from geoseg.validation.report import check_suffix
 
@@ -81,14 +90,12 @@ def validate(
     for path in outputs or ():
         check_suffix(path)
         check_output(path, sources)
-    scenes = open_sensors(
-        sources, variable=variable, bbox=bbox, time=time, grid=resolution, min_quality=min_quality
+    scene = observed_scene(
+        sources, resolution, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
     )
-    if len(scenes) > 1 and resolution:
-        options["grid"] = covering(scenes, resolution, checked_box(bbox) if bbox else None)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("Hiding and filling", total=samples)
-        report = geoseg.validate(scenes, progress=lambda: bar.advance(task), **chosen, **options)
+        report = geoseg.validate(scene, progress=lambda: bar.advance(task), **chosen, **options)
     print(report)
     for path in outputs or ():
         report.write(path)

@@ -148,8 +148,8 @@ def sea_mask(
     return np.unpackbits(_packed_sea(grid, down, across, generous), axis=1, count=len(across)).view(bool)
 
 
-def lazy_sea_mask(grid: Grid, chunks: tuple[tuple[int, ...], ...], generous: bool = False) -> da.Array:
+def lazy_sea_mask(grid: Grid, chunks: tuple[tuple[int, ...], ...]) -> da.Array:
     """`sea_mask` with one task for each chunk."""
-    token = token_of(grid.ys.tobytes(), grid.xs.tobytes(), grid.mapping, grid.scale, chunks, generous)
-    calls = (partial(sea_mask, grid, rows, cols, generous) for rows, cols in product(*map(slices, chunks)))
+    token = token_of(grid.ys.tobytes(), grid.xs.tobytes(), grid.mapping, grid.scale, chunks)
+    calls = (partial(sea_mask, grid, rows, cols) for rows, cols in product(*map(slices, chunks)))
     return from_calls(f"coastline-{token}", calls, chunks, bool)

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import pixel_positions
+from geoseg.axes import pixel_positions, true_positions
 from geoseg.errors import GeosegError
 from geoseg.grid import KM_PER_DEGREE, Box, Grid, checked_box
 
@@ -28,7 +28,8 @@ class Extent:
 
 def swath_extent(lon: NDArray, lat: NDArray) -> Extent | None:
     """The extent of 2-D positions, or None if they are all missing."""
-    known = (np.abs(lat) <= 90) & (np.abs(lon) <= 720)
+    lon, lat = true_positions(lon, lat)
+    known = np.isfinite(lon) & np.isfinite(lat)
     if not known.any():
         return None
     east, north = lon[known], lat[known]

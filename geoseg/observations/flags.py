@@ -1,9 +1,11 @@
-"""What a variable of flags, or a mask, says about land, ice and failed retrievals."""
+"""What a variable of flags, or a mask, says about land, ice and unusable pixels."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import xarray as xr
@@ -17,7 +19,11 @@ Mask = NDArray[np.bool_]
 _LAND = re.compile(r"(\d+[=_])?land(_.*)?", re.IGNORECASE)
 _ICE = re.compile(r"(?!.*(no_|free|without))(.*[_=-]|sea)?ice([_-].*)?", re.IGNORECASE)
 _ANALYSIS_MASK = re.compile(r"composite mask|lake bit mask|2=land")
-_NOT_LAND = re.compile(r"(?!.*(land|sea|ocean|water)).*(cloud|valid|quality|missing|observ).*", re.IGNORECASE)
+_SURFACE = re.compile(r"land|\bsea\b(?! surface)|ocean|water|\bwet\b|bathy")
+_SKY = re.compile(r"cloud|clear|valid|quality|missing|observ|\bgaps?\b|\bgood\b|\bdata\b")
+_UNUSABLE = r"invalid|not[ _]valid|cloud(?:y|s|ed)?(?![ _-]?free)|missing|no[ _]data|bad"
+_USABLE = r"valid|clear|cloud[ _-]?free|good|observed"
+_PROSE = ("long_name", "description", "comment", "title", "note", "units", "standard_name")
 _INLAND = re.compile(r".*(lake|river).*", re.IGNORECASE)
 
 
@@ -25,7 +31,8 @@ _INLAND = re.compile(r".*(lake|river).*", re.IGNORECASE)
 class Flags:
     """The codes for each condition: bits if `kind` is "bits", whole values if "values".
 
-    A plain mask has no codes, and its `kind` says what a true value means: "land" or "sea".
+    A plain mask has no codes, and its `kind` says what a true value means: "land" or "sea". It is true above
+    `threshold`.
     """
 
     kind: str
@@ -34,10 +41,14 @@ class Flags:
     inland: tuple[int, ...] = ()
     ice: tuple[int, ...] = ()
     bad: tuple[int, ...] = ()
+    threshold: float = 0.5
 
     @classmethod
     def of(cls, name: str, variable: xr.Variable, standard: bool, ocean_colour: bool) -> Flags | None:
-        """Interpret a variable. With `standard`, the product's specification fixes its bits."""
+        """Interpret a variable, or return None if it does not tell land from sea.
+
+        With `standard`, the product's specification fixes its bits.
+        """
         packing = Packing.of(variable)
         title = str(variable.attrs.get("long_name", ""))
         # An analysis's mask keeps its bits when the field beside it is renamed.
@@ -63,17 +74,30 @@ class Flags:
             bad = tuple(code for word, code in meanings if ocean_colour and word in OCEAN_COLOUR_FAULTS)
             land, inland, ice = ((bits,) for bits in FLAG_BITS[name])
             return cls("bits", packing, land, inland, ice, bad)
-        if words or _NOT_LAND.fullmatch(title):
+        prose = _prose(variable)
+        if (code := _code(prose, "land")) is not None and not _code(prose, "(?:sea[ _])?ice"):
+            return cls("values", packing, (code,)) if code else cls("sea", packing)
+        if words or (_SKY.search(prose) and not _SURFACE.search(prose)):
             return None
-        is_land = MASKS[name.lower()] or variable.attrs.get("standard_name") == "land_binary_mask"
-        return cls("land" if is_land else "sea", packing)
+        # Land does not come and go, so a bare mask that has a layer for each time is one of cloud.
+        if name.lower() == "mask" and not _SURFACE.search(prose) and prod(variable.shape[:-2]) > 1:
+            return None
+        is_land = MASKS.get(str(variable.attrs.get("standard_name")), MASKS.get(name.lower()))
+        if (code := _code(prose, "sea|ocean|water")) in (0, 1):
+            is_land = not code
+        percent = str(variable.attrs.get("units")) in ("%", "percent")
+        return (
+            None
+            if is_land is None
+            else cls("land" if is_land else "sea", packing, threshold=50 if percent else 0.5)
+        )
 
     def read(self, raw: NDArray) -> tuple[Mask, Mask, Mask, Mask]:
         """Where there is land, ice or a fault, and where the flags themselves are missing."""
         missing, values = self.packing.missing(raw), self.packing.stored(raw)
         nowhere = np.zeros(raw.shape, bool)
         if self.kind in ("land", "sea"):
-            true = (values > 0.5) & ~missing
+            true = (values > self.threshold) & ~missing
             return (true if self.kind == "land" else ~true), nowhere, nowhere, nowhere
         if values.dtype.kind not in "iu":
             values = np.where(missing, 0, values).astype(np.int64)
@@ -86,3 +110,47 @@ class Flags:
             return ((values & np.bitwise_or.reduce(codes).astype(values.dtype)) != 0) & ~missing
 
         return having(self.land) & ~having(self.inland), having(self.ice), having(self.bad), missing
+
+
+def masks_of(data: xr.Dataset) -> list[Hashable]:
+    """The variables that may be masks of land or of cloud, those with well-known names first."""
+    names = [
+        name
+        for name, v in data.variables.items()
+        if v.ndim and (re.search("mask|^valid$|^cloud$", str(name).lower()) or _is_known(name, v))
+    ]
+    return sorted(names, key=lambda name: not _is_known(name, data.variables[name]))
+
+
+def unusable_codes(variable: xr.Variable) -> tuple[int, ...]:
+    """The values that a mask of valid or clear pixels is said to have at the others, if it says."""
+    words = str(variable.attrs.get("flag_meanings", "")).lower().replace(",", " ").split()
+    codes = numbers(variable.attrs.get("flag_values"))
+    if words and len(words) == len(codes):
+        return tuple(int(c) for word, c in zip(words, codes, strict=True) if re.fullmatch(_UNUSABLE, word))
+    prose = _prose(variable)
+    if (code := _code(prose, _UNUSABLE)) is not None:
+        return (code,)
+    return (1 - code,) if (code := _code(prose, _USABLE)) is not None and code < 2 else ()
+
+
+def _is_known(name: Hashable, variable: xr.Variable) -> bool:
+    return str(name).lower() in MASKS or str(variable.attrs.get("standard_name")) in MASKS
+
+
+def _prose(variable: xr.Variable) -> str:
+    """All that a mask's attributes say in words, with ROMS's ``option_0 = "land"`` as ``0=land``."""
+    options = [f"{key[7:]}={text}" for key, text in variable.attrs.items() if str(key).startswith("option_")]
+    return " | ".join([*(str(variable.attrs.get(key, "")) for key in _PROSE), *options]).lower()
+
+
+def _code(prose: str, meaning: str) -> int | None:
+    """The digit that text such as "1 = land", "0 if land" or "land: 1" gives to a meaning."""
+    for pattern in (
+        rf"(?<![\d.])(?<![=:] )(?<![=:])(\d) ?(?:[=:-]|if|for|is|on|over|means|indicates) ?(?:{meaning})\b",
+        rf"\b(?:{meaning}) ?(?:[=:(]|is) ?(\d)\b",
+        rf"[=:] ?(\d) ?[=:] ?(?:{meaning})\b",
+    ):
+        if found := re.search(pattern, prose):
+            return int(found[1])
+    return None

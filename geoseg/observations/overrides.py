@@ -9,13 +9,17 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
-from geoseg.observations.products import MASKS
+from geoseg.observations.flags import masks_of, unusable_codes
 from geoseg.observations.units import conversion, is_temperature
 
 
 def plain_masks(data: xr.Dataset) -> list[Hashable]:
     """The land masks that a user's own replaces. An analysis's mask stays, because it also marks ice."""
-    return [] if "analysed_sst" in data else [name for name in data.variables if str(name).lower() in MASKS]
+    return (
+        []
+        if "analysed_sst" in data
+        else [name for name in masks_of(data) if not unusable_codes(data.variables[name])]
+    )
 
 
 def constant(value: Any, field: xr.Variable, dims: Sequence[Hashable]) -> xr.Variable:

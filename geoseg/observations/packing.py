@@ -79,10 +79,12 @@ class Packing:
         """Where the stored numbers are a fill value."""
         raw = self.stored(raw)
         missing = np.isnan(raw) if raw.dtype.kind == "f" else np.zeros(raw.shape, bool)
-        for fill in self.fills:
-            missing |= raw == (int(fill) if raw.dtype.kind in "iu" and fill.is_integer() else fill)
+        with np.errstate(over="ignore"):  # a fill may be too large for the values' type
+            for fill in self.fills:
+                missing |= raw == (int(fill) if raw.dtype.kind in "iu" and fill.is_integer() else fill)
         return missing
 
+    @np.errstate(over="ignore", invalid="ignore")
     def scaled(self, raw: NDArray, dtype: DTypeLike = np.float32) -> NDArray:
         """Physical values with nothing masked; `raw` itself if there is nothing to do."""
         if (self.scale, self.offset) == (1, 0):
@@ -91,6 +93,7 @@ class Packing:
         values += self.offset
         return values
 
+    @np.errstate(over="ignore")
     def unpack(self, raw: NDArray, dtype: DTypeLike = np.float32) -> NDArray:
         """Physical values, NaN where missing or invalid."""
         values = self.scaled(raw, dtype)

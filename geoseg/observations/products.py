@@ -1,8 +1,9 @@
 """The habits of each family of products, and which of a dataset's variables to read."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import xarray as xr
 
@@ -11,7 +12,14 @@ from geoseg.errors import GeosegError
 from geoseg.observations.quantities import holds_sst, is_difference, named_as_sst
 from geoseg.observations.units import temperature_units
 
-_BOUNDS = re.compile("bnds|bounds|palette")
+# Observations that are saved by `write` have these; what geoseg computes also records its settings.
+_WRITER_ATTRS = ("geoseg_version", "geoseg_format_version")
+_BOUNDS = re.compile("bnds|bounds|palette|vertices")
+# Variables that say something of another, and are not what a file is for.
+_COMPANION = re.compile(
+    r"qual|flag|mask|count|\bnobs|\bn?um(ber)?_|_num$|front|err|uncert|bias|_(sd|std|rmsd)$|^dqf$|^(cell_)?area",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -59,19 +67,20 @@ PRODUCTS = (
         error="SSES_standard_deviation_error",
         delay="sst_dtime",
     ),
+    # An adjusted file keeps the unadjusted field too, but only so that it can be traced.
+    Product(
+        "GHRSST, adjusted",
+        ("adjusted_sea_surface_temperature",),
+        ("adjusted_sea_surface_temperature",),
+        error="adjusted_standard_deviation_error",
+        delay="sst_dtime",
+    ),
     Product(
         "GHRSST",
         ("sea_surface_temperature",),
         _GDS_MARKS,
         bias="sses_bias",
         error="sses_standard_deviation",
-        delay="sst_dtime",
-    ),
-    Product(
-        "GHRSST, adjusted",
-        ("adjusted_sea_surface_temperature",),
-        _GDS_MARKS,
-        error="adjusted_standard_deviation_error",
         delay="sst_dtime",
     ),
     Product("GHRSST L4", ("analysed_sst",), ("analysed_sst",), flags=("mask",), error="analysis_error"),
@@ -88,6 +97,29 @@ PRODUCTS = (
 )
 PLAIN_SST = Product("CF", bias="sses_bias", error="sses_standard_deviation", delay="sst_dtime")
 OTHER_FIELD = Product("CF", quality=("qual_{}", "DQF"))
+
+
+class Counts(NamedTuple):
+    """How bare counts become temperatures, where `pattern` is in the variable's or the file's name."""
+
+    pattern: str
+    scale: float
+    offset: float
+    units: str
+    fills: tuple[float, ...] = ()
+
+
+# These products are delivered, or exported by Earth Engine, without their scale.
+COUNTS = (
+    Counts(r"\bst b(10|6)\b|\blwir11\b", 0.00341802, 149.0, "K", (0,)),  # Landsat Collection 2, level 2
+    Counts(r"\b(eco|m[oy]d[12]1|vnp21).*\b[lw]st\b|\blst (day|night) 1km", 0.02, 0, "K", (0,)),
+    Counts(r"(modis|viirs)\..*\bl3m\b.*sst", 0.005, 0, "degree_Celsius", (-32767,)),
+    Counts(r"oisst", 0.01, 0, "degree_Celsius", (-999,)),
+    Counts(r"pathfinder|\bpfv5", 0.01, 273.15, "K", (-32768,)),
+    Counts(r"ghrsst.*\bmur\b", 0.001, 298.15, "K", (-32768,)),
+    Counts(r"\bwater temp \d+\b", 0.001, 20, "degree_Celsius", (-30000,)),  # HYCOM
+    Counts(r"\bsst ave\b", 0.0012, -10, "degree_Celsius", (65535,)),  # GCOM-C
+)
 
 # Each stored level on GHRSST's scale: 0 no data, 1 bad, 2 worst usable, 3 low, 4 acceptable, 5 best.
 QUALITY_SCALES = {
@@ -107,10 +139,16 @@ OCEAN_COLOUR_FAULTS = frozenset(
     | {"CHLFAIL", "NAVWARN", "MAXAERITER", "CHLWARN", "ATMWARN", "NAVFAIL"}
 )
 
-# Masks with no flag attributes, and whether a value other than zero is land.
+# Masks with no flag attributes, by name or standard name, and whether a value other than zero is land.
 MASKS = {
-    **dict.fromkeys(("sea", "sea_mask", "seamask", "ocean_mask", "mask", "mask_rho", "lsmask"), False),
-    **dict.fromkeys(("land", "land_mask", "landmask", "lsm", "land_binary_mask"), True),
+    **dict.fromkeys(("sea", "sea_mask", "seamask", "ocean_mask", "water_mask", "mask", "lsmask"), False),
+    # ROMS, NEMO, MOM, POP, MITgcm and CMIP
+    **dict.fromkeys(
+        ("mask_rho", "tmask", "tmaskutil", "wet", "mask_t", "kmt", "maskc", "hfacc", "sftof"), False
+    ),
+    **dict.fromkeys(("sea_binary_mask", "sea_area_fraction"), False),
+    **dict.fromkeys(("land", "land_mask", "landmask", "lsm", "land_sea_mask", "sftlf"), True),
+    **dict.fromkeys(("land_binary_mask", "land_area_fraction"), True),
 }
 
 
@@ -118,31 +156,18 @@ class AmbiguousVariable(GeosegError):
     """Several variables could be the temperature."""
 
 
-def identify(data: xr.Dataset, variable: Hashable | None, label: str) -> tuple[Product, Hashable]:
-    """Recognise the product and choose the field. `label` names the data in errors."""
-    present = {*data.variables, *data.attrs}
-    if variable is not None and variable not in data.data_vars:
-        raise GeosegError(f"{label} has no variable {variable!r}. Choose among {_listed(fields_of(data))}.")
+def chosen_field(data: xr.Dataset, variable: Hashable | None, label: str) -> Hashable:
+    """The variable to read: the user's, a known product's, the one sea temperature, or the one field."""
+    if variable is not None:
+        if variable not in data.data_vars:
+            raise GeosegError(
+                f"{label} has no variable {variable!r}. Choose among {_listed(fields_of(data))}."
+            )
+        return variable
     for product in PRODUCTS:
         for field in product.fields:
-            if field in data.data_vars and variable in (None, field) and present.intersection(product.marks):
-                return product, field
-    if variable is None:
-        variable = _temperature(data, label)
-    attrs = data.variables[variable].attrs
-    is_sst = holds_sst(variable, attrs) or ("units" not in attrs and named_as_sst(variable, attrs))
-    return (PLAIN_SST if is_sst else OTHER_FIELD), variable
-
-
-def fields_of(data: xr.Dataset) -> list[Hashable]:
-    """The variables that could be mapped."""
-    numeric = {name: data.variables[name] for name in data.data_vars}
-    numeric = {name: v for name, v in numeric.items() if v.dtype.kind in "fiu" and not role(name, v.attrs)}
-    least = min(2, max((v.ndim for v in numeric.values()), default=0))
-    return [name for name, v in numeric.items() if v.ndim >= max(least, 1) and not _BOUNDS.search(str(name))]
-
-
-def _temperature(data: xr.Dataset, label: str) -> Hashable:
+            if field in data.data_vars and _is_marked(data, product):
+                return field
     fields = {name: data.variables[name].attrs for name in fields_of(data)}
     if "sst" in fields and "sea" in data.variables:  # a saved scene, perhaps not of a temperature
         return "sst"
@@ -153,7 +178,7 @@ def _temperature(data: xr.Dataset, label: str) -> Hashable:
         if not temperature_units(attrs.get("units"))
         and (named_as_sst(name, {}) or str(attrs.get("standard_name")).endswith("surface_temperature"))
         and not is_difference(name, attrs)
-        and not any(word in str(name).lower() for word in ("qual", "flag", "mask", "count", "num", "front"))
+        and not _COMPANION.search(str(name))
     ]
     found = [name for name in temperatures if named_as_sst(name, fields[name])] or temperatures or unitless
     if len(found) > 1:
@@ -161,10 +186,58 @@ def _temperature(data: xr.Dataset, label: str) -> Hashable:
         raise AmbiguousVariable(
             f"{label} has {count} temperature variables, {_listed(found)}. Choose one with --variable."
         )
-    if not found:
+    if len(found := found or main_fields(data)) != 1:
         remedy = f"Choose among {_listed(list(fields))} with --variable." if fields else "It holds no maps."
         raise GeosegError(f"{label} has no sea temperature variable. {remedy}")
     return found[0]
+
+
+def product_of(data: xr.Dataset, name: Hashable, attrs: Mapping) -> Product:
+    """The product to which a field belongs."""
+    for product in PRODUCTS:
+        if name in product.fields and _is_marked(data, product):
+            return product
+    is_sst = holds_sst(name, attrs) or ("units" not in attrs and named_as_sst(name, attrs))
+    return PLAIN_SST if is_sst else OTHER_FIELD
+
+
+def is_derived(data: xr.Dataset) -> bool:
+    """Whether this is something that geoseg made from observations, rather than observations."""
+    estimates = (
+        str(v.attrs.get("long_name")).startswith("gap-free estimate of") for v in data.variables.values()
+    )
+    return any(str(key).startswith("geoseg_") and key not in _WRITER_ATTRS for key in data.attrs) or any(
+        estimates
+    )
+
+
+def fields_of(data: xr.Dataset) -> list[Hashable]:
+    """The variables that could be mapped. A band that is also a layer of a stack is left to that."""
+    numeric = {name: data.variables[name] for name in data.data_vars}
+    numeric = {name: v for name, v in numeric.items() if v.dtype.kind in "fiu" and not role(name, v.attrs)}
+    least = max(min(2, max((v.ndim for v in numeric.values()), default=0)), 1)
+    maps = (name for name, v in numeric.items() if v.ndim >= least and "layer_of" not in v.attrs)
+    return [name for name in maps if not _BOUNDS.search(str(name))]
+
+
+def main_fields(data: xr.Dataset) -> list[Hashable]:
+    """The fields that a file is for: not their masks, flags and errors, nor a fixed map beside a series."""
+    fields = {name: data.variables[name] for name in fields_of(data)}
+    ancillary = {
+        word for v in fields.values() for word in str(v.attrs.get("ancillary_variables", "")).split()
+    }
+    main = {
+        name: v
+        for name, v in fields.items()
+        if not (name in ancillary or str(name).lower() in MASKS or "flag_meanings" in v.attrs)
+        and not _COMPANION.search(str(name))
+    } or fields
+    most = max((v.ndim for v in main.values()), default=0)
+    return [name for name, v in main.items() if v.ndim == most]
+
+
+def _is_marked(data: xr.Dataset, product: Product) -> bool:
+    return any(mark in data.variables or mark in data.attrs for mark in product.marks)
 
 
 def _listed(names: list[Hashable]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import pixel_positions, time_dim
+from geoseg.axes import pixel_positions, time_dim, true_positions
 from geoseg.errors import GeosegError
 from geoseg.grid import KM_PER_DEGREE, Grid
 from geoseg.observations.blocks import CHUNK, mapped, picked
@@ -58,7 +58,8 @@ def regrid(scene: xr.Dataset | xr.DataArray, grid: Grid) -> xr.Dataset:
         fields["time"] = scene.variables[time_dim(scene) or "time"].to_base_variable()
     found = mover.moved(averaged, fields, types)
     origin = scene.sea.attrs["origin"]
-    if origin == "user" or (origin == "file" and not places):
+    # A pass has flags only where it went, but a model's land is part of the model.
+    if origin == "user" or (origin == "file" and "swath" not in scene.sea.attrs):
         found |= mover.moved(majority, {"sea": scene.variables["sea"]}, {"sea": np.dtype(bool)})
     else:
         chunks = found["sst"].chunks
@@ -174,7 +175,7 @@ class TargetCells:
 
         cells, shape = self.cells, layers[0].shape
         if self.source is None:
-            lon, lat = (given[name].reshape(-1, *shape[-2:])[0] for name in ("lon", "lat"))
+            lon, lat = true_positions(*(given[name].reshape(-1, *shape[-2:])[0] for name in ("lon", "lat")))
         elif self.source.geographic:
             lon, lat = np.broadcast_arrays(self.source.xs, self.source.ys[:, None])
         else:

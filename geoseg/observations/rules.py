@@ -11,28 +11,35 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from geoseg.axes import horizontal_axes, pixel_positions, surface_level
 from geoseg.errors import GeosegError
+from geoseg.observations import plausibility
 from geoseg.observations import units as u
-from geoseg.observations.flags import Flags, Mask
-from geoseg.observations.mislabelling import check_mask, check_units
-from geoseg.observations.packing import Packing, blanked
-from geoseg.observations.products import MASKS, QUALITY_SCALES, identify
-from geoseg.observations.quantities import holds_sst, is_difference, is_lognormal
+from geoseg.observations.flags import Flags, Mask, masks_of, unusable_codes
+from geoseg.observations.metadata import Sampler, Stated, completed
+from geoseg.observations.packing import Packing, blanked, numbers
+from geoseg.observations.products import QUALITY_SCALES, chosen_field, product_of
+from geoseg.observations.quantities import field_attrs, holds_sst, is_difference, quantity_of, words_of
+from geoseg.projections import grid_mapping
 
 MIN_QUALITY = 4
 ICE_FRACTION = 0.15
 _SCAN_CLOCK = ("year", "day", "millisecond")
 _BYTES = np.arange(256, dtype=np.uint8)
-_USUAL_FILLS = (-999.0, -9999.0, -99999.0, -32767.0, -32768.0)
-_HUGE = 1e30  # netCDF's default fill is 9.97e36
+_HUGE = 1e19  # models fill with 1e20, and netCDF with 9.97e36
+_LARGEST_DIFFERENCE = 50.0  # kelvin
+_WARM_LATITUDE = 38.0  # within which no open sea is near freezing
 
 
 @dataclass(frozen=True)
 class Rules:
     """Everything needed to screen a block.
 
-    `names` gives the variable that plays each part: value, and any of quality, flags, bias, error, ice
-    and delay. `attrs` are those of the screened field.
+    `names` gives the variable that plays each part: value, and any of quality, flags, validity, bias, error,
+    ice and delay. `attrs` are those of the screened field. `quality` is the range of stored levels to keep,
+    and `unusable` the codes of the mask of validity to drop. `mask_levels` is the index to take on any axis
+    that only the land mask has. `zeros` are the values which may be an undeclared fill of zero, or None if
+    the field is not searched for such fill. `warm` says that the whole map is in warm latitudes.
     """
 
     label: str
@@ -43,35 +50,54 @@ class Rules:
     attrs: dict[str, Any]
     dtype: np.dtype
     is_sst: bool
-    levels: tuple[int, int]
+    quality: tuple[int, int]
     flags: Flags | None
+    unusable: tuple[int, ...]
+    mask_levels: dict[Hashable, int]
+    zeros: tuple[float, ...] | None
+    warm: bool
 
     @classmethod
-    def of(cls, data: xr.Dataset, label: str, variable: Hashable | None, min_quality: int | None) -> Rules:
-        """Read a dataset's attributes, and none of its values."""
-        product, name = identify(data, variable, label)
-        field = data.variables[name]
-        if field.dtype.kind not in "fiub":
-            raise GeosegError(
-                f"{name!r} in {label} holds {field.dtype}, not numbers. Choose another variable."
-            )
+    def of(
+        cls,
+        data: xr.Dataset,
+        label: str,
+        variable: Hashable | None,
+        min_quality: int | None,
+        stated: Stated | None,
+        sampler: Sampler | None = None,
+    ) -> Rules:
+        """Read a dataset's attributes, and none of its values but what `completed` asks the `sampler` for.
+
+        `stated` is None for a scene that was screened before, whose attributes are taken at their word.
+        """
+        name = chosen_field(data, variable, label)
+        if (dtype := data.variables[name].dtype).kind not in "fiub":
+            raise GeosegError(f"{name!r} in {label} holds {dtype}, not numbers. Choose another variable.")
         least = MIN_QUALITY if min_quality is None else min_quality
         if least not in range(6):
             raise GeosegError(f"a lowest quality of {least!r} is impossible. Choose from 0 to 5.")
+        field = completed(data, name, label, stated, sampler) if stated else data.variables[name]
+        product, is_sst = product_of(data, name, field.attrs), holds_sst(name, field.attrs)
 
-        def first(*patterns: str) -> str | None:
-            wanted = (pattern.format(name) if "{}" in pattern else pattern for pattern in patterns)
+        def first(*patterns: Hashable) -> Hashable | None:
+            wanted = (
+                pattern.replace("{}", str(name)) if isinstance(pattern, str) else pattern
+                for pattern in patterns
+            )
             found = (key for key in wanted if key != name and key in data.variables)
             return next((key for key in found if set(data.variables[key].dims) <= set(field.dims)), None)
 
         ancillary = str(field.attrs.get("ancillary_variables", "")).split()
         errors = [key for key in ancillary if first(key) and "standard_error" in _standard_name(data, key)]
-        masks = [str(key) for key in data.variables if str(key).lower() in MASKS]
         ice = [str(key) for key in data.variables if _standard_name(data, key) == "sea_ice_area_fraction"]
+        land, flags, mask_levels = _land_mask(data, name, product.flags, ocean_colour=not is_sst)
+        unusable = {key: unusable_codes(data.variables[key]) for key in masks_of(data) if key != land}
         parts = {
             "value": name,
             "quality": first(*product.quality),
-            "flags": first(*product.flags, *masks),
+            "flags": land,
+            "validity": first(*(key for key, codes in unusable.items() if codes)),
             "bias": first(product.bias),
             "error": first(product.error, "observation_error", *errors),
             "ice": first(
@@ -81,28 +107,38 @@ class Rules:
         }
         if all(map(first, product.scan_clock)):
             parts |= dict(zip(_SCAN_CLOCK, product.scan_clock, strict=False))
-        is_sst, flags, levels = holds_sst(name, field.attrs), None, (0, 0)
-        if key := parts["flags"]:
-            flags = Flags.of(str(key), data.variables[key], key in product.flags, ocean_colour=not is_sst)
-            parts["flags"] = key if flags else None
-        if key := parts["quality"]:
-            scale = QUALITY_SCALES.get(str(key), QUALITY_SCALES["qual"])
-            kept = [level for level, quality in enumerate(scale) if quality >= least]
-            levels = kept[0], kept[-1]
+        scale = QUALITY_SCALES.get(str(parts["quality"]), QUALITY_SCALES["qual"])
+        kept = [level for level, quality in enumerate(scale) if quality >= least]
         names = {part: key for part, key in parts.items() if key is not None}
         packings = {part: Packing.of(data.variables[key]) for part, key in names.items()}
-        packings["value"] = Packing.of(field, least_span=10.0 * is_sst)
-        if not (
-            field.attrs.get("units") or packings["value"].fills
-        ):  # no range will catch an undeclared fill
-            packings["value"] = replace(packings["value"], fills=_USUAL_FILLS)
+        packing = Packing.of(field, least_span=10.0 * is_sst)
+        if not (field.attrs.get("units") or packing.fills):  # no range will catch an undeclared fill
+            packing = replace(packing, fills=plausibility.USUAL_FILLS)
+        packings["value"] = packing
         slopes = {part: _slope(part, data.variables[key], field) for part, key in names.items()}
         if product.ice_is_fraction:
             slopes["ice"] = 1.0
         double = field.dtype == np.float64 and np.dtype(field.encoding.get("dtype", float)).kind == "f"
-        dtype = np.dtype(np.float64 if double else np.float32)
+        axes = horizontal_axes(data)
+        latitudes = data.variables[axes["latitude"][1]].values if "latitude" in axes else np.array([90])
+        on_earth = "latitude" in axes or grid_mapping(data) or pixel_positions(data)
         return cls(
-            label, product.name, names, packings, slopes, _attrs(name, field), dtype, is_sst, levels, flags
+            label=label,
+            product=product.name,
+            names=names,
+            packings=packings,
+            slopes=slopes,
+            attrs=field_attrs(name, field.attrs),
+            dtype=np.dtype(np.float64 if double else np.float32),
+            is_sst=is_sst,
+            quality=(kept[0], kept[-1]),
+            flags=flags,
+            unusable=unusable.get(parts["validity"], ()),
+            mask_levels=mask_levels,
+            zeros=_zeros(name, field, is_sst)
+            if stated and "quality" not in names and (is_sst or on_earth)
+            else None,
+            warm=bool(latitudes.size and np.abs(latitudes).max() < _WARM_LATITUDE),
         )
 
     @property
@@ -135,22 +171,30 @@ class Rules:
             if min(high, warmest) <= max(low, coldest):  # the file's limits are in some other unit
                 return coldest, warmest
             return max(low, coldest), min(high, warmest)
+        if quantity_of(self.attrs) == "temperature difference":
+            # Not the file's own limits, which tools carry over from the temperature that it was made from.
+            return -_LARGEST_DIFFERENCE, _LARGEST_DIFFERENCE
         return max(low, 1 / _HUGE if self.attrs.get("scale") == "log" else -_HUGE), min(high, _HUGE)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def apply(
         self,
         raw: Mapping[str, NDArray],
         inland: Callable[[], Mask] | None = None,
         tally: Counter | None = None,
+        plane: tuple[int, int] | None = (-2, -1),
     ) -> dict[str, NDArray]:
         """Screen one block, given as the stored numbers of each part, all broadcastable to the value's shape.
 
-        `inland` says what is land where the flags are missing. `tally` counts what each rule drops.
+        `inland` says what is surely land, by the coastline. `tally` counts what each rule drops. `plane`
+        gives the axes of the map's rows and columns, if it has them.
         """
         packing, (low, high) = self.packings["value"], self.limits
         values = packing.scaled(raw["value"], self.dtype)
-        if len(raw) == 1 and tally is None and _within(values, low, high, packing):
-            return {"sst": values}
+        if len(raw) == 1 and tally is None:
+            extremes = _extremes(values)
+            if _within(extremes, low, high, packing) and not self._suspects(extremes):
+                return {"sst": values}
         keep = ~packing.missing(raw["value"])
         out: dict[str, NDArray] = {}
         if tally is not None:
@@ -166,12 +210,12 @@ class Rules:
             land, ice, bad, unknown = self.flags.read(raw["flags"])
             if self.flags.kind in ("land", "sea"):
                 seen = keep & (values >= low) & (values <= high)
-                check_mask(land, values, seen, str(self.names["flags"]), self.label)
+                plausibility.check_mask(land, values, seen, str(self.names["flags"]), self.label)
             drop("land", land)
             if self.flags.bad:
                 drop("flagged as faulty", bad)
-            if inland and unknown.any():
-                land = land | (unknown & ~keep & inland())
+            if inland and plane and unknown.any():
+                land = land | (unknown & ~keep & _on_axes(inland(), plane, keep.ndim))
             out["sea"] = ~np.broadcast_to(land, keep.shape)
         if "ice" in raw:
             ice = ice | (self._part("ice", raw) >= ICE_FRACTION - 1e-6)
@@ -180,10 +224,15 @@ class Rules:
             out["ice"] = np.broadcast_to(ice, keep.shape) & out.get("sea", True)
         if "quality" in raw:
             level = self.packings["quality"].stored(raw["quality"])
-            drop("low quality", ~((level >= self.levels[0]) & (level <= self.levels[1])))
+            drop("low quality", ~((level >= self.quality[0]) & (level <= self.quality[1])))
+        if "validity" in raw:
+            drop("masked as invalid", np.isin(raw["validity"], self.unusable))
         inside = (values >= low) & (values <= high)
-        if self.is_sst and 10 * np.count_nonzero(keep & inside) < np.count_nonzero(keep):
-            check_units(values[keep], self.attrs["units"], f"{self.names['value']!r} in {self.label}")
+        if self.zeros is not None and plane:
+            for suspect in self._suspects(_extremes(blanked(values, keep & inside))):
+                if (keep & (values == suspect)).any():
+                    drop("undeclared fill", self._fill(values, keep & inside, suspect, inland, plane))
+        self._check(values, keep, inside)
         drop("out of range", ~inside)
         if "bias" in raw:
             values = values - self._part("bias", raw, missing=0)
@@ -194,6 +243,36 @@ class Rules:
         if tally is not None:
             tally["kept"] += int(keep.sum())
         return out
+
+    def _suspects(self, extremes: tuple[float, float]) -> set[float]:
+        """The values that may be undeclared fill in a block with this least and this greatest value."""
+        if self.zeros is None:
+            return set()
+        zeros = {zero for zero in self.zeros if extremes[0] <= self.dtype.type(zero) <= extremes[1]}
+        return zeros | {end for end in extremes if np.float32(end) in plausibility.SENTINELS}
+
+    def _fill(
+        self, values: NDArray, seen: Mask, suspect: float, inland: Callable | None, plane: tuple[int, int]
+    ) -> Mask:
+        """Where `suspect` is undeclared fill. Each map of a block is judged alone."""
+        found = np.zeros(values.shape, bool)
+        maps, shown, fill = (np.moveaxis(array, plane, (-2, -1)) for array in (values, seen, found))
+        for index in np.ndindex(maps.shape[:-2]):
+            fill[index] = plausibility.undeclared_fill(
+                maps[index], shown[index], suspect, inland, self.is_sst
+            )
+        return found
+
+    def _check(self, values: NDArray, keep: Mask, inside: Mask) -> None:
+        """Refuse a block if the range would drop pixels that are not faulty, only mislabelled."""
+        kept, fitting = np.count_nonzero(keep), np.count_nonzero(keep & inside)
+        what, units = f"{self.names['value']!r} in {self.label}", self.attrs.get("units")
+        if self.is_sst and 10 * fitting < kept:
+            plausibility.check_temperatures(values[keep], str(units), what)
+        elif self.warm and self.is_sst and units == "degree_Celsius" and fitting < 0.998 * kept:
+            plausibility.check_not_anomaly(values[keep & (np.abs(values) < _LARGEST_DIFFERENCE)], what)
+        elif self.attrs.get("scale") == "log" and 4 * fitting < 3 * kept:
+            plausibility.check_positive(values[keep], what)
 
     def pixel_time(self, time: NDArray, *clocks: NDArray) -> NDArray:
         """Each pixel's time to the millisecond, from the variables in `clocks`; else the file's own."""
@@ -222,16 +301,45 @@ class Rules:
         return values.take(stored.view(np.uint8), mode="wrap") if small else values
 
 
-def _within(values: NDArray, low: float, high: float, packing: Packing) -> bool:
-    """Whether nothing needs masking, found without a temporary array."""
-    if not values.size:
-        return False
-    least, most = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
-    slack = abs(packing.scale) / 2 + 1e-6 * max(abs(float(least)), abs(float(most)))
-    fills = (fill * packing.scale + packing.offset for fill in packing.fills)
-    return not (
-        least < low or most > high or any(float(least) - slack <= f <= float(most) + slack for f in fills)
+def _land_mask(
+    data: xr.Dataset, name: Hashable, standard: tuple[str, ...], ocean_colour: bool
+) -> tuple[Hashable | None, Flags | None, dict[Hashable, int]]:
+    """The variable that tells a field's land from its sea, its meaning, and its surface on its own axes."""
+    dims = data.variables[name].dims
+    for key in [*standard, *masks_of(data)]:
+        if key != name and (mask := data.variables.get(key)) is not None:
+            levels = {dim: surface_level(data, dim) for dim in mask.dims if dim not in dims}
+            own = {dim: level for dim, level in levels.items() if level is not None}
+            fits = own == levels and (not own or mask.ndim - len(own) >= 2)
+            if fits and (flags := Flags.of(str(key), mask, key in standard, ocean_colour)):
+                return key, flags, own
+    return None, None, {}
+
+
+def _zeros(name: Hashable, field: xr.Variable, is_sst: bool) -> tuple[float, ...]:
+    """What a zero, stored or unpacked, reads as in a field for which whole patches of it are unnatural."""
+    bare = not field.attrs.get("units") and not is_difference(name, field.attrs)
+    if not (is_sst or bare or "salinity" in words_of(name, field.attrs)):
+        return ()
+    return tuple({0.0, *numbers({**field.encoding, **field.attrs}.get("add_offset"))[:1]})
+
+
+def _on_axes(mask: Mask, plane: tuple[int, int], ndim: int) -> Mask:
+    return np.moveaxis(mask[(None,) * (ndim - 2)], (-2, -1), plane)
+
+
+def _extremes(values: NDArray) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, None, initial=np.nan)), float(
+        np.fmax.reduce(values, None, initial=np.nan)
     )
+
+
+def _within(extremes: tuple[float, float], low: float, high: float, packing: Packing) -> bool:
+    """Whether nothing needs masking, found without a temporary array."""
+    least, most = extremes
+    slack = abs(packing.scale) / 2 + 1e-6 * max(abs(least), abs(most))
+    fills = (fill * packing.scale + packing.offset for fill in packing.fills)
+    return not (least < low or most > high or any(least - slack <= f <= most + slack for f in fills))
 
 
 def _standard_name(data: xr.Dataset, name: Hashable) -> str:
@@ -250,17 +358,3 @@ def _slope(part: str, variable: xr.Variable, field: xr.Variable) -> float:
     if part in ("bias", "error") and (own := u.temperature_units(units)):
         return u.conversion(own, u.temperature_units(field.attrs.get("units")) or own)[0]
     return 1.0
-
-
-def _attrs(name: Hashable, field: xr.Variable) -> dict[str, Any]:
-    kept = ("standard_name", "long_name", "units", "units_metadata", "scale", "footprint_km")
-    attrs = {key: field.attrs[key] for key in kept if key in field.attrs}
-    if units := u.temperature_units(attrs.get("units")):
-        attrs["units"] = units
-        if is_difference(name, field.attrs):
-            attrs["units_metadata"] = "temperature: difference"
-    elif is_lognormal(name, field.attrs):
-        attrs["scale"] = "log"
-    if name != "sst" and not holds_sst(name, field.attrs):  # the name is about to be lost
-        attrs.setdefault("long_name", str(name))
-    return attrs

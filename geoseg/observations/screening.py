@@ -1,5 +1,6 @@
 """From any labelled data to observations that the estimators can trust."""
 
+import warnings
 from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
@@ -9,21 +10,22 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import pixel_positions, rejoined, role
-from geoseg.errors import GeosegError, unreadable
+from geoseg.axes import pixel_positions, rejoined, role, time_dim
+from geoseg.errors import GeosegError, GeosegWarning, unreadable
 from geoseg.grid import Grid
 from geoseg.observations import overrides
-from geoseg.observations.blocks import mapped, picked, spread
+from geoseg.observations.blocks import CHUNK, mapped, picked, spread
 from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
 from geoseg.observations.dating import dated
+from geoseg.observations.metadata import Stated
 from geoseg.observations.packing import Packing, without_packing
-from geoseg.observations.quantities import named_as_sst
+from geoseg.observations.products import chosen_field
 from geoseg.observations.rules import Rules
-from geoseg.observations.swaths import finish_swath
-from geoseg.observations.units import guessed_units
+from geoseg.observations.swaths import finish_swath, pass_of
 from geoseg.projections import MAPPING_MARKS
 from geoseg.provenance import inherited
 from geoseg.storage.locations import public
+from geoseg.times import is_model_time
 
 
 def screen(
@@ -65,7 +67,7 @@ def screen(
     if isinstance(data, np.ndarray):
         data = xr.DataArray(data)
     if isinstance(data, xr.DataArray):
-        variable = "sst" if data.name is None or data.name in data.coords else data.name
+        variable = "data" if data.name is None or data.name in data.coords else data.name
         source = data.encoding.get("source")
         data = data.to_dataset(name=variable)
     elif isinstance(data, xr.Dataset):
@@ -74,7 +76,6 @@ def screen(
         raise GeosegError(
             f"expected xarray data or an array, not {type(data).__name__}. Open files with open_scene."
         )
-    data = dated(data)
     paths = data.encoding.get("sources") or ([public(str(source))] if source else [])
     label = Path(paths[0]).name if len(paths) == 1 else "the data"
     screened = "sea" in data.variables and "origin" in data.variables["sea"].attrs
@@ -82,15 +83,20 @@ def screen(
         variable = "sst"
     # A mask that is to be replaced, or that only came from the coastline, must not drop observations.
     masks = overrides.plain_masks(data) if sea is not None else ["sea"] * screened
-    rules = Rules.of(data.drop_vars(masks) if masks else data, label, variable, min_quality)
-    field = data.variables[rules.names["value"]]
-    if not field.size:
-        raise GeosegError(f"{label} has no pixels: its sizes are {dict(field.sizes)}. Check the selection.")
+    name = chosen_field(data, variable, label)
+    masks = [mask for mask in masks if mask != name]
+    if not data.variables[name].size:
+        raise GeosegError(
+            f"{label} has no pixels: its sizes are {dict(data[name].sizes)}. Check the selection."
+        )
+    data, days = (data, 0.0) if screened and time_dim(data) else dated(data, data.variables[name])
+    field = data.variables[name]
     coords = _coordinates(data, field)
     try:
-        if source and not field.chunks and (units := _unstated_units(field, rules)):
-            data = data.assign({rules.names["value"]: data[rules.names["value"]].assign_attrs(units=units)})
-            rules = Rules.of(data.drop_vars(masks), label, rules.names["value"], min_quality)
+        # Only a file's values are judged: a field made in a notebook may be of anything.
+        sampler = (lambda key: [data.variables[key].values]) if source and not field.chunks else None
+        stated = None if screened else Stated()
+        rules = Rules.of(data.drop_vars(masks) if masks else data, label, name, min_quality, stated, sampler)
         frame = xr.Dataset({"sst": field}, coords)
         grid = Grid.of(frame) if sum(data[dim].dtype.kind != "M" for dim in field.dims) > 1 else None
         if grid and grid.geographic and (order := rejoined(grid.xs)) is not None:
@@ -99,8 +105,10 @@ def screen(
             return screen(data.isel({grid.x: order}), variable=variable, min_quality=min_quality, **options)
         if grid:
             grid.check()
+            for dim in {grid.y, grid.x} & set(coords):
+                coords.variables[dim].attrs = grid.coordinate_attrs(dim, coords.variables[dim])
         if screened and field.chunks and field.encoding.get("screened") == field.data.name:
-            found = {name: data.variables[name] for name in rules.outputs}
+            found = {key: data.variables[key] for key in rules.outputs}
         else:
             found = _applied(data, rules, grid)
         if "pixel_time" in data.variables:
@@ -114,11 +122,19 @@ def screen(
         found |= overrides.given(sea, observation_error, frame.sst, grid, rules.dtype)
         if "sea" not in found:
             found["sea"] = _coastline(frame, grid)
-        scene = described(xr.Dataset(found, coords, inherited([data.attrs])), rules.attrs, paths)
+        scene = described(
+            xr.Dataset(found, coords, inherited([data.attrs])),
+            rules.attrs | ({"composite_days": days} if days else {}),
+            paths,
+        )
+        if "sensor" in data.encoding:
+            scene.encoding["sensor"] = data.encoding["sensor"]
         if not paths and screened:
             scene.attrs = dict(data.attrs)
         if not screened and not (grid and grid.georeferenced) and pixel_positions(scene):
-            scene = finish_swath(scene, rules, data.attrs)
+            scene = finish_swath(scene, pass_of(data, rules))
+        if source and grid and grid.georeferenced:
+            warn_if_undated(scene, label)
     except (OSError, RuntimeError) as error:
         raise unreadable(label, error) from None
     return scene
@@ -141,22 +157,37 @@ def described(scene: xr.Dataset, attrs: dict[str, Any], paths: list[str]) -> xr.
     return scene
 
 
-def _unstated_units(field: xr.Variable, rules: Rules) -> str | None:
-    if rules.attrs.get("units") or not named_as_sst(rules.names["value"], field.attrs):
-        return None
-    return guessed_units(rules.packings["value"].unpack(field.values), named=True)
+def warn_if_undated(scene: xr.Dataset, label: str) -> None:
+    """Say so if a file's stack of maps has no times, since its layers then cannot help each other."""
+    sst = scene.sst
+    stacked = [dim for dim in sst.dims[:-2] if sst.sizes[dim] > 1]
+    if len(stacked) == 1 and not time_dim(sst) and not is_model_time(sst[stacked[0]]):
+        warnings.warn(
+            f"the {sst.sizes[stacked[0]]} layers of {label} have no dates, so each is filled alone, layer by "
+            "layer. If they are times, state them with --dates.",
+            GeosegWarning,
+            stacklevel=3,
+        )
 
 
 def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
     """The coordinates that apply to the field, with any grid mapping or positions kept as data variables."""
     axes = [name for name, v in data.variables.items() if v.ndim == 1 < field.ndim and role(name, v.attrs)]
-    promoted = [*axes, *(pixel_positions(data) or ()), field.attrs.get("grid_mapping")]
+    positions = pixel_positions(data, field) or ()
+    promoted = [*axes, *positions, field.attrs.get("grid_mapping")]
     if names := [name for name in promoted if name in data.data_vars]:
         data = data.set_coords(names)
     for name, v in list(data.coords.variables.items()):
         if v.ndim and MAPPING_MARKS & v.attrs.keys():  # concatenation repeats it for each time
             data = data.assign_coords({name: ((), np.int32(0), without_packing(v.attrs))})
     alien = [name for name, v in data.coords.variables.items() if not set(v.dims) <= set(field.dims)]
+    alien += [
+        name
+        for name, v in data.coords.variables.items()
+        if v.ndim > 1
+        and role(name, v.attrs) in ("latitude", "longitude")
+        and name not in (*positions, *alien)
+    ]
     coords = (data.drop_vars(alien) if alien else data).coords.to_dataset().copy()
     for name in pixel_positions(coords) or ():
         position = coords.variables[name]
@@ -166,34 +197,48 @@ def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
     return coords.coords
 
 
-def _block(rules: Rules, parts: list[str], *arrays: NDArray) -> dict[str, NDArray]:
-    raw = dict(zip(parts, arrays, strict=True))
-    coast = raw.pop("coast", None)
-    return rules.apply(raw, None if coast is None else lambda: ~coast)
+def _block(
+    rules: Rules, grid: Grid | None, plane: tuple[int, int] | None, parts: list[str], *arrays: NDArray
+) -> dict[str, NDArray]:
+    """Screen a block, which is told its place by two further arrays of its rows and columns."""
+    raw = dict(zip(parts, arrays, strict=False))
+    if not (grid and grid.georeferenced and plane):
+        return rules.apply(raw, plane=plane)
+    rows, cols = (slice(indices.flat[0], indices.flat[-1] + 1) for indices in arrays[-2:])
+    return rules.apply(raw, lambda: ~sea_mask(grid, rows, cols, generous=True), plane=plane)
 
 
 def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.Variable]:
-    field = data.variables[rules.names["value"]]
-    raw = {part: spread(data.variables[key], field) for part, key in rules.inputs.items()}
-    if rules.flags and rules.flags.land and grid and grid.georeferenced:
-        raw["coast"] = spread(_sea_variable(grid, field, generous=True), field)
-    blocks = mapped(partial(_block, rules, list(raw)), object, *raw.values())
+    field = whole = data.variables[rules.names["value"]]
+    dims = (grid.y, grid.x) if grid else ()
+    if field.chunks and rules.zeros and dims:  # undeclared fill is told by its surroundings
+        cut = {dim: CHUNK for dim in dims if field.chunksizes[dim][0] < min(CHUNK // 4, field.sizes[dim])}
+        whole = field.chunk(cut) if cut else field
+    variables = {part: data.variables[key] for part, key in rules.inputs.items()}
+    if rules.mask_levels:
+        variables["flags"] = variables["flags"].isel(rules.mask_levels)
+    places = [xr.Variable(dim, np.arange(field.sizes[dim])) for dim in dims]
+    plane = (field.dims.index(dims[0]), field.dims.index(dims[1])) if dims else None
+    arrays = (spread(variable, whole) for variable in (*variables.values(), *places))
+    blocks = mapped(partial(_block, rules, grid, plane, list(variables)), object, *arrays)
     found = {
         name: xr.Variable(field.dims, picked(blocks, name, dtype)) for name, dtype in rules.outputs.items()
     }
+    if whole is not field:
+        found = {name: variable.chunk(field.chunksizes) for name, variable in found.items()}
     if rules.flags:
-        flags = data.variables[rules.names["flags"]]
+        flags = variables["flags"]
         if flags.ndim < field.ndim:  # one mask for all times
             found["sea"] = found["sea"].isel({dim: 0 for dim in field.dims if dim not in flags.dims})
         found["sea"].attrs["origin"] = "file"
     return found
 
 
-def _sea_variable(grid: Grid, field: xr.Variable, generous: bool = False) -> xr.Variable:
+def _sea_variable(grid: Grid, field: xr.Variable) -> xr.Variable:
     dims = (grid.y, grid.x)
     if field.chunks:
-        return xr.Variable(dims, lazy_sea_mask(grid, tuple(field.chunksizes[dim] for dim in dims), generous))
-    return xr.Variable(dims, sea_mask(grid, generous=generous))
+        return xr.Variable(dims, lazy_sea_mask(grid, tuple(field.chunksizes[dim] for dim in dims)))
+    return xr.Variable(dims, sea_mask(grid))
 
 
 def _coastline(frame: xr.Dataset, grid: Grid | None) -> xr.Variable:

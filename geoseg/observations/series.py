@@ -5,13 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from geoseg.observations.units import convert
+from geoseg.observations.quantities import check_one_quantity
+from geoseg.observations.units import in_units, usual_units
+from geoseg.times import concatenated
 
 
 def joined(scenes: Sequence[xr.Dataset]) -> xr.Dataset:
-    """Concatenate scenes in the first one's units, giving each the variables that it lacks."""
+    """Concatenate scenes in their usual units, giving each the variables that it lacks."""
     if len(scenes) == 1:
         return scenes[0]
+    check_one_quantity({scene.attrs.get("source", "one scene"): scene.sst.attrs for scene in scenes})
+    units = usual_units(scene.sst.attrs.get("units") for scene in scenes for _ in range(scene.sizes["time"]))
+    scenes = [in_units(scene, units) for scene in scenes]
     first, names = scenes[0], dict.fromkeys(name for scene in scenes for name in scene.data_vars)
     origins = {scene.sea.attrs["origin"] for scene in scenes}
     fixed_sea = origins == {"coastline"}
@@ -25,14 +30,7 @@ def joined(scenes: Sequence[xr.Dataset]) -> xr.Dataset:
                 field = xr.zeros_like(sst, "m8[ns]") + scene.time
             else:
                 field = xr.zeros_like(sst, bool) if name == "ice" else xr.full_like(sst, np.nan)
-            if name in ("sst", "observation_error") and sst.attrs.get("units") != first.sst.attrs.get(
-                "units"
-            ):
-                difference = name != "sst" or "difference" in sst.attrs.get("units_metadata", "")
-                field = convert(
-                    field.assign_attrs(units=sst.attrs.get("units")), first.sst.attrs.get("units"), difference
-                )
-            elif name == "sea" and field.attrs["origin"] == "coastline":
+            if name == "sea" and field.attrs["origin"] == "coastline":
                 field = field | sst.notnull()
             parts[name].append(field.variable.set_dims(sst.sizes))
     variables = {name: xr.Variable.concat(fields, "time") for name, fields in parts.items()}
@@ -40,7 +38,7 @@ def joined(scenes: Sequence[xr.Dataset]) -> xr.Dataset:
     variables["sst"].attrs = {key: value for key, value in first.sst.attrs.items() if key != "footprint_km"}
     if footprint := min(scene.sst.attrs.get("footprint_km", 0) for scene in scenes):
         variables["sst"].attrs["footprint_km"] = footprint
-    time = xr.Variable("time", np.concatenate([scene.time.values for scene in scenes]), first.time.attrs)
+    time = xr.Variable("time", concatenated([scene.time.values for scene in scenes]), first.time.attrs)
     return xr.Dataset(variables, {**first.coords.variables, "time": time})
 
 

@@ -1,38 +1,44 @@
 """Temperature units as producers spell them, and the one conversion between them."""
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 
 # kelvin = slope * value + intercept
 SCALES = {"K": (1.0, 0.0), "degree_Celsius": (1.0, 273.15), "degree_Fahrenheit": (5 / 9, 459.67 * 5 / 9)}
 _SEA_KELVIN = (270.15, 318.15)
+_EARTH_KELVIN = (170.0, 345.0)  # from the tops of clouds to deserts
 
 _SPELLINGS = {
-    "K": re.compile(r"(deg(ree)?s?|°)?(k|kelvins?)"),
-    "degree_Celsius": re.compile(r"(deg(ree)?s?|°|º)?(c|cel[sc]ius|centigrade|℃)"),
-    "degree_Fahrenheit": re.compile(r"(deg(ree)?s?|°|º)?(f|fahrenheit|℉)"),
+    "K": re.compile(r"k|kelvins?"),
+    "degree_Celsius": re.compile(r"c|cel|cel[sc]+ius|centigrade?s?"),
+    "degree_Fahrenheit": re.compile(r"f|fah?renheit"),
 }
+# Words and marks round a unit's name, among them degree signs that were typed as o or decoded wrongly.
+_PADDING = re.compile(
+    r"deg(ree?)?s?|scale|temp(erature)?|\bgrad(os)?\b|circ|i(ts|pts).?(90|68)|â|^[o0](?=.$)|[^\w/%*]|_"
+)
 
 
 def temperature_units(units: Any) -> str | None:
-    """The CF spelling of a temperature unit, or None for any other unit."""
-    text = re.sub(r"[\s_.-]", "", str(units).lower())
-    return next((name for name, pattern in _SPELLINGS.items() if pattern.fullmatch(text)), None)
+    """The CF spelling of a temperature unit, or None for any other unit.
 
-
-def guessed_units(values: NDArray, named: bool) -> str | None:
-    """The units of unlabelled values. Celsius is told only for a field that is `named` as SST."""
-    values = values[np.isfinite(values) & (values != 0)]
-    for units in list(SCALES)[: 2 if named else 1]:
-        low, high = sea_range(units)
-        if np.count_nonzero((values >= low) & (values <= high)) > values.size * (0.5 if named else 0.99):
-            return units
+    Examples
+    --------
+    >>> temperature_units("Celsius_scale"), temperature_units("K/km")
+    ('degree_Celsius', None)
+    """
+    text = unicodedata.normalize("NFKC", units.decode() if isinstance(units, bytes) else str(units)).lower()
+    for part in (text, text.partition("(")[0]):
+        bare = _PADDING.sub("", _PADDING.sub("", part))
+        if found := next((name for name, pattern in _SPELLINGS.items() if pattern.fullmatch(bare)), None):
+            return found
     return None
 
 
@@ -40,6 +46,12 @@ def sea_range(units: str) -> tuple[float, float]:
     """The coldest and the warmest that the sea's surface can be."""
     slope, intercept = conversion("K", units)
     return slope * _SEA_KELVIN[0] + intercept, slope * _SEA_KELVIN[1] + intercept
+
+
+def earth_range(units: str) -> tuple[float, float]:
+    """The coldest and the warmest that a radiometer sees, of sea, land or cloud."""
+    slope, intercept = conversion("K", units)
+    return slope * _EARTH_KELVIN[0] + intercept, slope * _EARTH_KELVIN[1] + intercept
 
 
 def is_temperature(field: xr.DataArray) -> bool:
@@ -52,14 +64,28 @@ def kelvin_per_unit(field: xr.DataArray) -> float:
     return SCALES[temperature_units(field.attrs.get("units")) or "K"][0]
 
 
-def conversion(source: Any, target: Any) -> tuple[float, float]:
-    """The slope and intercept that take a value from one unit to another."""
-    if str(source) == str(target):
+def usual_units(units: Iterable[Any]) -> Any:
+    """The units of a series, given those of each scene: the commonest, and of equals the first."""
+    return Counter(units).most_common(1)[0][0]
+
+
+def conversion(source: Any, target: Any, difference: bool = False) -> tuple[float, float]:
+    """The slope and intercept that take a value, or a `difference` of values, to another unit."""
+    if _plain(source) == _plain(target):
         return 1.0, 0.0
     old, new = temperature_units(source), temperature_units(target)
     if not (old and new):
-        raise GeosegError(f"cannot convert {source!r} to {target!r}. Give both the same units.")
-    return SCALES[old][0] / SCALES[new][0], (SCALES[old][1] - SCALES[new][1]) / SCALES[new][0]
+        given, wanted = (repr(units) if units else "no units" for units in (source, target))
+        raise GeosegError(f"cannot convert {given} to {wanted}. Give one quantity, or state --units.")
+    intercept = 0.0 if difference else (SCALES[old][1] - SCALES[new][1]) / SCALES[new][0]
+    return SCALES[old][0] / SCALES[new][0], intercept
+
+
+def _plain(units: Any) -> str:
+    """One spelling for "mg m^-3", "mg/m3" and "mg.m-3"."""
+    return re.sub(
+        r"/([a-z]+)(\d?)", lambda m: f"{m[1]}-{m[2] or 1}", re.sub(r"[\s^*]|\.(?!\d)", "", str(units))
+    )
 
 
 def convert(field: xr.DataArray, units: str, difference: bool = False) -> xr.DataArray:
@@ -72,15 +98,27 @@ def convert(field: xr.DataArray, units: str, difference: bool = False) -> xr.Dat
     units : str
         Kelvin, Celsius or Fahrenheit, in any usual spelling.
     difference : bool
-        True for errors, anomalies and gradients, which are scaled but never shifted.
+        True for errors, anomalies and gradients, which are scaled but never shifted. It is implied by a
+        ``units_metadata`` of "temperature: difference".
 
     Examples
     --------
     >>> float(convert(xr.DataArray(20.0, attrs={"units": "degC"}), "K"))
     293.15
     """
-    slope, intercept = conversion(field.attrs.get("units"), units)
+    difference = difference or "difference" in field.attrs.get("units_metadata", "")
+    slope, intercept = conversion(field.attrs.get("units"), units, difference)
     converted = field if slope == 1 else field * slope
-    if intercept and not difference:
+    if intercept:
         converted = converted + intercept
     return converted.assign_attrs({**field.attrs, "units": temperature_units(units) or units})
+
+
+def in_units(scene: xr.Dataset, units: Any) -> xr.Dataset:
+    """A scene with its field and its error in other units."""
+    if (own := scene.sst.attrs.get("units")) == units:
+        return scene
+    converted = {"sst": convert(scene.sst, units)}
+    if "observation_error" in scene:
+        converted["observation_error"] = convert(scene.observation_error.assign_attrs(units=own), units, True)
+    return scene.assign(converted)

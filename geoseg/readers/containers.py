@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
-from geoseg.axes import role
+from geoseg.axes import is_clock, role
 from geoseg.errors import GeosegError, unreadable
 from geoseg.grid import MOST_PIXELS
 from geoseg.storage.compression import expanded
@@ -62,9 +62,6 @@ class Container(ABC):
     stamp: tuple
     compressed: bool = False
 
-    # Whether a file with just one field is read without asking if that is a temperature.
-    lone_field_is_wanted: ClassVar[bool] = False
-
     @property
     def label(self) -> str:
         """The name to use in messages."""
@@ -109,7 +106,7 @@ def is_axis(name: Hashable, dims: Sequence[Hashable], attrs: dict) -> bool:
     """Whether a variable is small and locates the others, so that it belongs in the header."""
     if len(dims) > 1:
         return False
-    return tuple(dims) == (name,) or " since " in str(attrs.get("units")) or bool(dims and role(name, attrs))
+    return tuple(dims) == (name,) or is_clock(name, attrs) or bool(dims and role(name, attrs))
 
 
 def placeholder(dims: Any, shape: tuple[int, ...], dtype: DTypeLike, attrs: dict, chunk: Any) -> xr.Variable:

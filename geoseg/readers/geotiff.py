@@ -1,9 +1,9 @@
-"""GeoTIFF in any coordinate system. Bands are variables, or times of one variable."""
+"""GeoTIFF in any coordinate system. Bands are variables, or layers of one variable."""
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -19,21 +19,28 @@ from rasterio.windows import Window
 
 from geoseg.axes import role
 from geoseg.errors import GeosegError
-from geoseg.observations.dating import DATE_ATTRIBUTES, decoded_times
 from geoseg.projections import axis_attrs
+from geoseg.readers.bands import Series, series_of
 from geoseg.readers.containers import Container, Request, as_header, check_size, placeholder
-from geoseg.times import time_in_name, time_in_tag
 
-_DATED = re.compile(r"(^X|[ _])?\d{4}[-_.]?\d\d[-_.]?\d\d([T _]?\d\d(:?\d\d){0,2}Z?)?")
-_TAGS = {"standard_name", "long_name", "units", "units_metadata", "scale_factor", "add_offset"}
+_TAGS = {
+    "standard_name",
+    "long_name",
+    "units",
+    "unit",
+    "units_metadata",
+    "scale_factor",
+    "add_offset",
+    "scale",
+}
+_TAGS |= {"offset", "slope", "intercept", "missing_value", "_fillvalue", "composite_days", "description"}
 _TAGS |= {"flag_meanings", "flag_masks", "flag_values", "ancillary_variables"}
 _POSITIONS = ("longitude", "latitude")
+_MOST_SPLINE_POINTS, _SPLINE_STEP = 1000, 16
 
 
 class GeoTIFF(Container):
-    """A rotated or sheared raster is given positions for each pixel, and is gridded as a swath is."""
-
-    lone_field_is_wanted = True
+    """A raster that is rotated or placed by tie points is given positions, and gridded as a swath is."""
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -62,62 +69,120 @@ class GeoTIFF(Container):
         offset = head[8:16] if b"+" in head[2:4] else head[4:8]
         return int.from_bytes(offset, "little" if head[:1] == b"I" else "big")
 
+    @cached_property
+    def _series(self) -> dict[str, Series]:
+        with self._opened() as file:
+            return series_of(file, Path(self.path), self.label)
+
     def header(self) -> xr.Dataset:
         with self._opened() as file:
             attrs = {key.removeprefix("NC_GLOBAL#"): value for key, value in file.tags().items()}
             axes, others, dims = _axes(file)
-            bands = _bands(file)
-            for name, (numbers, times) in bands.items():
-                first = numbers[0] - 1
-                if len({(file.scales[n - 1], file.offsets[n - 1]) for n in numbers}) > 1:
-                    raise GeosegError(
-                        f"the bands of {self.label} are scaled differently. Save one file for each."
-                    )
-                own = {**attrs, **file.tags(numbers[0])}
-                own = {key.lower(): value for key, value in own.items() if key.lower() in _TAGS}
-                if (file.scales[first], file.offsets[first]) != (1, 0):
-                    own |= {"scale_factor": file.scales[first], "add_offset": file.offsets[first]}
-                elif (
-                    np.dtype(file.dtypes[first]).kind == "f"
-                ):  # unpacked, with the packing's tags left behind
-                    own |= {"scale_factor": 1, "add_offset": 0}
-                own |= {"units": file.units[first]} if file.units[first] else {}
-                own |= {"_FillValue": file.nodata} if file.nodata is not None else {}
-                if times and ("time" not in axes or axes["time"].size == len(times)):
-                    axes["time"] = xr.Variable("time", np.array(times, "M8[ns]"))
-                elif len(numbers) > 1:
+            for name, series in self._series.items():
+                first, axis = series.bands[0] - 1, series.axis
+                if axis is not None and not axes.setdefault(axis.dims[0], axis).equals(axis):
                     continue
-                lead = int("time" in axes and axes["time"].size == len(numbers) and bool(times))
-                shape, chunk = (len(numbers),) * lead + file.shape, (1,) * lead + file.block_shapes[first]
+                own = {key.lower(): value for key, value in {**attrs, **file.tags(first + 1)}.items()}
+                own = {key: value for key, value in own.items() if key in _TAGS} | series.attrs
+                own |= {"units": file.units[first]} if file.units[first] else {}
                 dtype = np.result_type(file.dtypes[first], *[np.float32] * _has_mask(file))
-                others[name] = placeholder(("time",) * lead + dims, shape, dtype, own, chunk)
+                if _scales_differ(file, series.bands):
+                    own, dtype = own | {"scale_factor": 1, "add_offset": 0}, np.dtype(np.float32)
+                else:
+                    own |= {"_FillValue": file.nodata} if file.nodata is not None else {}
+                    if (file.scales[first], file.offsets[first]) != (1, 0):
+                        own |= {"scale_factor": file.scales[first], "add_offset": file.offsets[first]}
+                    elif np.dtype(file.dtypes[first]).kind == "f":  # unpacked, with the tags left behind
+                        own |= {"scale_factor": 1, "add_offset": 0}
+                lead = () if axis is None else axis.dims
+                shape, chunk = (len(series.bands),) * len(lead) + file.shape, (1,) * len(lead)
+                others[name] = placeholder(
+                    (*lead, *dims), shape, dtype, own, chunk + file.block_shapes[first]
+                )
         return as_header(axes, others, attrs)
 
     def read(self, requests: Sequence[Request]) -> list[NDArray]:
         with self._opened() as file:
-            bands, found = _bands(file), []
+            found, places = [], None
             for name, (*lead, rows, cols) in requests:
-                if name not in bands:
-                    t, (down, across) = file.transform, np.mgrid[rows, cols] + 0.5
-                    x, y = t.a * across + t.b * down + t.c, t.d * across + t.e * down + t.f
-                    places = pyproj.Transformer.from_crs(_crs(file), 4326, always_xy=True).transform(x, y)
+                if (series := self._series.get(str(name))) is None:
+                    places = places or _places(file, rows, cols)
                     found.append(places[_POSITIONS.index(str(name))])
                     continue
-                numbers = bands[str(name)][0]
-                wanted, window = numbers[lead[0]] if lead else numbers[0], Window.from_slices(rows, cols)
+                wanted, window = (
+                    series.bands[lead[0]] if lead else series.bands[0],
+                    Window.from_slices(rows, cols),
+                )
                 values = file.read(wanted, window=window)
-                if _has_mask(file):
+                uneven = _scales_differ(file, series.bands)
+                if uneven:
+                    scales, offsets = (
+                        np.array(v)[np.array(wanted) - 1, None, None] for v in (file.scales, file.offsets)
+                    )
+                    values = (values * scales + offsets).astype(np.float32)
+                if uneven or _has_mask(file):
                     values = np.where(file.read_masks(wanted, window=window) > 0, values, np.float32(np.nan))
                 found.append(values)
             return found
 
 
 def _crs(file: Any) -> str | None:
-    """GDAL gives a copy of a plain NetCDF grid no system, but keeps the units of its axes as tags."""
-    if file.crs:
-        return file.crs.to_wkt()
+    """The file's coordinate system, or degrees if its axes' units or a world file's bounds suggest them."""
+    if crs := file.crs or file.gcps[1]:
+        return crs.to_wkt()
     units = {value for key, value in file.tags().items() if key.endswith("#units")}
-    return "EPSG:4326" if {"latitude", "longitude"} <= {role("", {"units": each}) for each in units} else None
+    west, south, east, north = file.bounds
+    bounded = (
+        max(abs(south), abs(north)) <= 91
+        and -181 <= west < east <= 361
+        and any(name.lower().endswith(("fw", ".wld")) for name in file.files)
+    )
+    labelled = {"latitude", "longitude"} <= {role("", {"units": each}) for each in units}
+    return "EPSG:4326" if labelled or bounded else None
+
+
+def _transform(file: Any) -> Any:
+    """The affine map from pixels, or None if the file has tie points that no such map meets."""
+    if not (points := file.gcps[0]) or not file.transform.is_identity:
+        return file.transform
+    pixels, places = np.array([(p.col, p.row, 1) for p in points]), np.array([(p.x, p.y) for p in points])
+    fitted = np.linalg.lstsq(pixels, places)[0]
+    side = np.abs(fitted[:2]).max()
+    fitted[:2][np.abs(fitted[:2]) * max(file.shape) < 0.01 * side] = 0
+    return (
+        rasterio.Affine(*fitted.T.ravel()) if np.abs(pixels @ fitted - places).max() < 0.05 * side else None
+    )
+
+
+def _places(file: Any, rows: slice, cols: slice) -> tuple[NDArray, NDArray]:
+    """The longitudes and latitudes of a block of pixels."""
+    crs = pyproj.CRS.from_user_input(_crs(file))
+    down, across = (np.arange(size)[cut] + 0.5 for size, cut in zip(file.shape, (rows, cols), strict=True))
+    if t := _transform(file):
+        x, y = t.a * across + t.b * down[:, None] + t.c, t.d * across + t.e * down[:, None] + t.f
+    else:
+        x, y = _between_points(file, crs.is_geographic, down, across)
+    return pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(x, y)
+
+
+def _between_points(file: Any, geographic: bool, down: NDArray, across: NDArray) -> NDArray:
+    """Map coordinates by a thin-plate spline through the tie points, taken on a lattice and then between."""
+    from scipy.interpolate import RBFInterpolator, make_interp_spline
+
+    points = file.gcps[0][:: 1 + len(file.gcps[0]) // _MOST_SPLINE_POINTS]
+    pixels, places = np.array([(p.row, p.col) for p in points]), np.array([(p.x, p.y) for p in points])
+    if geographic:
+        places[:, 0] -= 360 * np.rint((places[:, 0] - places[0, 0]) / 360)
+    rows, cols = (np.linspace(0, size, 32 + size // _SPLINE_STEP) for size in file.shape)
+    lattice = np.stack(np.meshgrid(rows, cols, indexing="ij"), -1)
+    found = RBFInterpolator(pixels, places)(lattice.reshape(-1, 2)).reshape(lattice.shape)
+    found = make_interp_spline(cols, make_interp_spline(rows, found, 1)(down), 1, axis=1)(across)
+    return np.moveaxis(found, -1, 0)
+
+
+def _scales_differ(file: Any, bands: list[int]) -> bool:
+    scales, offsets = file.scales, file.offsets
+    return len({(scales[band - 1], offsets[band - 1]) for band in bands}) > 1
 
 
 def _has_mask(file: Any) -> bool:
@@ -125,8 +190,8 @@ def _has_mask(file: Any) -> bool:
 
 
 def _axes(file: Any) -> tuple[dict, dict, tuple[str, str]]:
-    t, crs = file.transform, pyproj.CRS.from_user_input(_crs(file))
-    if t.b or t.d:
+    t, crs = _transform(file), pyproj.CRS.from_user_input(_crs(file))
+    if t is None or t.b or t.d:
         return (
             {},
             {name: placeholder(("y", "x"), file.shape, float, {}, ()) for name in _POSITIONS},
@@ -137,29 +202,3 @@ def _axes(file: Any) -> tuple[dict, dict, tuple[str, str]]:
     (y, x), (north, east) = ("lat", "lon") if plain else ("y", "x"), axis_attrs(crs)
     axes = {y: xr.Variable(y, ys.round(10), north), x: xr.Variable(x, xs.round(10), east)}
     return axes, {} if plain else {"crs": xr.Variable((), np.int32(0), crs.to_cf())}, (y, x)
-
-
-def _bands(file: Any) -> dict[str, tuple[list[int], list[np.datetime64]]]:
-    """Each variable's band numbers, and their times if they have any."""
-    bands: dict[str, tuple[list[int], list[np.datetime64]]] = {}
-    clock = file.tags().get("time#units")
-    for number, description in enumerate(file.descriptions, 1):
-        tags = file.tags(number)
-        if clock and "NETCDF_DIM_time" in tags:  # as gdal_translate leaves a NetCDF file's times
-            time = decoded_times(
-                xr.Variable((), float(tags["NETCDF_DIM_time"]), {"units": clock}), file.name
-            )[0]
-        else:
-            dates = [time_in_tag(value) for key, value in tags.items() if key.lower() in DATE_ATTRIBUTES]
-            time = next(
-                (date for date in [*dates, time_in_name(description or "")] if date is not None), None
-            )
-        name = tags.get("NETCDF_VARNAME") or _DATED.sub("", description or "").strip(" _")
-        name = name or ("band" if file.count == 1 or time is not None else f"band{number}")
-        if name in bands and time is None:
-            name = f"band{number}"
-        if file.colorinterp[number - 1].name != "alpha":
-            numbers, times = bands.setdefault(name, ([], []))
-            numbers.append(number)
-            times.extend([] if time is None else [time])
-    return bands

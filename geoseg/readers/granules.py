@@ -1,7 +1,8 @@
 """One file, understood from its header: what to read, where and when it lies, and how to screen it."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -9,30 +10,33 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import pixel_positions
+from geoseg.axes import pixel_positions, surface_level
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
-from geoseg.observations.dating import file_times
+from geoseg.observations import dating
+from geoseg.observations.coastline import sea_mask
+from geoseg.observations.metadata import Stated
 from geoseg.observations.packing import Packing, without_packing
-from geoseg.observations.products import AmbiguousVariable, fields_of
-from geoseg.observations.quantities import named_as_sst
+from geoseg.observations.products import AmbiguousVariable, chosen_field, fields_of
 from geoseg.observations.rules import Rules
-from geoseg.observations.units import guessed_units
+from geoseg.observations.swaths import Pass, pass_of
 from geoseg.projections import MAPPING_MARKS
 from geoseg.provenance import inherited
 from geoseg.readers.containers import MOST_SWATH_PIXELS, Container
+from geoseg.readers.positions import Positions
 from geoseg.readers.windows import Indices, Subset, runs
+from geoseg.times import iso
 
-_VERTICAL = ("depth", "lev", "alt", "height", "z")
-_TRAITS = ("spatial_resolution", "processing_level", "cdm_data_type")
+_SAMPLED_STEPS, _SAMPLED_PIXELS = 8, 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class Granule:
-    """A file's chosen field, at the chosen `steps` of its time axis and within `window`.
+    """A file's chosen field, at the chosen `steps` of its times or undated layers, and within `window`.
 
     `dims` holds the axes of each variable to be read, and `levels` the index taken on any further axis.
-    `storage` is the size of the file's own chunks in time, rows and columns.
+    `storage` is the size of the file's own chunks in time, rows and columns. `positions` locate the pixels
+    of a swath or a curvilinear grid, and `swath` tells the two apart.
     """
 
     container: Container
@@ -41,16 +45,20 @@ class Granule:
     axes: tuple[Hashable | None, Hashable, Hashable]
     levels: dict[Hashable, int]
     storage: tuple[int, ...]
-    times: NDArray[np.datetime64] | None
+    times: NDArray | None
     steps: Indices
     window: Subset
-    positions: dict[Hashable, Packing]
-    traits: dict[str, str]
+    positions: Positions | None
+    swath: Pass | None
+    provenance: dict[str, str]
 
     @property
-    def start(self) -> np.datetime64:
-        """Its earliest time, for sorting."""
-        return np.datetime64(0, "ns") if self.times is None else self.times.min()
+    def start(self) -> tuple[str, int]:
+        """Its earliest time, in a form that sorts whatever the calendar."""
+        if self.times is None:
+            return "", 0
+        first = self.times.min()
+        return iso(first), int(first.astype(np.int64)) if self.times.dtype.kind == "M" else 0
 
     def during(self, chosen: NDArray | slice) -> "Granule":
         """The same file at some of its times."""
@@ -90,83 +98,149 @@ class Granule:
             [values.shape[dims.index(a)] if a in dims else 1 for a in self.axes]
         )
 
-    def screened(
-        self, rows: slice, cols: slice, inland: Callable | None = None, tally: Counter | None = None
-    ) -> dict[str, NDArray]:
+    def screened(self, rows: slice, cols: slice, tally: Counter | None = None) -> dict[str, NDArray]:
         """Read and screen a block of the window."""
-        names = self.rules.inputs
-        return self.rules.apply(
-            dict(zip(names, self.raw(list(names.values()), rows, cols), strict=True)), inland, tally
-        )
+        names, grid = self.rules.inputs, self.window.grid
+        inland = (lambda: ~sea_mask(grid, rows, cols, generous=True)) if grid.georeferenced else None
+        raw = self.raw(list(names.values()), rows, cols)
+        return self.rules.apply(dict(zip(names, raw, strict=True)), inland, tally)
 
     def lonlat(self) -> NDArray[np.float32]:
         """A swath's longitudes and latitudes, as (2, row, column)."""
-        raw = self.during(slice(1)).raw(list(self.positions))
-        return np.stack(
-            [packing.unpack(v[0]) for packing, v in zip(self.positions.values(), raw, strict=True)]
-        )
+        assert self.positions
+        if self.positions.ties:
+            return self.positions.between_ties(self.container, self.window.rows, self.window.cols)
+        packings = self.positions.packings
+        raw = self.during(slice(1)).raw(list(packings))
+        return np.stack([packing.unpack(v[0]) for packing, v in zip(packings.values(), raw, strict=True)])
 
 
 def open_granule(
-    container: Container, variable: str | None, min_quality: int | None
+    container: Container,
+    header: xr.Dataset,
+    variable: str | None,
+    min_quality: int | None,
+    stated: Stated,
+    layers_before: int = 0,
 ) -> tuple[Granule, xr.Dataset]:
-    """Return the whole of a file as a granule, and its coordinates."""
-    header, label = container.header(), container.label
-    fields = fields_of(header)
-    if variable is None and len(fields) == 1 and container.lone_field_is_wanted:
-        variable = str(fields[0])
+    """Return the whole of a file as a granule, and its coordinates.
+
+    `layers_before` is the number of layers in the files before it, which have used that many stated dates.
+    """
+    label = container.label
     try:
-        rules = Rules.of(header, label, variable, min_quality)
+        name = chosen_field(header, variable, label)
     except AmbiguousVariable:
         # If nothing can be read, that is the fault to report.
-        container.read([(fields[0], (slice(0, 1),) * header.variables[fields[0]].ndim)])
+        first = fields_of(header)[0]
+        container.read([(first, (slice(0, 1),) * header.variables[first].ndim)])
         raise
-    name = rules.names["value"]
     field = header.variables[name]
-    clock, times = file_times(header, field, label)
+    clock = dating.time_axis(header, field)
     if not field.size or len(set(field.dims) - {clock}) < 2:
         raise GeosegError(
             f"{name!r} in {label} is not a map: its sizes are {dict(field.sizes)}. Choose another."
         )
     frame = _frame(header, field, clock)
     try:
-        grid = Grid.of(frame)
-        positions = None if grid.georeferenced else pixel_positions(header)
-        if positions:
-            grid = _swath_grid(header.variables[positions[0]], field, label)
+        grid, positions = Grid.of(frame), None
+        if not grid.georeferenced and (names := pixel_positions(header, field)):
+            positions = Positions.of(container, header, names, field)
+            grid = _swath_grid(field, *positions.axes)
         whole = Subset.whole(grid).rejoined()
         whole.grid.check()
     except GeosegError as error:
         raise GeosegError(f"{label}: {error}") from None
-    axes = (clock, grid.y, grid.x)
+    layers, levels = _layers(header, field, clock, grid, label)
+    axes = (layers, grid.y, grid.x)
     storage = dict(zip(field.dims, field.encoding["chunksizes"], strict=False))
-    used = [*rules.names.values(), *(positions or ())]
-    granule = Granule(
-        container,
-        rules,
-        {key: header.variables[key].dims for key in used},
-        axes,
-        {dim: _surface(header, dim, label) for dim in field.dims if dim not in axes},
-        tuple(storage.get(axis, 1) for axis in axes),
-        times,
-        np.arange(field.sizes.get(clock, 1)),
-        whole,
-        {key: Packing.of(header.variables[key]) for key in positions or ()},
-        {key: str(header.attrs[key]) for key in _TRAITS if key in header.attrs} | inherited([header.attrs]),
+    when = _dating(container, header, field, layers, stated, layers_before)
+    rules = Rules.of(
+        header, label, name, min_quality, stated, lambda _: _samples(container, name, field, axes, levels)
     )
-    if not rules.attrs.get("units") and (
-        units := _units(granule, named_as_sst(f"{name} {label}", field.attrs))
-    ):
-        field.attrs["units"] = units
-        granule = replace(granule, rules=Rules.of(header, label, name, min_quality))
+    if when.days:
+        rules = replace(rules, attrs=rules.attrs | {"composite_days": when.days})
+    granule = Granule(
+        container=container,
+        rules=rules,
+        dims={
+            key: header.variables[key].dims
+            for key in (*rules.names.values(), *(positions.packings if positions else ()))
+        },
+        axes=axes,
+        levels=levels | rules.mask_levels,
+        storage=tuple(storage.get(axis, 1) for axis in axes),
+        times=when.times,
+        steps=np.arange(field.sizes.get(layers, 1)),
+        window=whole,
+        positions=positions,
+        swath=pass_of(header, rules) if positions else None,
+        provenance=inherited([header.attrs]),
+    )
     return granule, frame
+
+
+def _layers(
+    header: xr.Dataset, field: xr.Variable, clock: Hashable | None, grid: Grid, label: str
+) -> tuple[Hashable | None, dict[Hashable, int]]:
+    """The axis along which a field is a stack, if it is one, and the index to take on each further axis."""
+    levels = {dim: surface_level(header, dim) for dim in field.dims if dim not in (clock, grid.y, grid.x)}
+    stacked = [dim for dim, level in levels.items() if level is None]
+    if len(stacked) + (clock is not None) > 1:
+        raise GeosegError(
+            f"{label} has {header.sizes[stacked[-1]]} layers along {stacked[-1]!r}, which is neither its "
+            "time nor depth. Open it with xarray, and pass the Dataset to segment."
+        )
+    return (*stacked, clock)[0], {dim: level for dim, level in levels.items() if level is not None}
+
+
+def _dating(
+    container: Container,
+    header: xr.Dataset,
+    field: xr.Variable,
+    layers: Hashable | None,
+    stated: Stated,
+    layers_before: int,
+) -> dating.Dating:
+    """A field's times: the user's, else a variable's, else for a single map those of its labels."""
+    label, count = container.label, field.sizes.get(layers, 1)
+    if stated.dates is not None:
+        names = field.attrs.get("band_names", [label] * count)
+        return dating.Dating(dating.stated_times(stated.dates, names, layers_before, label))
+
+    def read(name: Hashable) -> NDArray:
+        return container.read([(name, (slice(None),) * header.variables[name].ndim)])[0]
+
+    if count == 1 and (labelled := dating.from_labels(label, header.attrs, field.attrs)).times is not None:
+        # Tools that must have a time axis give a map without one a dummy, such as the year 1.
+        with suppress(GeosegError):
+            found = dating.from_variable(header, field, label, read)
+            if found.times is not None and (found.times.dtype.kind == "M" or found.times[0].year > 1):
+                return found
+        return labelled
+    found = dating.from_variable(header, field, label, read)
+    return found if found.times is not None and found.times.size == count else dating.Dating()
+
+
+def _samples(
+    container: Container, name: Hashable, field: xr.Variable, axes: tuple, levels: dict[Hashable, int]
+) -> Iterator[NDArray]:
+    """A field's stored numbers in bands of rows, from its first few layers."""
+    layers, y, x = axes
+    chunk = dict(zip(field.dims, field.encoding["chunksizes"], strict=False)).get(y, 1)
+    height = max(chunk, _SAMPLED_PIXELS // field.sizes[x], 1)
+    steps = range(min(field.sizes.get(layers, 1), _SAMPLED_STEPS))
+    for step, top in product(steps, range(0, field.sizes[y], height)):
+        box = {dim: slice(level, level + 1) for dim, level in {**levels, layers: step}.items()}
+        box |= {y: slice(top, min(top + height, field.sizes[y])), x: slice(0, field.sizes[x])}
+        yield container.read([(name, tuple(box[dim] for dim in field.dims))])[0]
 
 
 def _frame(header: xr.Dataset, field: xr.Variable, clock: Hashable) -> xr.Dataset:
     """The field with its unpacked horizontal coordinates and its grid mapping."""
     coords, wanted = {}, field.attrs.get("grid_mapping")
     for name, v in header.variables.items():
-        if name in header.coords and v.ndim == 1 and v.dims[0] in field.dims and v.dims[0] != clock:
+        if name in header.coords and v.ndim == 1 and v.dims[0] in field.dims and v.dtype.kind in "fiu":
             packing, values = Packing.of(v), v.values
             if (packing.scale, packing.offset) != (1, 0):
                 values = packing.scaled(values, np.float64)
@@ -177,41 +251,8 @@ def _frame(header: xr.Dataset, field: xr.Variable, clock: Hashable) -> xr.Datase
     return xr.Dataset({"field": plane}, xr.Coordinates(coords, indexes={}))
 
 
-def _swath_grid(lon: xr.Variable, field: xr.Variable, label: str) -> Grid:
-    y, x = lon.dims[-2:]
-    if not set(lon.dims) <= set(field.dims):
-        raise GeosegError(
-            f"its positions are on the axes {lon.dims}, and its field on {field.dims}. Match them."
-        )
-    if lon.sizes[y] * lon.sizes[x] > MOST_SWATH_PIXELS:
-        raise GeosegError(
-            f"a swath of {lon.shape} is past the limit of {MOST_SWATH_PIXELS:,} pixels. Split it."
-        )
-    return Grid(str(y), str(x), np.arange(float(lon.sizes[y])), np.arange(float(lon.sizes[x])))
-
-
-def _surface(header: xr.Dataset, dim: Hashable, label: str) -> int:
-    """The index to take on an axis that is neither time nor the map's."""
-    if header.sizes[dim] == 1:
-        return 0
-    axis = header.variables.get(dim)
-    named = str(dim).lower().startswith(_VERTICAL)
-    if axis is not None and (named or "positive" in axis.attrs or axis.attrs.get("axis") == "Z"):
-        return int(np.abs(axis.values).argmin())
-    raise GeosegError(
-        f"{label} has {header.sizes[dim]} layers along {dim!r}, which is neither time nor depth. If it is "
-        "time, give it units such as 'days since 2024-01-01'; else pass the xarray Dataset to segment."
-    )
-
-
-def _units(granule: Granule, named: bool) -> str | None:
-    """Tell kelvin from Celsius by the first values found, for a file that does not say."""
-    name, packing = granule.rules.names["value"], granule.rules.packings["value"]
-    height = max(granule.storage[1], 2**20 // granule.window.cols.size, 1)
-    for step, top in product(range(min(granule.steps.size, 8)), range(0, granule.window.rows.size, height)):
-        values = packing.unpack(
-            granule.during(slice(step, step + 1)).raw([name], slice(top, top + height))[0]
-        )
-        if (values[np.isfinite(values)] != 0).any():
-            return guessed_units(values, named)
-    return None
+def _swath_grid(field: xr.Variable, y: Hashable, x: Hashable) -> Grid:
+    shape = field.sizes[y], field.sizes[x]
+    if shape[0] * shape[1] > MOST_SWATH_PIXELS:
+        raise GeosegError(f"a swath of {shape} is past the limit of {MOST_SWATH_PIXELS:,} pixels. Split it.")
+    return Grid(str(y), str(x), np.arange(float(shape[0])), np.arange(float(shape[1])))

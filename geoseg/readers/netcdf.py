@@ -11,9 +11,18 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from geoseg.axes import is_clock
 from geoseg.errors import GeosegError
 from geoseg.parallel import NETCDF_LOCK
-from geoseg.readers.containers import Container, Request, as_header, check_size, is_axis, placeholder
+from geoseg.readers.containers import (
+    LONGEST_AXIS,
+    Container,
+    Request,
+    as_header,
+    check_size,
+    is_axis,
+    placeholder,
+)
 
 # OBPG gives its positions an axis of their own, although it is as long as the scan.
 _SAME_AXES = {"pixel_control_points": "pixels_per_line"}
@@ -39,7 +48,7 @@ class NetCDF(Container):
         return 0
 
     def header(self) -> xr.Dataset:
-        axes, others, sizes = {}, {}, dict[str, int]()
+        axes, others, sizes = dict[str, xr.Variable](), {}, dict[str, int]()
         with self._opened() as file:
             if file.data_model.startswith("NETCDF3"):  # the library would read the missing end as zeros
                 size, needed = Path(file.filepath()).stat().st_size, classic_size(file)
@@ -48,6 +57,7 @@ class NetCDF(Container):
                         f"{self.label} is cut short, at {size:,} of {needed:,} bytes. Fetch it again."
                     )
             variables = {name: v for name, v in _variables(file).items() if isinstance(v.dtype, np.dtype)}
+            axes |= _written_times(file)
             chunks: dict = {
                 name: v.chunking() if isinstance(v.chunking(), list) else () for name, v in variables.items()
             }
@@ -55,7 +65,7 @@ class NetCDF(Container):
                 check_size(self.label, variable.shape, chunks[name], variable.dtype.itemsize)
             for name, variable in variables.items():
                 dims, shape = variable.dimensions, variable.shape
-                if len(set(dims)) < len(dims):
+                if len(set(dims)) < len(dims) or name in axes:
                     continue
                 dims = tuple(_same_axis(file, dim, size) for dim, size in zip(dims, shape, strict=True))
                 if any(sizes.setdefault(dim, size) != size for dim, size in zip(dims, shape, strict=True)):
@@ -99,6 +109,21 @@ def _variables(group: netCDF4.Dataset) -> dict[str, netCDF4.Variable]:
     for child in group.groups.values():
         for name, variable in _variables(child).items():
             found[f"{child.name}/{name}" if name in found else name] = variable
+    return found
+
+
+def _written_times(file: netCDF4.Dataset) -> dict[str, xr.Variable]:
+    """Times that are stored as text, in strings or in rows of characters."""
+    found = {}
+    for name, variable in file.variables.items():
+        strings, rows = (
+            variable.dtype is str and variable.ndim == 1,
+            variable.dtype == "S1" and variable.ndim == 2,
+        )
+        if (strings or rows) and is_clock(name, variable.__dict__) and variable.size <= LONGEST_AXIS:
+            variable.set_auto_chartostring(False)
+            texts = variable[:] if strings else netCDF4.chartostring(_values(variable, ...))
+            found[name] = xr.Variable(variable.dimensions[0], np.asarray(texts, str))
     return found
 
 

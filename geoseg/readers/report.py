@@ -2,24 +2,31 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from geoseg.grid import Grid, checked_box
+from geoseg.errors import GeosegError
+from geoseg.grid import Grid
 from geoseg.observations.blocks import slices
 from geoseg.observations.extents import grid_extent
-from geoseg.observations.swaths import clear_pixels, may_hide_cloud
+from geoseg.observations.metadata import Stated
+from geoseg.observations.quantities import quantity_of
+from geoseg.observations.swaths import clear_pixels
 from geoseg.readers.formats import container_of
-from geoseg.readers.granules import Granule, open_granule
+from geoseg.readers.granules import Granule
 from geoseg.readers.scenes import Selection, open_scene
 from geoseg.readers.stacks import batches, reading_chunks
-from geoseg.times import period
+from geoseg.times import iso
 
 _ORIGINS = {"coastline": "the offline coastline; observed pixels override it", "none": "none"}
+_QUANTITIES = {"positive": ", on a log scale", "temperature difference": ", an anomaly"}
 _PARTS = {
+    "validity": "valid pixels",
     "quality": "quality",
     "bias": "bias, subtracted",
     "error": "error",
@@ -36,32 +43,47 @@ def report(
     bbox: Any = None,
     time: Any = None,
     min_quality: int | None = None,
+    **stated: Any,
 ) -> Iterator[tuple[str, str]]:
     """Describe one file, as pairs of a topic and its text. Every chosen pixel is read, a block at a time."""
     if (container := container_of(source)) is None:
         yield "file", f"{Path(source).name} (a plain image, with no place or time)"
         yield "grid", " by ".join(map(str, open_scene(source).sst.shape))
         return
-    selection = Selection(None if bbox is None else checked_box(bbox), None if time is None else period(time))
-    selection.add(*open_granule(container, variable, min_quality))
+    selection, header = Selection(bbox, time, variable, min_quality, Stated(**stated)), container.header()
+    selection.add(container, header)
     scene = selection.scene(None)
-    (granule,), _, swath = selection.groups[0]
+    ((group,),) = selection.sensors.values()
+    granule, swath = group.granules[0], group.extent
     rules, grid = granule.rules, granule.window.grid
     yield "file", f"{container.label} ({type(container).__name__}{', compressed' * container.compressed})"
     yield (
         "product",
-        " ".join(dict.fromkeys(f"{rules.product} {granule.traits.get('processing_level', '')}".split())),
+        " ".join(dict.fromkeys(f"{rules.product} {header.attrs.get('processing_level', '')}".split())),
     )
-    yield "variable", f"{rules.names['value']}{', on a log scale' * (rules.attrs.get('scale') == 'log')}"
+    yield "variable", f"{rules.names['value']}{_QUANTITIES.get(quantity_of(rules.attrs), '')}"
+    if ((packing := rules.packings["value"]).scale, packing.offset) != (1, 0):
+        yield "scale and offset", f"{packing.scale:g}, {packing.offset:g}"
     yield "units", str(rules.attrs.get("units", "not stated"))
     if granule.times is None:
-        yield "time", "none"
+        yield (
+            "time",
+            "none" + f"; its {granule.steps.size} layers are filled one by one" * (granule.steps.size > 1),
+        )
     else:
-        ends = dict.fromkeys(np.datetime_as_string(pick(granule.times), "s") for pick in (np.min, np.max))
+        ends = dict.fromkeys(iso(pick(granule.times)) for pick in (np.min, np.max))
         yield "time", " to ".join(ends) + f" UTC{f', {granule.times.size} steps' * (granule.times.size > 1)}"
+    if days := rules.attrs.get("composite_days"):
+        yield "composite", f"{days:g} days, dated at their middle"
     size = "{} by {} pixels".format(*grid.shape)
     if extent := swath or (grid_extent(grid) if grid.georeferenced else None):
-        kind = "a swath" if swath else "longitude and latitude" if grid.geographic else _projection(grid.crs)
+        kind = (
+            ("a swath" if granule.swath else "curvilinear")
+            if swath
+            else "longitude and latitude"
+            if grid.geographic
+            else _projection(grid.crs)
+        )
         yield (
             "grid",
             f"{size} of about {float(f'{extent.pixel_km:.2g}'):g} km, {kind}{', global' * grid.periodic}",
@@ -82,7 +104,7 @@ def report(
         if part in rules.names:
             yield (
                 topic,
-                f"{rules.names[part]}{', keeping {} to {}'.format(*rules.levels) * (part == 'quality')}",
+                f"{rules.names[part]}{', keeping {} to {}'.format(*rules.quality) * (part == 'quality')}",
             )
     if rules.is_sst:
         yield "valid range", "{:.5g} to {:.5g}".format(*rules.limits)
@@ -90,6 +112,32 @@ def report(
     yield "pixels", f"{tally.total():13,}"
     for rule, count in tally.items():
         yield f"  {rule}", f"{count:13,}  {count / tally.total():6.1%}"
+
+
+def check_observed(scene: xr.Dataset, **options: Any) -> None:
+    """Refuse a scene that has no usable pixel, saying why of its first file. `options` are those of `report`.
+
+    Blocks are read only until one has such a pixel.
+    """
+    sst = scene.sst.data
+    if any(
+        np.isfinite(np.asarray(block)).any() for block in (sst.blocks.ravel() if scene.sst.chunks else [sst])
+    ):
+        return
+    sources = scene.encoding["sources"]
+    causes = ""
+    with suppress(GeosegError):  # stated dates, for one, fit only the whole list
+        counted = (
+            (topic.strip(), text.split()[-1])
+            for topic, text in report(sources[0], **options)
+            if topic[0] == " "
+        )
+        causes = ", ".join(f"{share} {rule}" for rule, share in counted if share != "0.0%")
+    raise GeosegError(
+        f"there is no usable pixel in {Path(sources[0]).name}{f' ({causes})' * bool(causes)}"
+        f"{' or the other files' * (len(sources) > 1)}. If that is not cloud, see `geoseg info`, and state "
+        "--min-quality, --units or --scale-factor."
+    )
 
 
 def _projection(crs: Any) -> str:
@@ -100,8 +148,8 @@ def _tally(granule: Granule) -> Counter:
     """The pixels that each rule drops, of those that the rules before it left."""
     tally: Counter = Counter()
     for part, rows, cols in product(batches(granule), *map(slices, reading_chunks(granule))):
-        sst = part.screened(rows, cols, tally=tally)["sst"]
-        if granule.positions and may_hide_cloud(granule.rules, granule.traits):
+        sst = part.screened(rows, cols, tally)["sst"]
+        if granule.swath and granule.swath.may_hide_cloud:
             clear = clear_pixels(granule.rules.attrs["units"], sst, granule.lonlat()[1])
             cloud = int(np.count_nonzero(np.isfinite(sst) & ~clear))
             tally["unflagged cloud"] += cloud

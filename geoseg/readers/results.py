@@ -1,5 +1,6 @@
 """The files that `geoseg segment` wrote, opened again."""
 
+import warnings
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from geoseg.readers.containers import Container
 from geoseg.readers.formats import container_of
 from geoseg.readers.windows import window
 from geoseg.storage.locations import Paths, expand
-from geoseg.times import period
+from geoseg.times import in_period, is_model_time, iso
 
 
 def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Dataset | None:
@@ -56,18 +57,16 @@ def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Data
 
 def during(result: xr.Dataset, time: Any) -> xr.Dataset:
     """The times of a result that fall in a period."""
-    dim = time_dim(result)
-    clock = result.coords.get(dim or "time")
-    if clock is None or clock.dtype.kind != "M" or not clock.size:
+    clock = result.coords.get(time_dim(result) or "time")
+    if clock is None or not (clock.dtype.kind == "M" or is_model_time(clock)) or not clock.size:
         raise GeosegError(f"the result has no times to find {time} in. Leave the time out.")
-    start, end = period(time)
-    chosen = (clock.values >= start) & (clock.values <= end)
-    if not chosen.any():
-        first, last = np.datetime_as_string(np.array([clock.values.min(), clock.values.max()]), "m")
+    times = clock.values.ravel()
+    if not (chosen := in_period(times, time)).any():
         raise GeosegError(
-            f"nothing falls in {time}: the result runs from {first} to {last}. Choose a time in that."
+            f"nothing falls in {time}: the result runs from {iso(times.min(), 'm')} to "
+            f"{iso(times.max(), 'm')}. Choose a time in that."
         )
-    return result.isel({dim: chosen}) if dim else result
+    return result.isel(dict.fromkeys(clock.dims, chosen))
 
 
 def _lazy(container: Container, header: xr.Dataset) -> xr.Dataset:
@@ -90,7 +89,9 @@ def _lazy(container: Container, header: xr.Dataset) -> xr.Dataset:
             meta = np.empty((0,) * variable.ndim, variable.dtype)
             values = da.map_blocks(partial(_block, container, name), chunks=chunks, name=label, meta=meta)
             maps[name] = variable.copy(data=values)
-    return xr.decode_cf(xr.Dataset(maps, coords, header.attrs), decode_timedelta=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", xr.SerializationWarning)  # that a model's dates need cftime
+        return xr.decode_cf(xr.Dataset(maps, coords, header.attrs), decode_timedelta=False)
 
 
 def _block(container: Container, name: Any, block_info: Any = None) -> NDArray:

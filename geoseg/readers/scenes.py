@@ -1,7 +1,9 @@
-"""Any number of files, as one screened and lazy scene."""
+"""Any number of files, as one screened and lazy scene: which parts of which are wanted, and on what grid."""
 
 import re
-from dataclasses import replace
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +12,31 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.axes import even, unwrapped
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, GeosegWarning
 from geoseg.grid import Box, Grid, checked_box
 from geoseg.observations import covering, regrid, screen
+from geoseg.observations.dating import listed_dates
 from geoseg.observations.extents import Extent, grid_extent, swath_extent
-from geoseg.observations.screening import described
+from geoseg.observations.metadata import Stated
+from geoseg.observations.products import is_derived
+from geoseg.observations.screening import described, warn_if_undated
+from geoseg.observations.sensors import merged, sensor_name
 from geoseg.observations.series import in_time_order, joined
-from geoseg.observations.swaths import is_swath, may_hide_cloud
 from geoseg.provenance import inherited
+from geoseg.readers.containers import Container
 from geoseg.readers.formats import container_of
 from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.stacks import gridded_scene, swath_scene
 from geoseg.readers.windows import Subset, window, within
 from geoseg.storage.locations import Paths, expand
-from geoseg.times import Period, period, time_in_name
+from geoseg.times import in_period, iso, period, time_in_name
+
+_GHRSST_NAME = re.compile(r"\d{14}-.*_GHRSST-")
+_LONGEST_GHRSST = np.timedelta64(32, "D")
+
+
+class NothingSelected(GeosegError):
+    """The files are sound, but none has a pixel in the box and the period."""
 
 
 def open_scene(
@@ -34,6 +47,12 @@ def open_scene(
     time: Any = None,
     grid: Any = None,
     min_quality: int | None = None,
+    missing_value: Any = None,
+    scale_factor: float | None = None,
+    add_offset: float | None = None,
+    units: str | None = None,
+    quantity: str | None = None,
+    dates: Any = None,
 ) -> xr.Dataset:
     """Open satellite files as one lazy, screened scene.
 
@@ -44,36 +63,70 @@ def open_scene(
     paths : str, Path or a list of them
         Files, folders, glob patterns or URLs: NetCDF, GeoTIFF (either may be in gzip or bzip2) or Zarr.
     variable : str, optional
-        The field to read. By default, the file's one sea temperature.
+        The field to read. By default, the file's one sea temperature, or its only field.
     bbox : (west, south, east, north), optional
         Degrees, in either longitude convention. A west beyond the east crosses the date line.
     time : str, datetime, pair or slice, optional
         A period in UTC, such as ``"2024-05"`` or ``"2024-05-01/2024-05-10"``, both ends included.
     grid : float, Grid or xarray data, optional
-        A resolution in degrees, or the grid to put the scene on. By default files keep their own grid, and
-        swaths and files on differing grids get a regular one that is as fine as their pixels.
+        A resolution in degrees, or the grid to put the scene on. By default files keep their own grid, swaths
+        get a regular one that is as fine as their pixels, and several sensors share that of the finest.
     min_quality : int, default 4
         The lowest quality to keep, on GHRSST's scale from 0 to 5.
+    missing_value : float or list of float, optional
+        Stored numbers that mean "no value", besides any that the files declare.
+    scale_factor, add_offset : float, optional
+        A value is ``scale_factor * stored + add_offset``. Each replaces the files' own.
+    units : str, optional
+        The units of the values, in place of the files' own.
+    quantity : {"temperature", "anomaly", "positive", "linear"}, optional
+        What the field is, where its names mislead. A positive field is filled as its logarithm, and a linear
+        one is not.
+    dates : list or str, optional
+        In place of the files' own: a date for each layer of each file in turn; a start and a step, such as
+        ``"2024-05-01/1D"``; or a pattern to seek in the name of each file or band, such as ``"%d%m%Y"``.
 
     Returns
     -------
     Dataset
-        ``sst`` in the earliest file's units, bias-corrected and NaN where unusable, and ``sea``. Also
+        ``sst`` in the units of most of its scenes, bias-corrected and NaN where unusable, and ``sea``. Also
         ``ice``, ``observation_error`` (one standard deviation) and ``pixel_time`` if the files give them.
+        If there are several sensors, the coordinate ``sensor`` says which made each scene.
 
     Examples
     --------
     >>> scene = open_scene("passes/*.nc", bbox=(-76, 34, -70, 39), time="2024-05")  # doctest: +SKIP
     """
-    box, span = None if bbox is None else checked_box(bbox), None if time is None else period(time)
-    sources, selection = expand(paths), Selection(box, span)
+    stated = Stated(missing_value, scale_factor, add_offset, units, quantity, dates)
+    sources, selection = expand(paths), Selection(bbox, time, variable, min_quality, stated)
+    outputs = []
     for source in sources:
         if selection.is_far(source):
             continue
         if (container := container_of(source)) is None:
-            return _picture(sources, source, variable, bbox, time, grid)
-        selection.add(*open_granule(container, variable, min_quality))
+            return _picture(sources, source, variable, bbox, time, grid, *vars(stated).values())
+        header = container.header()
+        if is_derived(header) and variable not in header.data_vars:
+            outputs.append((container, header))
+        else:
+            selection.add(container, header)
+    if len(outputs) == len(sources):
+        for output in outputs:
+            selection.add(*output)
+    elif outputs:
+        others = f" and {len(outputs) - 1} more" * (len(outputs) > 1)
+        warnings.warn(
+            f"geoseg's own output is no observation, and is left out: {outputs[0][0].label}{others}.",
+            GeosegWarning,
+            stacklevel=2,
+        )
     return selection.scene(grid)
+
+
+def is_output(source: str) -> bool:
+    """Whether a file is one that geoseg made from observations, and so must not be taken for them."""
+    container = container_of(source)
+    return container is not None and is_derived(container.header())
 
 
 def _picture(sources: list[str], source: str, *options: Any) -> xr.Dataset:
@@ -88,127 +141,183 @@ def _picture(sources: list[str], source: str, *options: Any) -> xr.Dataset:
     return screen(image)
 
 
-_GHRSST_NAME = re.compile(r"\d{14}-.*_GHRSST-")
-_LONGEST_GHRSST = np.timedelta64(32, "D")
+@dataclass
+class Group:
+    """Granules on the grid of `frame`; or one granule with 2-D positions, and its `extent`."""
+
+    granules: list[Granule]
+    frame: xr.Dataset
+    extent: Extent | None = None
 
 
-class NothingSelected(GeosegError):
-    """The files are sound, but none has a pixel in the box and the period."""
-
-
+@dataclass
 class Selection:
-    """The granules that reach into a box and a period, grouped by their grids."""
+    """The granules that reach into a box and a period, by sensor and then by grid."""
 
-    def __init__(self, box: Box | None, span: Period | None) -> None:
-        self.box, self.span = box, span
-        self.groups: list[tuple[list[Granule], xr.Dataset, Extent | None]] = []
-        self._places: dict[Grid, tuple[int, Subset] | None] = {}
-        self._times: list[np.datetime64] = []
+    bbox: Any
+    time: Any
+    variable: str | None
+    min_quality: int | None
+    stated: Stated
+    sensors: dict[str, list[Group]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._box: Box | None = None if self.bbox is None else checked_box(self.bbox)
+        self._places: dict[tuple[str, Grid], tuple[Group, Subset] | None] = {}
+        self._layers = 0
+        self._times: list[str] = []
         self._missed: list[tuple[str, Extent]] = []
 
     def is_far(self, source: str) -> bool:
         """Whether a GHRSST name shows, with no need to open the file, that it is outside the period."""
         name = Path(source).name
-        if not (self.span and _GHRSST_NAME.match(name)) or (time := time_in_name(name)) is None:
+        named = self.time is not None and self.stated.dates is None and _GHRSST_NAME.match(name)
+        if not named or (time := time_in_name(name)) is None:
             return False
-        far = time + _LONGEST_GHRSST < self.span[0] or time - _LONGEST_GHRSST > self.span[1]
-        self._times += [time] * bool(far)
-        return bool(far)
+        start, end = period(self.time)
+        far = bool(time + _LONGEST_GHRSST < start or time - _LONGEST_GHRSST > end)
+        self._times += [iso(time, "m")] * far
+        return far
 
-    def add(self, granule: Granule, frame: xr.Dataset) -> None:
-        """Keep the part of a granule that is wanted, if there is one."""
-        label, grid = granule.container.label, granule.window.grid
-        if self.span:
+    def add(self, container: Container, header: xr.Dataset) -> None:
+        """Keep the part of a file that is wanted, if there is one."""
+        granule, frame = open_granule(
+            container, header, self.variable, self.min_quality, self.stated, self._layers
+        )
+        self._layers += granule.steps.size
+        if self.time is not None:
             if granule.times is None:
-                raise GeosegError(f"{label} has no date, so --time cannot select from it. Leave --time out.")
-            self._times += [granule.times.min(), granule.times.max()]
-            granule = granule.during((granule.times >= self.span[0]) & (granule.times <= self.span[1]))
+                raise GeosegError(
+                    f"{container.label} has no date, so --time cannot select from it. State one with --dates."
+                )
+            self._times += [iso(granule.times.min(), "m"), iso(granule.times.max(), "m")]
+            granule = granule.during(in_period(granule.times, self.time))
             if not granule.steps.size:
                 return
         if granule.positions:
             self._add_swath(granule, frame)
-            return
-        if self.box and not grid.georeferenced:
+        else:
+            self._add_grid(granule, frame)
+
+    def _sensor(self, granule: Granule) -> str:
+        grid = None if granule.positions else granule.window.grid
+        return sensor_name(grid, granule.container.label, granule.rules.attrs.get("composite_days", 0))
+
+    def _add_grid(self, granule: Granule, frame: xr.Dataset) -> None:
+        label, grid, sensor = granule.container.label, granule.window.grid, self._sensor(granule)
+        if self._box and not grid.georeferenced:
             raise GeosegError(
                 f"{label} has no longitudes and latitudes to match with --bbox. Leave --bbox out."
             )
-        if grid not in self._places:
-            self._places[grid] = self._place(window(grid, self.box), frame)
-            if self._places[grid] is None:
+        if (sensor, grid) not in self._places:
+            cut = window(grid, self._box)
+            self._places[sensor, grid] = self._place(sensor, cut, frame) if cut else None
+            if cut is None:
                 self._missed.append((label, grid_extent(grid)))
-        if place := self._places[grid]:
-            self.groups[place[0]][0].append(replace(granule, window=granule.window.part(place[1])))
+        if place := self._places[sensor, grid]:
+            place[0].granules.append(replace(granule, window=granule.window.part(place[1])))
 
-    def _place(self, cut: Subset | None, frame: xr.Dataset) -> tuple[int, Subset] | None:
-        if cut is None:
-            return None
-        for number, (members, _, extent) in enumerate(self.groups):
-            if extent is None and (aligned := cut.aligned(members[0].window.grid)):
-                return number, aligned
-        self.groups.append(([], frame, None))
-        return len(self.groups) - 1, cut
+    def _place(self, sensor: str, cut: Subset, frame: xr.Dataset) -> tuple[Group, Subset]:
+        groups = self.sensors.setdefault(sensor, [])
+        for group in groups:
+            if aligned := cut.aligned(group.granules[0].window.grid):
+                return group, aligned
+        groups.append(Group([], frame))
+        return groups[-1], cut
 
     def _add_swath(self, granule: Granule, frame: xr.Dataset) -> None:
         lon, lat = granule.lonlat()
-        if not is_swath(granule.rules, granule.traits) and (plain := _as_rectilinear(granule, lon, lat)):
-            self.add(plain, xr.Dataset(coords=plain.window.grid.coords()))
+        if not granule.swath and (plain := _as_rectilinear(granule, lon, lat)):
+            self._add_grid(plain, xr.Dataset(coords=plain.window.grid.coords()))
             return
         if (extent := swath_extent(lon, lat)) is None:
             raise GeosegError(
                 f"{granule.container.label} has no valid longitudes and latitudes. Leave it out."
             )
-        if self.box:
-            inside = within(lon, lat, self.box)
+        if self._box:
+            inside = within(lon, lat, self._box)
             if not inside.any():
                 self._missed.append((granule.container.label, extent))
                 return
-            if not may_hide_cloud(granule.rules, granule.traits):  # that search needs the whole swath
+            if not (granule.swath and granule.swath.may_hide_cloud):  # that search needs the whole swath
                 hits = (np.flatnonzero(inside.any(axis)) for axis in (1, 0))
                 rows, cols = (slice(max(hit[0] - 8, 0), hit[-1] + 9) for hit in hits)
                 whole = granule.window
                 granule = replace(
                     granule, window=Subset(whole.grid.window(rows, cols), whole.rows[rows], whole.cols[cols])
                 )
-        self.groups.append(([granule], frame, extent))
+        self.sensors.setdefault(self._sensor(granule), []).append(Group([granule], frame, extent))
+
+    @property
+    def granules(self) -> Iterator[Granule]:
+        """All that were kept."""
+        return (granule for groups in self.sensors.values() for group in groups for granule in group.granules)
 
     def scene(self, grid: Any) -> xr.Dataset:
         """Everything that was kept, on one grid and in order of time."""
-        granules = [granule for members, _, _ in self.groups for granule in members]
+        granules = list(self.granules)
         if not granules:
             raise NothingSelected(self._why_empty())
+        listed = None if self.stated.dates is None else listed_dates(self.stated.dates)
+        if listed is not None and listed.size != self._layers:
+            raise GeosegError(f"{listed.size} dates are stated for {self._layers} layers. Give one a layer.")
         for granule in granules if len(granules) > 1 else ():
             if granule.times is None:
                 raise GeosegError(
                     f"{granule.container.label} has no date, so it cannot be stacked with other files. "
-                    "Put one in its name, such as 20240501T12, or open it alone."
+                    "Put one in its name, such as 20240501T12, state them with --dates, or open it alone."
                 )
+        if len(self.sensors) > 1:
+            return merged([self._series(sensor, None) for sensor in self.sensors], grid, self._box)
+        return self._series(next(iter(self.sensors)), grid)
+
+    def _series(self, sensor: str, grid: Any) -> xr.Dataset:
+        """One sensor's files, on a grid that covers them all."""
+        groups = sorted(self.sensors[sensor], key=lambda group: min(each.start for each in group.granules))
         scenes = [
-            swath_scene(members[0], extent) if extent else gridded_scene(members, frame)
-            for members, frame, extent in sorted(
-                self.groups, key=lambda group: min(g.start for g in group[0])
-            )
+            swath_scene(group.granules[0], group.extent)
+            if group.extent
+            else gridded_scene(group.granules, group.frame)
+            for group in groups
         ]
-        if grid is not None or len(scenes) > 1 or granules[0].positions:
-            target = covering(scenes, grid, self.box)
+        if grid is not None or len(scenes) > 1 or groups[0].extent:
+            target = covering(scenes, grid, self._box)
             scenes = [regrid(scene, target) for scene in scenes]
-        scene = in_time_order(joined(scenes)) if granules[0].times is not None else scenes[0].isel(time=0)
-        ordered = sorted(granules, key=lambda granule: granule.start)
-        scene.attrs |= inherited(granule.traits for granule in ordered)
-        return described(scene, scene.sst.attrs, [granule.container.origin for granule in ordered])
+        granules = sorted((each for group in groups for each in group.granules), key=lambda each: each.start)
+        if granules[0].times is None:
+            scene = _undated(scenes[0], granules[0], groups[0].frame)
+        else:
+            scene = in_time_order(joined(scenes))
+        scene.attrs |= inherited(granule.provenance for granule in granules)
+        scene = described(scene, scene.sst.attrs, [granule.container.origin for granule in granules])
+        scene.encoding["sensor"] = sensor
+        return scene
 
     def _why_empty(self) -> str:
-        if self._missed and self.box:
+        if self._missed and self._box:
             label, extent = self._missed[0]
-            asked, held = (",".join(f"{side:.6g}" for side in box) for box in (self.box, extent.box))
+            asked, held = (",".join(f"{side:.6g}" for side in box) for box in (self._box, extent.box))
             others = ", and the other files too" * (len(self._missed) > 1)
             return (
                 f"the box {asked} misses {label}, which covers {held} (W,S,E,N){others}. "
                 "Choose one that holds a pixel's centre."
             )
-        first, last = (np.datetime_as_string(pick(self._times), "m") for pick in (min, max))
         return (
-            f"nothing falls in that period: the input runs from {first} to {last}. Choose a time within that."
+            f"nothing falls in that period: the input runs from {min(self._times)} to {max(self._times)}. "
+            "Choose a time within that."
         )
+
+
+def _undated(scene: xr.Dataset, granule: Granule, frame: xr.Dataset) -> xr.Dataset:
+    """A single map, or a stack along the file's own axis of layers."""
+    if granule.steps.size == 1:
+        return scene.isel(time=0)
+    axis = granule.axes[0]
+    scene = scene.transpose("time", ...)
+    scene = scene if axis == "time" else scene.rename(time=axis)
+    scene.coords[axis] = frame.variables.get(axis, np.arange(1, granule.steps.size + 1, dtype=np.int32))
+    warn_if_undated(scene, granule.container.label)
+    return scene
 
 
 def _as_rectilinear(granule: Granule, lon: NDArray, lat: NDArray) -> Granule | None:
@@ -222,5 +331,7 @@ def _as_rectilinear(granule: Granule, lon: NDArray, lat: NDArray) -> Granule | N
         if np.abs(east - east[:1]).max() < 1e-4 and np.abs(north - north[:, :1]).max() < 1e-4:
             ys, xs = even(north[:, 0].astype(float)), even(unwrapped(east[0].astype(float)))
             whole = Subset.whole(Grid("lat", "lon", ys, xs, geographic=True))
-            return replace(granule, axes=(time, *axes), storage=(deep, *storage), window=whole, positions={})
+            return replace(
+                granule, axes=(time, *axes), storage=(deep, *storage), window=whole, positions=None
+            )
     return None

@@ -18,10 +18,12 @@ from geoseg.observations.blocks import CHUNK, from_calls, picked, slices, token_
 from geoseg.observations.coastline import lazy_sea_mask, sea_mask
 from geoseg.observations.extents import Extent
 from geoseg.observations.overrides import constant
+from geoseg.observations.quantities import check_one_quantity, quantity_of
 from geoseg.observations.swaths import finish_swath
-from geoseg.observations.units import conversion
+from geoseg.observations.units import conversion, usual_units
 from geoseg.readers.granules import Granule
 from geoseg.readers.windows import Indices, Subset
+from geoseg.times import concatenated, date_for_date
 
 _BATCH = 2**22  # small scenes are read several times at once, up to this many pixels
 _LARGEST_READ = 2**26
@@ -40,7 +42,7 @@ def gridded_scene(granules: Sequence[Granule], frame: xr.Dataset) -> xr.Dataset:
 
 
 def swath_scene(granule: Granule, extent: Extent) -> xr.Dataset:
-    """A swath on its own scan lines."""
+    """A swath, or a model's curvilinear grid, on its own rows and columns."""
     grid = granule.window.grid
     task = dask.delayed(Granule.lonlat)(dask.delayed(granule, traverse=False))
     places = da.from_delayed(task, (2, *grid.shape), np.float32)
@@ -48,16 +50,19 @@ def swath_scene(granule: Granule, extent: Extent) -> xr.Dataset:
         name: xr.Variable((grid.y, grid.x), places[axis], {"standard_name": name})
         for axis, name in enumerate(("longitude", "latitude"))
     }
-    scene = finish_swath(_labelled([granule], coords), granule.rules, granule.traits)
+    scene = finish_swath(_labelled([granule], coords), granule.swath)
     scene.encoding["extent"] = extent
     return scene
 
 
 def _labelled(granules: Sequence[Granule], coords: dict) -> xr.Dataset:
-    variables = stack(granules)
-    variables["sst"].attrs = dict(granules[0].rules.attrs)
+    check_one_quantity({granule.container.label: granule.rules.attrs for granule in granules})
+    units = usual_units(granule.rules.attrs.get("units") for granule in granules for _ in granule.steps)
+    usual = next(granule for granule in granules if granule.rules.attrs.get("units") == units)
+    variables = stack(granules, usual)
+    variables["sst"].attrs = dict(usual.rules.attrs)
     if times := [granule.times for granule in granules if granule.times is not None]:
-        coords["time"] = xr.Variable("time", np.concatenate(times), {"standard_name": "time"})
+        coords["time"] = xr.Variable("time", date_for_date(concatenated(times)), {"standard_name": "time"})
     return xr.Dataset(variables, coords)
 
 
@@ -73,11 +78,11 @@ def _coordinates(frame: xr.Dataset, cut: Subset) -> Iterator[tuple[Any, xr.Varia
             if cut.grid.geographic and role(name, v.attrs) in ("longitude", "x"):
                 turns = np.rint((cut.grid.xs - values) / 360)
                 values = values + 360 * turns if turns.any() else values
-            yield name, xr.Variable(v.dims, values, {key: a for key, a in v.attrs.items() if key != "bounds"})
+            yield name, xr.Variable(v.dims, values, cut.grid.coordinate_attrs(name, v))
 
 
-def stack(granules: Sequence[Granule]) -> dict[str, xr.Variable]:
-    """The variables of a scene on (time, y, x), in the granules' order and the first one's units."""
+def stack(granules: Sequence[Granule], usual: Granule) -> dict[str, xr.Variable]:
+    """The variables of a scene on (time, y, x), in the granules' order and the units of `usual`."""
     first, grid = granules[0], granules[0].window.grid
     outputs = {name: dtype for granule in reversed(granules) for name, dtype in granule.rules.outputs.items()}
     parts = [part for granule in granules for part in batches(granule)]
@@ -87,13 +92,14 @@ def stack(granules: Sequence[Granule]) -> dict[str, xr.Variable]:
         [(each.container.path, each.container.stamp, each.steps.tolist(), each.rules) for each in granules],
         *(axis.tobytes() for axis in (grid.ys, grid.xs, first.window.rows, first.window.cols)),
     )
-    units = {id(part): _conversion(part, first) for part in parts}
+    units = {id(part): _conversion(part, usual) for part in parts}
     calls: Iterator[Callable] = (
         partial(_screened, part, rows, cols, outputs, *units[id(part)]) for part, rows, cols in cuts
     )
     blocks = from_calls(f"read-{token}", calls, chunks, object)
     arrays = {name: picked(blocks, name, dtype) for name, dtype in outputs.items()}
-    if first.times is not None and any(granule.rules.clocks for granule in granules):
+    dated = all(granule.times is not None and granule.times.dtype.kind == "M" for granule in granules)
+    if dated and any(granule.rules.clocks for granule in granules):
         calls = (partial(_pixel_time, *cut) for cut in cuts)
         arrays["pixel_time"] = from_calls(f"pixel_time-{token}", calls, chunks, "M8[ns]")
     flags = first.rules.names.get("flags")
@@ -114,14 +120,14 @@ def stack(granules: Sequence[Granule]) -> dict[str, xr.Variable]:
     return found
 
 
-def _conversion(granule: Granule, first: Granule) -> tuple[float, float]:
+def _conversion(granule: Granule, usual: Granule) -> tuple[float, float]:
+    difference = quantity_of(usual.rules.attrs) == "temperature difference"
     try:
-        slope, intercept = conversion(granule.rules.attrs.get("units"), first.rules.attrs.get("units"))
+        return conversion(granule.rules.attrs.get("units"), usual.rules.attrs.get("units"), difference)
     except GeosegError as error:
         raise GeosegError(
-            f"{granule.container.label} differs from {first.container.label}: {error}"
+            f"{granule.container.label} differs from {usual.container.label}: {error}"
         ) from None
-    return slope, 0.0 if "difference" in first.rules.attrs.get("units_metadata", "") else intercept
 
 
 def _shape(granule: Granule, rows: slice, cols: slice) -> tuple[int, int, int]:
@@ -133,8 +139,7 @@ def _screened(
 ) -> dict[str, NDArray]:
     """One block in the stack's units, with every variable that any of its files has."""
     grid = granule.window.grid
-    inland = (lambda: ~sea_mask(grid, rows, cols, generous=True)) if grid.georeferenced else None
-    block = granule.screened(rows, cols, inland)
+    block = granule.screened(rows, cols)
     if (slope, intercept) != (1, 0):
         block["sst"] = block["sst"] * slope + intercept
         if "observation_error" in block:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from stat import S_ISDIR
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
@@ -33,6 +33,7 @@ class Reading:
     min_quality: int | None
     bbox: Box | None
     grid: float | None
+    stated: tuple[tuple[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Input:
 
     def open(self) -> xr.Dataset:
         """The file as a lazy scene, downloaded first if need be."""
-        return open_scene(self.remote.fetch() if self.remote else self.name, **vars(self.reading))
+        options = vars(self.reading) | dict(self.reading.stated)
+        del options["stated"]
+        return open_scene(self.remote.fetch() if self.remote else self.name, **options)
 
 
 def listed(
@@ -55,7 +58,7 @@ def listed(
 ) -> Iterator[Input]:
     """The files of one source. Relative paths start from `base`, and no output is an input."""
     source = recipe.sources[number]
-    reading = Reading(source.variable, source.min_quality, recipe.region, recipe.resolution)
+    reading = Reading(source.variable, source.min_quality, recipe.region, recipe.resolution, source.stated)
     places = [_from(base, path) for path in source.path]
     ours = tuple(f"{Path(summary.folder, kind)}{os.sep}" for kind in ("maps", "ghrsst"))
     if source.synthetic:
@@ -66,6 +69,8 @@ def listed(
                 files = _from_catalog(number, place, reading, span, base)
             else:
                 files = [Input(number, path, _stamp(path), reading) for path in expand(place)]
+            if source.dates and "%" not in source.dates and max(len(files), len(places)) > 1:
+                raise GeosegError("files come and go, so only a pattern such as '%d%m%Y' can date several.")
         except GeosegError as error:
             summary.fail(place, error)
         else:

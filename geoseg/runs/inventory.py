@@ -93,7 +93,7 @@ def seconds_of(scene: xr.Dataset) -> list[int]:
 
 
 def _prefix(reading: Reading) -> str:
-    return digest(astuple(reading))[:8] + " "
+    return digest(astuple(reading)[:-1] + reading.stated)[:8] + " "
 
 
 def _scenes(file: Input, contents: Contents, span: Span) -> Iterator[Scene]:

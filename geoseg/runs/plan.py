@@ -67,7 +67,10 @@ def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
     times, ids, maps = [scene.time for scene in scenes], [scene.id for scene in scenes], []
     settings = digest(
         recipe.method.model_dump(exclude={"time_window"}),
-        [source.model_dump(include={"variable", "min_quality"}) for source in recipe.sources],
+        [
+            source.model_dump(include={"variable", "min_quality"}) | dict(source.stated)
+            for source in recipe.sources
+        ],
         recipe.window,
         recipe.region,
         recipe.resolution,

@@ -4,13 +4,14 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from geoseg.grid import Grid, checked_box
+from geoseg.observations.metadata import Stated
 from geoseg.runs.period import Period
 from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_method, methods
 from geoseg.shipped import shipped
@@ -22,6 +23,11 @@ SIDES = ("west", "south", "east", "north")
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | Mapping | os.PathLike) else value
+
+
+def _dates_as_text(value: Any) -> Any:
+    """YAML reads a date, or a list of them, as objects."""
+    return value and ",".join(map(str, value if isinstance(value, list | tuple) else [value]))
 
 
 def _lower(value: Any) -> Any:
@@ -52,6 +58,12 @@ class Source(Section):
     synthetic: Synthetic | None = None
     variable: Text | None = None
     min_quality: int | None = Field(default=None, ge=0, le=5)
+    missing_value: float | tuple[float, ...] | None = None
+    scale_factor: float | None = None
+    add_offset: float | None = None
+    units: Text | None = None
+    quantity: Text | None = None
+    dates: Annotated[str | None, BeforeValidator(_dates_as_text)] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -78,7 +90,14 @@ class Source(Section):
     def _one_kind(self) -> Self:
         if sum(map(bool, (self.path, self.catalog, self.synthetic))) != 1:
             raise ValueError("give each source either a path or a catalog, and start each with '- '")
+        Stated(**dict(self.stated))
         return self
+
+    @property
+    def stated(self) -> tuple[tuple[str, Any], ...]:
+        """What the recipe says in place of the files, as pairs of a keyword of `open_scene` and its value."""
+        given = ((each.name, getattr(self, each.name)) for each in fields(Stated))
+        return tuple((name, value) for name, value in given if value is not None)
 
     @property
     def label(self) -> str:

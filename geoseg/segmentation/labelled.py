@@ -8,11 +8,12 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import time_dim
-from geoseg.observations import screen
+from geoseg.observations.sensors import on_one_grid
 from geoseg.provenance import inherited, temperature_held
 from geoseg.segmentation.methods import DEFAULT_METHOD, chosen_method
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
-from geoseg.segmentation.sensors import on_one_grid, per_sensor
+from geoseg.segmentation.sensors import check_axes, screened
+from geoseg.segmentation.standins import one_turn, real_times, with_lakes
 
 Data = xr.Dataset | xr.DataArray
 
@@ -78,21 +79,13 @@ def segment(
     >>> float(segment(cloudy).estimate[3, 3].round(2))
     20.0
     """
-    several = isinstance(data, list | tuple)
-    items: list[Any] = list(data) if several else [data]
-    if not items:
-        raise GeosegError("the list of scenes is empty. Give at least one.")
-    scenes = [
-        screen(item, variable=variable, sea=mask, observation_error=error)
-        for item, mask, error in zip(
-            items, per_sensor(sea, items, several), per_sensor(observation_error, items, several), strict=True
-        )
-    ]
+    scenes, times, in_calendar = real_times(screened(data, variable, sea, observation_error), times)
     sst = scenes[0].sst
     maps = sst.ndim - bool(time_dim(sst)) > 1 and "dim" not in parameters
     footprints = [1.0]
     if maps and (len(scenes) > 1 or grid is not None):
         scenes, footprints = on_one_grid(scenes, grid)
+        check_axes(scenes)
     logarithmic = sst.attrs.get("scale") == "log"
     if logarithmic:
         scenes = [_logarithm(scene) for scene in scenes]
@@ -103,7 +96,11 @@ def segment(
     chosen.check(parameters)
     if chosen.uses_time:
         window = window_days(TIME_WINDOW if time_window is None else time_window)
-        result = chosen.implementation.run(scenes, footprints, window, bool(past_only), times, **parameters)
+        if times is None and len(scenes) == 1:
+            scenes = [with_lakes(scenes[0], window, bool(past_only))]
+        turns, as_given = one_turn(scenes)
+        result = chosen.implementation.run(turns, footprints, window, bool(past_only), times, **parameters)
+        result = as_given(result)
     elif len(scenes) > 1 or times is not None or time_window:
         raise GeosegError(
             "only the multiscale method, on maps, uses other times and sensors. Choose it, or give one scene."
@@ -113,7 +110,7 @@ def segment(
     result.attrs |= inherited(scene.attrs for scene in scenes)
     subject = scenes[0].sst.attrs.get("long_name")
     result.attrs |= temperature_held(result.estimate.attrs | {"long_name": subject})
-    return _exponential(result) if logarithmic else result
+    return in_calendar(_exponential(result) if logarithmic else result)
 
 
 def _logarithm(scene: xr.Dataset) -> xr.Dataset:

@@ -10,8 +10,9 @@ import xarray as xr
 from geoseg.errors import GeosegError
 from geoseg.estimators.multiscale import Sheet
 from geoseg.grid import Grid, time_dim
-from geoseg.observations import convert, covering, is_temperature, kelvin_per_unit, regrid
+from geoseg.observations import is_temperature, kelvin_per_unit, screen
 from geoseg.observations.quantities import holds_sst
+from geoseg.observations.sensors import by_sensor
 from geoseg.observations.units import conversion
 from geoseg.segmentation.schedule import Times
 
@@ -109,35 +110,26 @@ def clock_of(scene: xr.Dataset) -> Times | None:
     return clock
 
 
-def on_one_grid(scenes: Sequence[xr.Dataset], grid: Any) -> tuple[list[xr.Dataset], list[float]]:
-    """Regrid scenes, by default to the grid of the finest, and give them the units of the sharpest.
+def screened(data: Any, variable: Hashable | None, sea: Any, error: Any) -> list[xr.Dataset]:
+    """The data of `segment`, one item or a list of them, as a screened scene for each sensor."""
+    several = isinstance(data, list | tuple)
+    items = list(data) if several else [data]
+    if not items:
+        raise GeosegError("the list of scenes is empty. Give at least one.")
+    options = zip(items, _per_sensor(sea, items, several), _per_sensor(error, items, several), strict=True)
+    scenes = [
+        screen(item, variable=variable, sea=mask, observation_error=noise) for item, mask, noise in options
+    ]
+    return by_sensor(scenes)
 
-    Returns the scenes, sharpest first, and their footprints in units of its.
-    """
-    grids = [Grid.of(scene) for scene in scenes]
-    if grid is None and (len(set(grids)) == 1 or all(each.georeferenced for each in grids)):
-        grid = min(grids, key=lambda each: round(np.log(each.pixel_km), 1))
-    target = covering(scenes, grid)
-    moved = [regrid(scene, target) for scene in scenes]
-    widths = [max(scene.sst.attrs.get("footprint_km", 0), target.pixel_km) for scene in moved]
-    footprints = [width / min(widths) if width > 1.5 * min(widths) else 1.0 for width in widths]
-    order = np.argsort(footprints, kind="stable")
-    first = moved[order[0]].sst
-    if len({frozenset(Layout.of(scene.sst).others) for scene in moved}) > 1:
+
+def check_axes(scenes: Sequence[xr.Dataset]) -> None:
+    """Refuse sensors that cannot be paired, map with map."""
+    if len({frozenset(Layout.of(scene.sst).others) for scene in scenes}) > 1:
         raise GeosegError("the scenes have different axes besides time and place. Select the same in each.")
-    return [_in_units(moved[k], first.attrs.get("units")) for k in order], [footprints[k] for k in order]
 
 
-def _in_units(scene: xr.Dataset, units: Any) -> xr.Dataset:
-    if scene.sst.attrs.get("units") == units:
-        return scene
-    converted = {"sst": convert(scene.sst, units)}
-    if "observation_error" in scene:
-        converted["observation_error"] = convert(scene.observation_error, units, difference=True)
-    return scene.assign(converted)
-
-
-def per_sensor(option: Any, items: list[Any], several: bool) -> list[Any]:
+def _per_sensor(option: Any, items: list[Any], several: bool) -> list[Any]:
     """An option of `segment`, once for each item of its data."""
     if not (several and isinstance(option, list | tuple)):
         return [option] * len(items)

@@ -13,7 +13,7 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 ZARR_MARKS = (".zgroup", ".zmetadata", "zarr.json")
 _DATA = re.compile(r"[^.].*\.((nc[34]?|cdf|h5|tiff?)(\.gz|\.bz2)?|zarr)", re.IGNORECASE)
-_SIDECAR = re.compile(r".*\.(aux\.xml|ovr|md5|sha\d*|tfw|prj|xml|part|partial)", re.IGNORECASE)
+_SIDECAR = re.compile(r".*\.(aux\.(xml|json)|ovr|md5|sha\d*|tfw|prj|xml|part|partial)", re.IGNORECASE)
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 

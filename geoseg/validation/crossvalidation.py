@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.grid import time_dim
-from geoseg.observations import is_temperature, kelvin_per_unit, screen
+from geoseg.observations import is_temperature, kelvin_per_unit
+from geoseg.observations.sensors import on_one_grid
 from geoseg.segmentation.labelled import Data
 from geoseg.segmentation.schedule import output_times
-from geoseg.segmentation.sensors import on_one_grid, per_sensor
+from geoseg.segmentation.sensors import screened
+from geoseg.segmentation.standins import real_times
 from geoseg.validation import experiment, scores
 from geoseg.validation.archive import Archive, unread
 from geoseg.validation.hiding import PARTLY, SKIES, Design, Sky, Trial, trials
@@ -149,16 +151,8 @@ def _skies(names: Any) -> list[Sky]:
 def _screened(
     data: Any, variable: Hashable | None, sea: Any, error: Any, grid: Any
 ) -> tuple[list[xr.Dataset], list[float]]:
-    several = isinstance(data, list | tuple)
-    items = list(data) if several else [data]
-    if not items:
-        raise GeosegError("the list of scenes is empty. Give at least one.")
-    scenes = [
-        screen(unread(item), variable=variable, sea=mask, observation_error=noise)
-        for item, mask, noise in zip(
-            items, per_sensor(sea, items, several), per_sensor(error, items, several), strict=True
-        )
-    ]
+    lazy = [unread(item) for item in data] if isinstance(data, list | tuple) else unread(data)
+    scenes, _, _ = real_times(screened(lazy, variable, sea, error), None)
     sst = scenes[0].sst
     if sum(size > 1 for dim, size in sst.sizes.items() if dim != time_dim(sst)) < 2:
         raise GeosegError(f"validation needs maps, but the data has sizes {dict(sst.sizes)}. Give a map.")

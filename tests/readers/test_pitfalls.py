@@ -201,8 +201,10 @@ def test_box_that_misses_gives_the_extent(netcdf, packed, celsius):
         open_scene(netcdf(sst=packed(celsius)), bbox="0,0,10,10")
 
 
-@pytest.mark.parametrize(("units", "water", "kept"), [("K", 280.0, False), ("degC", 5.0, True)])
-def test_zero_is_masked_in_kelvin_and_kept_in_celsius(netcdf, opened, units, water, kept):
+@pytest.mark.parametrize(
+    ("units", "water", "kept"), [("K", 280.0, False), ("degC", 5.0, False), ("degC", 0.3, True)]
+)
+def test_zero_is_masked_unless_the_water_beside_it_is_freezing(netcdf, opened, units, water, kept):
     values = np.full((10, 10), water)
     values[:, :9] = 0
     sst = opened(netcdf(sst=(MAP, values, {"units": units}))).sst

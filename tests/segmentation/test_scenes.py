@@ -75,13 +75,14 @@ def test_constant_sea_round_an_island_has_no_front(sst, rng):
     np.testing.assert_array_equal(result.status == Status.LAND, ~sea)
 
 
-def test_observation_overrides_the_coastline_only_at_its_own_time(sst):
-    stack = sst(np.full((2, 20, 20), np.nan), [0, 1]).assign_coords(lon=-100 + 0.02 * np.arange(20))
+def test_observation_overrides_the_coastline_only_within_the_time_window(sst):
+    stack = sst(np.full((3, 20, 20), np.nan), [0, 1, 40]).assign_coords(lon=-100 + 0.02 * np.arange(20))
     stack = stack.assign_coords(lat=stack.lat + 30)
     stack[0, 4:8, 4:8] = 12
     status = geoseg.segment(stack).status
     assert (status[0, 4:8, 4:8] == Status.OBSERVED).all()
-    assert (status == Status.LAND).sum() == status.size - 16
+    assert (status[1, 4:8, 4:8] == Status.FILLED).all()
+    assert (status == Status.LAND).sum() == status.size - 32
 
 
 def test_scene_without_a_clear_pixel_is_flagged(sst):

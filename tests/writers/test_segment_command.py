@@ -4,7 +4,6 @@ import rasterio
 import xarray as xr
 
 import geoseg
-from geoseg.status import Status
 from geoseg.synthetic import meander
 
 
@@ -45,12 +44,11 @@ def test_sensors_on_different_grids_are_merged(cli, scene, scenes):
     assert made.attrs["source"] == "in.nc, coarse.nc"
 
 
-def test_a_scene_without_a_clear_pixel_is_flagged(cli, scene, scenes):
+def test_input_without_a_clear_pixel_is_refused_with_the_cause(cli, scene, scenes):
     geoseg.write(scenes.isel(time=[0]).where(False), "cloud.nc")
-    assert cli("segment", "cloud.nc", "-o", "out.nc")[0] == 0
-    made = xr.load_dataset("out.nc")
-    assert made.estimate.isnull().all()
-    assert (made.status >= Status.LAND).all()
+    status, _, errors = cli("segment", "cloud.nc", "-o", "out.nc")
+    assert status == 1
+    assert "no usable pixel in cloud.nc (100.0% no value)" in errors
 
 
 @pytest.mark.parametrize(
@@ -77,7 +75,8 @@ def test_a_scene_without_a_clear_pixel_is_flagged(cli, scene, scenes):
 def test_bad_input_ends_in_one_line_and_harms_nothing(cli, scene, scenes, tmp_path, arguments, told):
     (tmp_path / "short.nc").write_bytes(scene.read_bytes()[:9000])
     (tmp_path / "text.nc").write_text("Not found")
-    geoseg.write(scenes.sst.drop_attrs().assign_attrs(units="m s-1").rename("wind"), "wind.nc")
+    wind = scenes.sst.drop_attrs().assign_attrs(units="m s-1")
+    geoseg.write(xr.Dataset({"east": wind, "north": wind}), "wind.nc")
     geoseg.write(xr.Dataset({"sst_day": scenes.sst, "sst_night": scenes.sst}), "two.nc")
     (tmp_path / "out.nc").write_text("earlier")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}

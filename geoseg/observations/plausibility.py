@@ -1,0 +1,138 @@
+"""Values that contradict their labels: undeclared fill, wrong units, bare counts and inverted masks."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError
+from geoseg.observations.units import SCALES, earth_range, sea_range
+
+Mask = NDArray[np.bool_]
+
+USUAL_FILLS = (-999.0, -9999.0, -99999.0, -32767.0, -32768.0)
+# Numbers that tools write for "no value". Zero is the commonest of all.
+_BELOW = (-1, -2, -9, -99, -99.9, -99.99, -999.9, -9999.9, -327.67, -327.68, -128)
+_ABOVE = (99, 99.9, 99.99, 127, 255, 999, 999.9, 9999, 99999, 32767, 65535)
+SENTINELS = np.array([*USUAL_FILLS, *_BELOW, *_ABOVE], np.float32)
+_LEAST_JUMP = 1.0  # in the field's units, so that whole degrees still meet a plateau smoothly
+_JUMP_IN_STEPS = 3.0
+_LEAST_PLATEAU = 16  # pixels
+_BAND = 33  # rows
+_FEW_VALUES = 4  # distinct ones, which may all be fill
+
+
+def undeclared_fill(
+    values: NDArray, seen: Mask, suspect: float, inland: Callable[[], Mask] | None, smooth: bool
+) -> Mask:
+    """Where the pixels of one map that hold exactly `suspect` are fill, and not a measurement.
+
+    A real plateau, such as water at 0 °C, is approached gradually. So a patch is fill if the mean jump at its
+    rim is far above the mean step just outside it. A patch with no rim is fill unless its rows have a value
+    near it. Any is fill on land that holds nothing else.
+
+    Parameters
+    ----------
+    values, seen : ndarray, (rows, columns)
+        The field, and where it has a value so far.
+    inland : callable, optional
+        Gives what is surely land.
+    smooth : bool
+        Whether the field is known to be continuous. If not, one that is flat outside the patches keeps them.
+    """
+    from scipy import ndimage
+
+    flat = seen & (values == suspect)
+    if not flat.any():
+        return flat
+    real = np.where(seen & ~flat, values, np.nan)
+    patches, count = ndimage.label(flat)
+    rows, cols = np.nonzero(flat)
+    patch, padded = patches[rows, cols], np.pad(real, 2, constant_values=np.nan)
+    jump, step = np.zeros((2, 2, count + 1))  # each a sum and a count
+    for down, across in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+        rim, beyond = (padded[rows + 2 + k * down, cols + 2 + k * across] for k in (1, 2))
+        for sums, difference in ((jump, np.abs(rim - suspect)), (step, np.abs(beyond - rim))):
+            known = np.isfinite(difference)
+            sums += [np.bincount(patch[known], weights, count + 1) for weights in (difference[known], None)]
+    mean_jump, mean_step = (total / np.maximum(number, 1) for total, number in (jump, step))
+    mean_step = np.maximum(mean_step, step[0].sum() / max(step[1].sum(), 1))  # a small patch has few steps
+    fill = mean_jump > _LEAST_JUMP + _JUMP_IN_STEPS * mean_step
+    if (alone := jump[1] == 0)[1:].any():
+        near = ndimage.maximum_filter1d((np.abs(real - suspect) < 2 * _LEAST_JUMP).any(axis=1), _BAND)
+        telling = rows.size >= _LEAST_PLATEAU or np.isfinite(real).any()
+        fill |= alone & telling & (np.bincount(patch, near[rows], count + 1) == 0)
+    if not smooth and np.isfinite(real).any() and not step[0].any():
+        fill[:] = False
+    found = flat & fill[patches]
+    if inland and np.count_nonzero(flat & ~found) >= _LEAST_PLATEAU:
+        land = inland()
+        if np.count_nonzero(land & flat) >= max(0.95 * np.count_nonzero(land), _LEAST_PLATEAU):
+            found |= flat & ndimage.binary_dilation(land, np.ones((3, 3), bool))
+    return found
+
+
+def check_temperatures(values: NDArray, stated: str, what: str) -> None:
+    """Refuse values, nearly all outside the sea's range, if they fit another unit or no temperature."""
+    values = values[values != 0]  # land, in many kelvin files
+    distinct = np.unique(values[:: 1 + values.size // 2**16])
+    distinct = distinct[~np.isin(distinct.astype(np.float32), SENTINELS)]
+    for units in SCALES:
+        low, high = sea_range(units)
+        fitting = distinct[(distinct >= low) & (distinct <= high)]
+        # One value repeated may be an undeclared fill.
+        telling = 2 * fitting.size > distinct.size and (
+            fitting.size > 1 or units == "K" or 1 < fitting[0] < 40
+        )
+        if units != stated and telling:
+            raise GeosegError(
+                f"{what} is labelled {stated}, but its values are near {np.median(fitting):.0f}, as if in "
+                f"{'kelvin' if units == 'K' else units}. State --units"
+                f"{', or --quantity anomaly' * (low < 0)}."
+            )
+    low, high = earth_range(stated)
+    if distinct.size >= _FEW_VALUES and np.mean((distinct >= low) & (distinct <= high)) < 0.5:
+        raise impossible_values(distinct, what, f"is labelled {stated}")
+
+
+def check_not_anomaly(celsius: NDArray, what: str) -> None:
+    """Refuse a warm sea's temperatures that lie round zero, since their cold side would be cut off."""
+    if celsius.size >= _LEAST_PLATEAU**2:
+        low, middle, high = np.quantile(celsius[:: 1 + celsius.size // 2**16], [0.002, 0.5, 0.998])
+        if -15 < low < sea_range("degree_Celsius")[0] and abs(middle) < 3 and 0 < high < 10:
+            raise GeosegError(
+                f"{what} runs from {low:.1f} to {high:.1f} °C, which no sea does at its latitudes. "
+                "If it is an anomaly, state --quantity anomaly."
+            )
+
+
+def check_positive(values: NDArray, what: str) -> None:
+    """Refuse a positive quantity that is largely negative, since those pixels would be lost."""
+    distinct = np.unique(values[:: 1 + values.size // 2**16])
+    if distinct.size >= _LEAST_PLATEAU**2 and np.mean(distinct < 0) > 0.25:
+        raise GeosegError(
+            f"{what} is named as a positive quantity, but {np.mean(distinct < 0):.0%} of its values are "
+            "negative. If it is a logarithm or an anomaly, state --quantity linear."
+        )
+
+
+def impossible_values(values: NDArray, what: str, state: str) -> GeosegError:
+    """The error for a sea temperature whose numbers are not temperatures."""
+    return GeosegError(
+        f"{what} {state}, and its values run from {values.min():.6g} to {values.max():.6g}, which no sea "
+        "has. If they are unscaled counts, state --scale-factor, --add-offset and --units."
+    )
+
+
+def check_mask(land: NDArray, values: NDArray, seen: NDArray, name: str, label: str) -> None:
+    """Refuse a plain mask whose land is well observed while its sea is not observed at all."""
+    if (seen & ~land).any():
+        return
+    dry = land.mean()
+    # A block may truly be all land, and hold one value there, or any if the mask's name leaves no doubt.
+    doubtful = dry < 0.98 or (name == "mask" and seen.any() and np.ptp(values[seen]) > 0)
+    if dry > 0.02 and doubtful and seen.mean() > dry / 4:
+        raise GeosegError(
+            f"{name!r} in {label} puts every observation on land, so it seems to be inverted. "
+            "Give it flag_values and flag_meanings, or pass your own sea mask."
+        )

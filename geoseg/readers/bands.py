@@ -1,0 +1,114 @@
+"""What the bands of a GeoTIFF are: variables, or the dated or undated layers of one."""
+
+import calendar
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from geoseg.axes import is_clock, is_vertical
+from geoseg.observations.dating import Dating, from_labels, times_of
+from geoseg.observations.packing import numbers
+from geoseg.times import concatenated, without_date
+
+# What R, Earth Engine and GDAL add to a name to count its layers: sst_1, sst.2, 0_sst, Band 3, sst_depth=0_4.
+_COUNTER = re.compile(r"^\d+_|[ _.]*\d+$")
+_MONTHS = {name.lower() for name in (*calendar.month_name[1:], *calendar.month_abbr[1:])}
+_COLOURS = ("red", "green", "blue")
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One variable: its `bands`, counted from one, any `axis` that they lie along, and further `attrs`."""
+
+    bands: list[int]
+    axis: xr.Variable | None = None
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+
+def series_of(file: Any, path: Path, label: str) -> dict[str, Series]:
+    """The variables of an open GeoTIFF. Each layer of an undated stack is also a variable by itself."""
+    about, kinds = file.tags(), [kind.name for kind in file.colorinterp]
+    tags = {band: file.tags(band) for band, kind in enumerate(kinds, 1) if kind != "alpha"}
+    descriptions = dict(enumerate((text or "" for text in file.descriptions), 1))
+    sidecar = _sidecar(path, file.count)
+    axis = _netcdf_time(about)
+    dates, names = {}, {}
+    for band in _at_surface(tags):
+        own = tags[band]
+        if (count := own.get(f"NETCDF_DIM_{axis}")) is not None:
+            attrs = {key.partition("#")[2]: text for key, text in about.items() if key.startswith(f"{axis}#")}
+            dates[band] = Dating(times=times_of(xr.Variable((), float(count), attrs), label))
+        else:
+            dates[band] = from_labels(descriptions[band], {}, own)
+            if "time" in sidecar:
+                dates[band] = from_labels(
+                    str(sidecar["time"][band - 1]), {}, {"time": sidecar["time"][band - 1]}
+                )
+        undated = without_date(descriptions[band]) if dates[band].times is not None else descriptions[band]
+        names[band] = own.get("NETCDF_VARNAME") or ("" if undated.lower() in _MONTHS else undated)
+    stems = {band: _COUNTER.sub("", name) for band, name in names.items()}
+    counted = len(names) > 1 and all(stems[band] != name for band, name in names.items())
+    groups: dict[str, list[int]] = {}
+    for band, name in (stems if counted else names).items():
+        picture = kinds[band - 1] in _COLOURS and file.dtypes[0] == "uint8" and dates[band].times is None
+        groups.setdefault(name or (f"band{band}" if picture else "band"), []).append(band)
+
+    found = {}
+    for name, bands in groups.items():
+        attrs = {"units": sidecar["unit"][bands[0] - 1]} if sidecar.get("unit", [""])[0] else {}
+        if len(bands) > 1 and all(descriptions[band] for band in bands):
+            attrs["band_names"] = [descriptions[band] for band in bands]
+        if (clock := _clock([dates[band] for band in bands])) is not None:
+            found[name] = Series(bands, clock, attrs)
+        elif len(bands) == 1:
+            found[name] = Series(bands, None, attrs)
+        else:
+            found[name] = Series(
+                bands, xr.Variable("layer", np.arange(1, len(bands) + 1, dtype=np.int32)), attrs
+            )
+            for band in bands:
+                own = descriptions[band] if descriptions[band] not in ("", name) else f"band{band}"
+                found[own] = Series([band], None, {"layer_of": name})
+    return found
+
+
+def _clock(dates: list[Dating]) -> xr.Variable | None:
+    """A time axis, if every layer has a time and they are not all the one that the file was given."""
+    known = [date.times for date in dates if date.times is not None]
+    if len(known) < len(dates) or (len(known) > 1 and all(times == known[0] for times in known)):
+        return None
+    days = float(np.median([date.days for date in dates]))
+    return xr.Variable("time", concatenated(known), {"composite_days": days} if days else {})
+
+
+def _netcdf_time(about: dict[str, str]) -> str | None:
+    """The name of the time axis of the NetCDF file that GDAL made this one from."""
+    axes = [key.removesuffix("#units") for key in about if key.endswith("#units")]
+    return next((axis for axis in axes if is_clock(axis, {"units": about[f"{axis}#units"]})), None)
+
+
+def _at_surface(tags: dict[int, dict[str, str]]) -> list[int]:
+    """The bands that are nearest the surface, of those that GDAL made from a NetCDF file's depths."""
+
+    def depth(band: int) -> float:
+        axes = {
+            key.removeprefix("NETCDF_DIM_"): text for key, text in tags[band].items() if "NETCDF_DIM_" in key
+        }
+        return sum(abs(level) for axis, text in axes.items() if is_vertical(axis) for level in numbers(text))
+
+    least = min(map(depth, tags), default=0)
+    return [band for band in tags if depth(band) == least]
+
+
+def _sidecar(path: Path, count: int) -> dict[str, list]:
+    """The times and units that R's terra keeps beside a file, where it has one of each for every band."""
+    beside = path.with_name(f"{path.name}.aux.json")
+    if not beside.is_file():
+        return {}
+    said = json.loads(beside.read_bytes())
+    return {key: said[key] for key in ("time", "unit") if len(said.get(key, ())) == count}
