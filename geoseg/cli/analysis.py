@@ -116,6 +116,7 @@ def fronts(
     print(f"Wrote {output}" + (f": {len(found.lines)} front lines" if lines else ""))
 
 
+@with_stated
 def extract(
     inputs: Inputs,
     outputs: Annotated[
@@ -143,6 +144,7 @@ def extract(
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
+    **stated: Any,
 ) -> None:
     """Take series with error bars at points, along a line, or as means over regions."""
     import geoseg
@@ -155,7 +157,7 @@ def extract(
         _check_suffix(path, ".csv", ".nc", ".zarr", *STILL)
         check_output(path, [*(place for *_, place in named), *filter(None, [above])])
     places = places_of([{name: place} if name else place for name, _, place in named])
-    result = _result(inputs, bbox, time, variable, resolution, min_quality)
+    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated)
     series = geoseg.extract(result, dict(places), above=above, spacing_km=spacing)
     for path in outputs:
         (geoseg.plot if path.suffix.lower() in STILL else geoseg.write)(series, path)
