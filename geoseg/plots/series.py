@@ -19,7 +19,7 @@ from geoseg.times import iso
 
 MOST_LINES = 8
 MOST_NAMES = 40
-_SHARES = {"probability": "Probability above\nthe threshold", "observed_share": "Share\nobserved"}
+_SHARES = {"probability": "Chance\nabove", "observed_share": "Share\nobserved"}
 
 
 def is_extracted(data: object) -> bool:
@@ -74,7 +74,7 @@ def _lines(figure: Figure, series: xr.Dataset, along: str, limits: tuple[float, 
     )
     several = series.estimate.ndim > 1
     x = np.arange(series.sizes[along]) if along == "place" else series[along].values
-    style = "o" if along == "place" else ".-" if x.size < 60 else "-"
+    style = "o" if along == "place" else ".-"
     legend = []
     for number, one in enumerate(
         [series.isel(place=k) for k in range(series.sizes["place"])] if several else [series]
@@ -86,14 +86,14 @@ def _lines(figure: Figure, series: xr.Dataset, along: str, limits: tuple[float, 
             main.fill_between(
                 x, one.estimate - spread, one.estimate + spread, color=colour, alpha=0.25, linewidth=0
             )
-        (line,) = main.plot(x, one.estimate, style, color=colour)
+        (line,) = main.plot(x, one.estimate, style, color=colour, markersize=5 if x.size < 60 else 2)
         legend.append((line, str(one["place"].item()) if several else "Estimate"))
         if "threshold" in one:
-            shared = (series.threshold.fillna(one.threshold) == one.threshold).all()
+            shared = not (abs(series.threshold - one.threshold) > 1e-3).any()
             dashes = {"marker": "_", "linestyle": ""} if along == "place" else {"linestyle": "--"}
             main.plot(x, one.threshold, color="0.3" if shared else colour, linewidth=1, **dashes)
         for axes, name in zip(below, shares, strict=True):
-            axes.plot(x, one[name], style, color=colour, linewidth=1, markersize=4)
+            axes.plot(x, one[name], ".", color=colour, markersize=4, alpha=0.7)
             axes.set(ylabel=_SHARES[name], ylim=(-0.05, 1.05))
     legend.append((Patch(color="0.5", alpha=0.3, linewidth=0), "± 2 s.d."))
     legend += [(Line2D([], [], color="0.3", linestyle="--", linewidth=1), "Threshold")] * (
@@ -105,7 +105,7 @@ def _lines(figure: Figure, series: xr.Dataset, along: str, limits: tuple[float, 
     main.set_ylabel(_label(series), parse_math=False)
     main.set_ylim(limits)
     if along == "place":
-        _name_places(panels[-1].xaxis, series, rotation=30, ha="right")
+        _name_places(panels[-1].xaxis, series, rotation=90)
     elif along == "distance":
         panels[-1].set_xlabel("Distance along the line, km")
     return list(panels)
