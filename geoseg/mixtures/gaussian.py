@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 
 MOST_CLASSES = 64
+LEAST_LOG = np.float32(-60)  # of a probability, since subnormal numbers are slow
 _MOST_CLASSES_BY_BIC = 10
 _BINS = 1024  # of equal count, and as many again of equal width
 
@@ -22,12 +23,15 @@ class Mixture:
     mean: Floats
     variance: Floats
 
+    def log_density_terms(self) -> tuple[Floats, Floats, Floats]:
+        """Each class's m, a and h, in log p(k) p(y | k) = h - (a (y - m))²."""
+        height = np.log(np.maximum(self.weight, 1e-300)) - np.log(2 * np.pi * self.variance) / 2
+        return self.mean, np.sqrt(0.5 / self.variance), height
+
     def log_density(self, values: Floats) -> Floats:
         """log p(k) p(y | k) in the precision of `values`, with the classes along a new first axis."""
-        height = np.log(np.maximum(self.weight, 1e-300)) - np.log(2 * np.pi * self.variance) / 2
         mean, scale, height = (
-            array.astype(values.dtype).reshape(-1, *[1] * values.ndim)
-            for array in (self.mean, np.sqrt(0.5 / self.variance), height)
+            array.astype(values.dtype).reshape(-1, *[1] * values.ndim) for array in self.log_density_terms()
         )
         result = values - mean
         result *= scale
@@ -50,7 +54,7 @@ def normalise(energy: Floats) -> Floats:
     """Turn log weights into probabilities along the first axis, in place; return the log of their sum."""
     top = energy.max(0)
     energy -= top
-    np.maximum(energy, -60, out=energy)  # subnormal numbers are slow
+    np.maximum(energy, LEAST_LOG, out=energy)
     total = np.exp(energy, out=energy).sum(0)
     energy /= total
     return top + np.log(total)

@@ -7,8 +7,9 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import NDArray
 
+from geoseg.compiling import compiled
 from geoseg.errors import GeosegError
-from geoseg.mixtures.gaussian import Floats, Histogram, Mixture, normalise
+from geoseg.mixtures.gaussian import LEAST_LOG, Floats, Histogram, Mixture, normalise
 
 METHODS = ("mem", "nem", "gmm")
 _STRIP = 2**16  # values worked on at once, few enough to stay in cache
@@ -121,18 +122,32 @@ def _posterior(y: Floats, valid: NDArray[np.bool_], mixture: Mixture, out: Float
         np.multiply(z, valid[rows], out=out[:, rows])
 
 
-def _clique(z: Floats, rows: slice) -> Floats:
-    """Sum over each pixel of some rows and its neighbours: eight in an image, six in a volume.
+def _clique(z: Floats, rows: slice, weight: float, centre: bool) -> Floats:
+    """`weight` times the sum over each pixel's neighbours in some rows: eight in an image, six in a volume.
 
-    `z` has its classes first, and an inert row above and below.
+    `z` has its classes first, and an inert row above and below. With `centre` the pixel itself counts too.
     """
-    above, own, below = (z[:, rows.start + shift : rows.stop + shift : rows.step] for shift in range(3))
-    total = above + own + below
-    source = total.copy() if z.ndim == 3 else own
-    for axis in range(2, z.ndim):
-        before, after = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
-        total[before] += source[after]
-        total[after] += source[before]
+    planes = z.reshape(*z.shape[:2], *(1, 1, *z.shape[2:])[-2:])
+    weight, own, diagonal = np.array([weight, centre, z.ndim == 3], np.float32)
+    total = _neighbour_sums(planes, np.arange(z.shape[1])[rows], weight, own, diagonal)
+    return total.reshape(*total.shape[:2], *z.shape[2:])
+
+
+@compiled(fastmath=True)
+def _neighbour_sums(z: Floats, rows: NDArray[np.intp], weight: float, own: float, diagonal: float) -> Floats:
+    classes, _, depth, width = z.shape
+    total, beside = np.empty((classes, rows.size, depth, width), np.float32), np.zeros(width + 2, np.float32)
+    for k in range(classes):
+        for r, row in enumerate(rows):
+            for d in range(depth):
+                above, here, below, out = z[k, row, d], z[k, row + 1, d], z[k, row + 2, d], total[k, r, d]
+                for i in range(width):
+                    beside[i + 1] = here[i] + diagonal * (above[i] + below[i])
+                for i in range(width):
+                    out[i] = weight * (above[i] + below[i] + own * here[i] + beside[i] + beside[i + 2])
+                for other in (d - 1, d + 1):
+                    for i in range(width if 0 <= other < depth else 0):
+                        out[i] += weight * z[k, row + 1, other, i]
     return total
 
 
@@ -145,29 +160,89 @@ def _sweep(
     """
     classes = len(z)
     sums, criterion = np.zeros((4, classes)), 0.0
-    means, log_odds = (array.astype(np.float32)[:, None] for array in (mixture.mean, np.log(mixture.weight)))
+    terms = np.array([*mixture.log_density_terms(), np.log(mixture.weight)], np.float32)
     for parity in (0, 1):
         for rows in _strips(y, classes, parity, 2):
-            own, values, known = z[:, 1:-1][:, rows], y[rows].reshape(-1), valid[rows].reshape(-1)
-            pull = _clique(z, rows)
-            pull -= own
-            pull *= float(settings.neighbour_weight)
+            own, values, known = z[:, 1:-1][:, rows], y[rows].ravel(), valid[rows].ravel()
+            pull = _clique(z, rows, settings.neighbour_weight, centre=False)
             context = pull if prior is None else pull + prior[:, rows.start // 2 :][:, : own.shape[1]]
-            context = context.reshape(classes, -1)
-            share = mixture.log_density(values)
-            share += context
-            evidence = normalise(share)
-            share *= known
-            own[...] = share.reshape(own.shape)
+            odds, top = _odds(values, context.reshape(classes, -1), terms)
+            total, pairs = _accumulate(values, known, pull.reshape(classes, -1), terms[0], odds, sums)
+            own[...] = odds[0].reshape(own.shape)
+            top += np.log(total, out=total)
             # Each pair of neighbours appears twice in the evidence, and once in U.
-            criterion += (evidence * known).sum(dtype=float) - float(np.vdot(share, pull)) / 2
-            context += log_odds
-            normalise(context)
-            context *= known
-            offset = values - means
-            moment = share * offset
-            sums += share.sum(1), moment.sum(1), np.vecdot(moment, offset), context.sum(1)
+            criterion += float(top @ known.astype(np.float32)) - pairs / 2
     return sums, criterion
+
+
+@compiled(fastmath={"contract"})
+def _exp(x: np.float32) -> np.float32:
+    """eˣ within 10⁻⁵ for x from -60 to 0, as the 64th power of a series. The library's does not vectorise."""
+    x, value = x * np.float32(1 / 64), np.float32(1)
+    for n in range(7, 0, -1):
+        value = np.float32(1) + value * (x * np.float32(1 / n))
+    for _ in range(6):
+        value *= value
+    return value
+
+
+@compiled(fastmath=True)
+def _odds(y: Floats, context: Floats, terms: Floats) -> tuple[Floats, Floats]:
+    """Posterior and prior odds as (2, class, pixel), each over its largest; and the first largest's log.
+
+    `terms` has the rows of `Mixture.log_density_terms`, then log p(k).
+    """
+    classes, size = context.shape
+    energy, top = np.empty((2, classes, size), np.float32), np.empty((2, size), np.float32)
+    for k in range(classes):
+        mean, scale, height, log_odds = terms[0, k], terms[1, k], terms[2, k], terms[3, k]
+        for i in range(size):
+            offset = (y[i] - mean) * scale
+            energy[0, k, i] = height - offset * offset + context[k, i]
+            energy[1, k, i] = log_odds + context[k, i]
+    for part in range(2):
+        largest = top[part]
+        for k in range(classes):
+            line = energy[part, k]
+            for i in range(size):
+                largest[i] = max(largest[i], line[i]) if k else line[i]
+        for k in range(classes):
+            line = energy[part, k]
+            for i in range(size):
+                line[i] = _exp(max(line[i] - largest[i], LEAST_LOG))
+    return energy, top[0]
+
+
+@compiled(fastmath=True, error_model="numpy")
+def _accumulate(
+    y: Floats, known: NDArray[np.bool_], pull: Floats, means: Floats, odds: Floats, sums: Floats
+) -> tuple[Floats, float]:
+    """Turn the posterior's odds into probabilities in place, and add to the `sums` of `_sweep`.
+
+    Return what those odds summed to at each pixel, and the sum of the probabilities times `pull`.
+    """
+    classes, size = pull.shape
+    total, scale = np.zeros((2, size), np.float32), np.empty((2, size), np.float32)
+    for part in range(2):
+        for k in range(classes):
+            for i in range(size):
+                total[part, i] += odds[part, k, i]
+        for i in range(size):
+            scale[part, i] = np.float32(known[i]) / total[part, i]
+    pairs = np.float64(0)
+    for k in range(classes):
+        count = first = second = expected = pulled = np.float32(0)
+        shares, priors, mean = odds[0, k], odds[1, k], means[k]
+        for i in range(size):
+            shares[i] *= scale[0, i]
+        for i in range(size):
+            share, offset = shares[i], y[i] - mean
+            count, first, second = count + share, first + share * offset, second + share * offset * offset
+            expected, pulled = expected + priors[i] * scale[1, i], pulled + share * pull[k, i]
+        for row, value in enumerate((count, first, second, expected)):
+            sums[row, k] += value
+        pairs += pulled
+    return total[0], pairs
 
 
 def _halved(array: Floats) -> Floats:
@@ -198,6 +273,6 @@ def _ancestors_prior(y: Floats, valid: NDArray[np.bool_], classes: int, settings
         z = np.zeros((classes, len(coarse) + 2, *coarse.shape[1:]), np.float32)
         if mixture.mean.size == classes:  # a scale that cannot tell the classes apart has no say
             _posterior(coarse, known, mixture, z[:, 1:-1])
-        terms.append(_clique(z, slice(0, len(coarse))) * float(weight))
+        terms.append(_clique(z, slice(0, len(coarse)), weight, centre=True))
     parents, grandparents = terms
     return _doubled(parents + _doubled(grandparents, parents.shape[1:], 1), y.shape, 2)

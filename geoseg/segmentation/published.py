@@ -78,6 +78,10 @@ def run(
     if algorithm.tiled:  # refuse an impossible overlap now, and not when a lazy result is computed
         algorithm.solver(parameters, (1, min(max(sst.sizes[axis] for axis in axes), TILE)))
 
+    if sst.chunks and not (algorithm.tiled and max(sst.sizes[axis] for axis in axes) > TILE):
+        scene = _in_whole_blocks(scene, axes)
+        sst = scene.sst
+
     # An edge lies on the far side of its pixel, so solve with every coordinate rising.
     flips = {axis: slice(None, None, -1) for axis in axes if np.median(_steps(sst, axis)) < 0}
     values, error, surface = (variable.isel(flips) for variable in _observations(scene, changes))
@@ -92,7 +96,7 @@ def run(
     if algorithm.tiled and max(arrays[0].shape[-2:]) > TILE:
         stacked = _over_tiles(solve, len(_FIELDS), *arrays)
     elif sst.chunks:
-        stacked = _over_blocks(solve, len(axes), *arrays)
+        stacked = _over_blocks(solve, *arrays)
     else:
         stacked = solve(*arrays)
 
@@ -146,10 +150,17 @@ def _observations(scene: xr.Dataset, changes: dict[str, Any]) -> tuple[xr.Variab
     return values, error.compute().set_dims(dict(sst.sizes)), status.compute()
 
 
-def _over_blocks(solve: Any, axes: int, *arrays: Any) -> Any:
-    """Solve lazily, in blocks that are whole along the last `axes` axes."""
-    others = arrays[0].ndim - axes
-    values = arrays[0].rechunk((1 if axes == 2 else "auto",) * others + (-1,) * axes, block_size_limit=2**23)
+def _in_whole_blocks(scene: xr.Dataset, axes: tuple[Hashable, ...]) -> xr.Dataset:
+    """A scene in blocks that are whole along `axes`. Each further step then has one task a block."""
+    sst = scene.sst
+    sizes = tuple(-1 if dim in axes else 1 if len(axes) == 2 else "auto" for dim in sst.dims)
+    chunks = da.core.normalize_chunks(sizes, sst.shape, 2**23, sst.dtype, sst.data.chunks)
+    return scene.chunk(dict(zip(sst.dims, chunks, strict=True)))
+
+
+def _over_blocks(solve: Any, *arrays: Any) -> Any:
+    """Solve each block lazily."""
+    values = arrays[0]
     blocks = (array.rechunk(values.chunks) for array in arrays)
     meta = np.empty((0,) * (values.ndim + 1), np.float32)
     return da.map_blocks(solve, *blocks, new_axis=0, chunks=(len(_FIELDS), *values.chunks), meta=meta)
