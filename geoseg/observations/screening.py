@@ -76,6 +76,8 @@ def screen(
         raise GeosegError(
             f"expected xarray data or an array, not {type(data).__name__}. Open files with open_scene."
         )
+    if len(data.dims) == 1 and any(v.chunks for v in data.variables.values()):
+        data = data.chunk(-1)  # a signal is solved whole, so screening it in chunks would only add tasks
     paths = data.encoding.get("sources") or ([public(str(source))] if source else [])
     label = Path(paths[0]).name if len(paths) == 1 else "the data"
     screened = "sea" in data.variables and "origin" in data.variables["sea"].attrs

@@ -1,0 +1,70 @@
+"""Run every kernel as plain Python on small, awkward shapes, and print the names of any that did not run.
+
+Python checks each index, which compiled code does not. Arrays from `np.empty` start as NaN, so that reading
+one before it is written shows too. `test_compiling.py` starts this, since it must have a process of its own.
+"""
+
+import pkgutil
+from functools import wraps
+from importlib import import_module
+
+import numba
+import numpy as np
+import xarray as xr
+
+import geoseg
+
+idle, empty = set(), np.empty
+
+
+def uncompiled(*_, **__):
+    def decorate(function):
+        name = f"{function.__module__}.{function.__name__}"
+        idle.add(name)
+
+        @wraps(function)
+        def run(*arguments, **options):
+            idle.discard(name)
+            with np.errstate(all="ignore"):
+                return function(*arguments, **options)
+
+        return run
+
+    return decorate
+
+
+def poisoned(*arguments, **options):
+    array = empty(*arguments, **options)
+    if array.dtype.kind == "f":
+        array.fill(np.nan)
+    return array
+
+
+numba.njit, np.empty = uncompiled, poisoned
+for module in pkgutil.walk_packages(geoseg.__path__, "geoseg."):
+    if not module.name.endswith("__main__"):
+        import_module(module.name)
+assert idle, "no kernel went through numba.njit"
+
+sea = geoseg.synthetic.meander((37, 51), days=3, bbox=(-77, 33, -65, 42)).sst
+result = geoseg.segment([sea, sea.coarsen(lat=4, lon=4, boundary="trim").mean()], block=32)
+for name in ("estimate", "uncertainty", "edge"):
+    assert (result[name].notnull() == (result.status < 3)).all(), name
+geoseg.gulf_stream(result)
+assert len(geoseg.fronts(result, threshold=0.02).lines)
+globe = xr.DataArray(
+    sea.values[0, :9, :20], {"lat": np.arange(-80.0, 90, 20), "lon": np.arange(0.0, 360, 18)}
+)
+geoseg.segment(globe.assign_attrs(sea.attrs), observation_error=0.2)
+leaky = np.random.default_rng(0).normal(20, 0.1, (33, 35)).astype("f4")
+leaky[8:16, 8:16] = leaky[:2, -2:] = leaky[25, 20] = 14
+assert (geoseg.segment(xr.DataArray(leaky, attrs={"units": "degC"})).status == 2).any()
+for shape in (1, 1), (1, 5), (5, 1), (3, 2):
+    geoseg.segment(np.arange(np.prod(shape), dtype="f4").reshape(shape))
+part = sea[0, :7, -10:]
+for options in {"method": "exact"}, {"method": "quadtree"}, {"dim": "lon"}:
+    geoseg.segment(part, **options)
+geoseg.classify(part, 2)
+geoseg.classify(sea.values[:, :7, -5:], 2)
+geoseg.segment(part, grid=0.3)
+print(*sorted(idle), sep="\n")
