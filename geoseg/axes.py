@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from geoseg.times import holds_times
+
 Floats = NDArray[np.float64]
 
 _NAMES = {
@@ -57,10 +59,10 @@ def is_clock(name: Hashable, attrs: dict) -> bool:
 
 
 def time_dim(data: xr.DataArray | xr.Dataset) -> str | None:
-    """Name the dimension whose coordinate holds datetimes, or return None."""
+    """Name the dimension whose coordinate holds datetimes or a model's dates, or return None."""
     variables = data.coords.variables
     for dim in data.dims:
-        if dim in variables and variables[dim].dtype.kind == "M":
+        if dim in variables and holds_times(variables[dim]):
             return str(dim)
     return None
 

@@ -24,6 +24,7 @@ EARLIEST, LATEST = np.datetime64("1678-01-01", "ns"), np.datetime64("2262-01-01"
 DAY = np.timedelta64(86400 * 10**9, "ns")
 
 _ISO = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d){0,2})?)?)?")
+_MODEL_DAY = re.compile(r"\d{4}-02-(29|30)|\b(0\d|1[0-5]|2[3-9])\d\d-\d\d")  # which datetime64 may not hold
 _EVERY = {"hourly": "1h", "daily": "1D", "weekly": "7D"}
 
 _YEAR = r"(?<!\d)((?:19[7-9]|20\d)\d)"
@@ -111,7 +112,7 @@ def period(time: Any) -> Period:
 
 def in_period(times: NDArray, time: Any) -> NDArray[np.bool_]:
     """Which of some times, in any calendar, fall in a period that is given as for `period`."""
-    if times.dtype.kind == "M":
+    if times.dtype.kind == "M" and not _MODEL_DAY.search(str(time)):
         start, end = period(time)
         return (times >= start) & (times <= end)
     chosen = np.ones(times.shape, bool)
@@ -120,7 +121,7 @@ def in_period(times: NDArray, time: Any) -> NDArray[np.bool_]:
             if not (written := _ISO.match(str(bound))):
                 raise _unreadable(time)
             text = written[0].replace(" ", "T")
-            chosen &= [within(date.isoformat()[: len(text)], text) for date in times]
+            chosen &= [within(iso(date)[: len(text)], text) for date in times]
     return chosen
 
 
@@ -253,7 +254,8 @@ def _counted(counts: NDArray, unit: str, origin: str, calendar: str) -> NDArray:
         counts = counts - DAY / duration(unit)
     if re.match(r"0+-", origin) and calendar in ("standard", "julian"):  # these have no year zero
         calendar = "proleptic_gregorian"
-    units = f"{unit} since {origin}"
+    padded = re.sub(r"^\d{1,3}(?=-\d\d?-\d\d?(?!\d))", lambda year: year[0].zfill(4), origin)
+    units = f"{unit} since {padded}"
     try:
         variable = xr.Variable("time", counts, {"units": units, "calendar": calendar})
         return xr.coders.CFDatetimeCoder(use_cftime=False).decode(variable).values
@@ -273,7 +275,7 @@ def _self_evident(counts: NDArray, units: str | None, calendar: str) -> NDArray 
     digits = len(str(int(high)))
     if not (units or (digits in (6, 7, 8, 10, 12, 14) and 1900 <= low // 10 ** (digits - 4) < 2100)):
         return None
-    form = "%Y%j" if digits == 7 and not units else "%Y%m%d%H%M%S"[: digits - 2]
+    form = "%Y%j" if digits == 7 else "%Y%m%d%H%M%S"[: digits - 2]
     try:
         if units and re.search(r"%Y%m%d\.|^yyyymmdd$", units, re.IGNORECASE):  # perhaps in a model's year 1
             days = [
@@ -301,6 +303,17 @@ def is_model_time(variable: Any) -> bool:
         and variable.size > 0
         and isinstance(np.asarray(variable).flat[0], cftime.datetime)
     )
+
+
+def holds_times(variable: Any) -> bool:
+    """Whether an array or a variable holds times of any calendar."""
+    return variable.dtype.kind == "M" or is_model_time(variable)
+
+
+def time_array(times: Iterable) -> NDArray:
+    """Times of any one calendar as an array, with NaT for None."""
+    listed = list(times)
+    return np.array(listed, object if listed and isinstance(listed[0], cftime.datetime) else "M8[ns]")
 
 
 def date_for_date(dates: NDArray) -> NDArray:
@@ -332,7 +345,12 @@ def in_calendar(times: Iterable, model: cftime.datetime) -> NDArray:
 
 
 def iso(time: Any, unit: str = "s") -> str:
-    """A time of any calendar as ISO 8601, to the day ("D"), the minute ("m") or the second ("s")."""
+    """Any time, or its text, in ISO 8601 to the day ("D"), the minute ("m") or the second ("s")."""
     time = np.asarray(time)[()]
-    text = time.isoformat() if isinstance(time, cftime.datetime) else str(np.datetime64(time, "s"))
+    if isinstance(time, cftime.datetime):
+        text = time.isoformat()
+    elif isinstance(time, str) and _MODEL_DAY.match(time):
+        text = f"{time.removesuffix('Z')}{'0000-00-00T00:00:00'[len(time) :]}"
+    else:
+        text = str((time if isinstance(time, np.datetime64) else instant(time)).astype("M8[s]"))
     return text[: {"D": 10, "m": 16, "s": 19}[unit]]

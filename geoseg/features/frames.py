@@ -11,6 +11,7 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
 from geoseg.parallel import threads
 from geoseg.status import Status
+from geoseg.times import holds_times
 
 PIXELS_AT_ONCE = 2**24
 NEEDED = ("estimate", "uncertainty", "status")
@@ -46,7 +47,7 @@ def times_of(fields: xr.Dataset, grid: Grid) -> list[np.datetime64 | None]:
             )
     if time:
         return list(fields[time].values)
-    dates = [value for value in fields.coords.values() if not value.ndim and value.dtype.kind == "M"]
+    dates = [value for value in fields.coords.values() if not value.ndim and holds_times(value)]
     dates.sort(key=lambda value: value.name != "time")
     return [dates[0].values[()] if dates and dates[0].notnull() else None]
 

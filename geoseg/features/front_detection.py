@@ -19,6 +19,7 @@ from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
 from geoseg.parallel import threads
 from geoseg.status import Status
+from geoseg.times import time_array
 from geoseg.tracing.ridges import ERROR_LENGTH_KM, HALO, front_maps, ridge_lines
 
 THRESHOLD = 0.05  # K/km
@@ -299,7 +300,7 @@ def _with_neighbours(seen: NDArray) -> NDArray:
 def front_lines(maps: xr.Dataset, min_length: float) -> pd.DataFrame:
     """The table that `Fronts.lines` describes."""
     grid = Grid.of(maps)
-    times = np.array(times_of(maps, grid), "datetime64[ns]")
+    times = time_array(times_of(maps, grid))
     frames = list(map_frames(partial(_lines, grid, min_length), maps, list(NAMES), grid))
     if not frames:
         return pd.DataFrame()

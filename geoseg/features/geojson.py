@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from shapely.affinity import translate
 
 from geoseg.extras import require
+from geoseg.times import iso
 
 DECIMALS = 5  # of a degree: about a metre
 
@@ -34,7 +35,7 @@ class FeatureCollection(ABC):
 
 
 def feature(geometry: dict | None, kind: str, time: np.datetime64 | None, **properties: Any) -> dict:
-    stamp = None if time is None else pd.Timestamp(time).strftime("%Y-%m-%dT%H:%M:%SZ")
+    stamp = None if time is None else f"{iso(time)}Z"
     return {
         "type": "Feature",
         "geometry": geometry,

@@ -25,6 +25,7 @@ from geoseg.times import (
     days_in_name,
     decoded,
     duration,
+    holds_times,
     instant,
     is_model_time,
     month_in_name,
@@ -224,11 +225,7 @@ def _clocks(data: xr.Dataset, field: xr.Variable) -> list[Hashable]:
     """The coordinates that may hold a field's times, the likeliest first."""
 
     def fits(name: Hashable, v: xr.Variable) -> bool:
-        if (
-            not v.size
-            or v.ndim > 1
-            or not (v.dtype.kind == "M" or is_clock(name, v.attrs) or is_model_time(v))
-        ):
+        if not v.size or v.ndim > 1 or not (holds_times(v) or is_clock(name, v.attrs)):
             return False
         # Times along a map's own rows are those of scan lines.
         return v.size == 1 or (

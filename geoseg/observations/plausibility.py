@@ -23,7 +23,7 @@ _FEW_VALUES = 4  # distinct ones, which may all be fill
 
 
 def undeclared_fill(
-    values: NDArray, seen: Mask, suspect: float, inland: Callable[[], Mask] | None, smooth: bool
+    values: NDArray, seen: Mask, suspect: float, land: Callable[[bool], Mask] | None, smooth: bool
 ) -> Mask:
     """Where the pixels of one map that hold exactly `suspect` are fill, and not a measurement.
 
@@ -35,8 +35,8 @@ def undeclared_fill(
     ----------
     values, seen : ndarray, (rows, columns)
         The field, and where it has a value so far.
-    inland : callable, optional
-        Gives what is surely land.
+    land : callable, optional
+        Gives the coastline's land or, if its argument is true, only what is surely land.
     smooth : bool
         Whether the field is known to be continuous. If not, one that is flat outside the patches keeps them.
     """
@@ -65,10 +65,10 @@ def undeclared_fill(
     if not smooth and np.isfinite(real).any() and not step[0].any():
         fill[:] = False
     found = flat & fill[patches]
-    if inland and np.count_nonzero(flat & ~found) >= _LEAST_PLATEAU:
-        land = inland()
-        if np.count_nonzero(land & flat) >= max(0.95 * np.count_nonzero(land), _LEAST_PLATEAU):
-            found |= flat & ndimage.binary_dilation(land, np.ones((3, 3), bool))
+    if land and np.count_nonzero(flat & ~found) >= _LEAST_PLATEAU:
+        inland = land(True)
+        if np.count_nonzero(inland & flat) >= max(0.95 * np.count_nonzero(inland), _LEAST_PLATEAU):
+            found |= flat & ndimage.binary_dilation(land(False))
     return found
 
 

@@ -14,6 +14,7 @@ from geoseg.observations.units import temperature_units
 
 # Observations that are saved by `write` have these; what geoseg computes also records its settings.
 _WRITER_ATTRS = ("geoseg_version", "geoseg_format_version")
+_COMPUTED = re.compile(r"gap-free estimate of|probability that the gradient|fraction of clear views")
 _BOUNDS = re.compile("bnds|bounds|palette|vertices")
 # Variables that say something of another, and are not what a file is for.
 _COMPANION = re.compile(
@@ -203,12 +204,9 @@ def product_of(data: xr.Dataset, name: Hashable, attrs: Mapping) -> Product:
 
 def is_derived(data: xr.Dataset) -> bool:
     """Whether this is something that geoseg made from observations, rather than observations."""
-    estimates = (
-        str(v.attrs.get("long_name")).startswith("gap-free estimate of") for v in data.variables.values()
-    )
-    return any(str(key).startswith("geoseg_") and key not in _WRITER_ATTRS for key in data.attrs) or any(
-        estimates
-    )
+    if any(str(key).startswith("geoseg_") and key not in _WRITER_ATTRS for key in data.attrs):
+        return True
+    return any(_COMPUTED.match(str(v.attrs.get("long_name"))) for v in data.variables.values())
 
 
 def fields_of(data: xr.Dataset) -> list[Hashable]:

@@ -17,6 +17,7 @@ from geoseg.observations.blocks import CHUNK, mapped, picked
 from geoseg.observations.coastline import lazy_sea_mask, sea_mask
 from geoseg.observations.extents import extent_of
 from geoseg.observations.screening import described, screen
+from geoseg.times import holds_times
 
 
 def regrid(scene: xr.Dataset | xr.DataArray, grid: Grid) -> xr.Dataset:
@@ -73,7 +74,7 @@ def regrid(scene: xr.Dataset | xr.DataArray, grid: Grid) -> xr.Dataset:
     attrs = dict(scene.sst.attrs)
     if (footprint := max(attrs.pop("footprint_km", 0), pixel_km)) > 1.5 * grid.pixel_km:
         attrs["footprint_km"] = round(footprint, 3)
-    kept = {name: v for name, v in scene.coords.variables.items() if v.dtype.kind == "M" or v.dims}
+    kept = {name: v for name, v in scene.coords.variables.items() if holds_times(v) or v.dims}
     coords = {name: v for name, v in kept.items() if not set(plane) & set(v.dims)}
     return described(
         xr.Dataset(found, coords | grid.coords(), scene.attrs), attrs, scene.encoding.get("sources", [])

@@ -180,13 +180,13 @@ class Rules:
     def apply(
         self,
         raw: Mapping[str, NDArray],
-        inland: Callable[[], Mask] | None = None,
+        coast: Callable[[bool], Mask] | None = None,
         tally: Counter | None = None,
         plane: tuple[int, int] | None = (-2, -1),
     ) -> dict[str, NDArray]:
         """Screen one block, given as the stored numbers of each part, all broadcastable to the value's shape.
 
-        `inland` says what is surely land, by the coastline. `tally` counts what each rule drops. `plane`
+        `coast` gives land as `undeclared_fill` asks for it. `tally` counts what each rule drops. `plane`
         gives the axes of the map's rows and columns, if it has them.
         """
         packing, (low, high) = self.packings["value"], self.limits
@@ -214,8 +214,8 @@ class Rules:
             drop("land", land)
             if self.flags.bad:
                 drop("flagged as faulty", bad)
-            if inland and plane and unknown.any():
-                land = land | (unknown & ~keep & _on_axes(inland(), plane, keep.ndim))
+            if coast and plane and unknown.any():
+                land = land | (unknown & ~keep & _on_axes(coast(True), plane, keep.ndim))
             out["sea"] = ~np.broadcast_to(land, keep.shape)
         if "ice" in raw:
             ice = ice | (self._part("ice", raw) >= ICE_FRACTION - 1e-6)
@@ -231,7 +231,7 @@ class Rules:
         if self.zeros is not None and plane:
             for suspect in self._suspects(_extremes(blanked(values, keep & inside))):
                 if (keep & (values == suspect)).any():
-                    drop("undeclared fill", self._fill(values, keep & inside, suspect, inland, plane))
+                    drop("undeclared fill", self._fill(values, keep & inside, suspect, coast, plane))
         self._check(values, keep, inside)
         drop("out of range", ~inside)
         if "bias" in raw:
@@ -252,15 +252,13 @@ class Rules:
         return zeros | {end for end in extremes if np.float32(end) in plausibility.SENTINELS}
 
     def _fill(
-        self, values: NDArray, seen: Mask, suspect: float, inland: Callable | None, plane: tuple[int, int]
+        self, values: NDArray, seen: Mask, suspect: float, coast: Callable | None, plane: tuple[int, int]
     ) -> Mask:
         """Where `suspect` is undeclared fill. Each map of a block is judged alone."""
         found = np.zeros(values.shape, bool)
         maps, shown, fill = (np.moveaxis(array, plane, (-2, -1)) for array in (values, seen, found))
         for index in np.ndindex(maps.shape[:-2]):
-            fill[index] = plausibility.undeclared_fill(
-                maps[index], shown[index], suspect, inland, self.is_sst
-            )
+            fill[index] = plausibility.undeclared_fill(maps[index], shown[index], suspect, coast, self.is_sst)
         return found
 
     def _check(self, values: NDArray, keep: Mask, inside: Mask) -> None:

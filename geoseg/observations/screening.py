@@ -25,7 +25,6 @@ from geoseg.observations.swaths import finish_swath, pass_of
 from geoseg.projections import MAPPING_MARKS
 from geoseg.provenance import inherited
 from geoseg.storage.locations import public
-from geoseg.times import is_model_time
 
 
 def screen(
@@ -163,7 +162,7 @@ def warn_if_undated(scene: xr.Dataset, label: str) -> None:
     """Say so if a file's stack of maps has no times, since its layers then cannot help each other."""
     sst = scene.sst
     stacked = [dim for dim in sst.dims[:-2] if sst.sizes[dim] > 1]
-    if len(stacked) == 1 and not time_dim(sst) and not is_model_time(sst[stacked[0]]):
+    if len(stacked) == 1 and not time_dim(sst):
         warnings.warn(
             f"the {sst.sizes[stacked[0]]} layers of {label} have no dates, so each is filled alone, layer by "
             "layer. If they are times, state them with --dates.",
@@ -207,7 +206,7 @@ def _block(
     if not (grid and grid.georeferenced and plane):
         return rules.apply(raw, plane=plane)
     rows, cols = (slice(indices.flat[0], indices.flat[-1] + 1) for indices in arrays[-2:])
-    return rules.apply(raw, lambda: ~sea_mask(grid, rows, cols, generous=True), plane=plane)
+    return rules.apply(raw, lambda surely: ~sea_mask(grid, rows, cols, surely), plane=plane)
 
 
 def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.Variable]:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import cmocean
 import numpy as np
-import pandas as pd
 import xarray as xr
 from contourpy import contour_generator
 from matplotlib.colors import Colormap, LogNorm, Normalize
@@ -17,6 +16,7 @@ from geoseg.grid import Grid, time_dim
 from geoseg.observations import is_temperature
 from geoseg.observations.coastline import sea_mask
 from geoseg.status import Status
+from geoseg.times import iso
 
 TITLES = {
     "observation": "Input",
@@ -137,7 +137,7 @@ class MapSeries:
     def captions(self) -> Iterator[str]:
         """Each time, as text."""
         for time in self.times:
-            yield "" if time is None else f"{pd.Timestamp(time):%Y-%m-%d %H:%M} UTC"
+            yield "" if time is None else f"{iso(time, 'm').replace('T', ' ')} UTC"
 
 
 def ground(status: NDArray) -> NDArray:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
 from geoseg.errors import GeosegError
 from geoseg.plots.layers import MapSeries
+from geoseg.times import iso
 
 # The name in the legend, the colour and the width in points.
 PENS = {
@@ -64,8 +64,8 @@ def overlays(walls: Any, series: MapSeries) -> list[Overlay]:
     return drawn
 
 
-def _second(time: Any) -> int | None:
-    return None if time is None else int(pd.Timestamp(time).timestamp() // 1)
+def _second(time: Any) -> str | None:
+    return None if time is None else iso(time)
 
 
 def _add(overlay: Overlay, feature: dict, series: MapSeries) -> None:

@@ -101,9 +101,9 @@ class Granule:
     def screened(self, rows: slice, cols: slice, tally: Counter | None = None) -> dict[str, NDArray]:
         """Read and screen a block of the window."""
         names, grid = self.rules.inputs, self.window.grid
-        inland = (lambda: ~sea_mask(grid, rows, cols, generous=True)) if grid.georeferenced else None
+        coast = (lambda surely: ~sea_mask(grid, rows, cols, surely)) if grid.georeferenced else None
         raw = self.raw(list(names.values()), rows, cols)
-        return self.rules.apply(dict(zip(names, raw, strict=True)), inland, tally)
+        return self.rules.apply(dict(zip(names, raw, strict=True)), coast, tally)
 
     def lonlat(self) -> NDArray[np.float32]:
         """A swath's longitudes and latitudes, as (2, row, column)."""

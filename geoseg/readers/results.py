@@ -17,7 +17,7 @@ from geoseg.readers.containers import Container
 from geoseg.readers.formats import container_of
 from geoseg.readers.windows import window
 from geoseg.storage.locations import Paths, expand
-from geoseg.times import in_period, is_model_time, iso
+from geoseg.times import holds_times, in_period, iso
 
 
 def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Dataset | None:
@@ -58,7 +58,7 @@ def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Data
 def during(result: xr.Dataset, time: Any) -> xr.Dataset:
     """The times of a result that fall in a period."""
     clock = result.coords.get(time_dim(result) or "time")
-    if clock is None or not (clock.dtype.kind == "M" or is_model_time(clock)) or not clock.size:
+    if clock is None or not holds_times(clock) or not clock.size:
         raise GeosegError(f"the result has no times to find {time} in. Leave the time out.")
     times = clock.values.ravel()
     if not (chosen := in_period(times, time)).any():

@@ -11,7 +11,7 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
 from geoseg.observations.blocks import slices
 from geoseg.observations.coastline import sea_mask
-from geoseg.times import DAY, concatenated, in_calendar, is_model_time, iso
+from geoseg.times import DAY, concatenated, holds_times, in_calendar, is_model_time, iso
 
 Restore = Callable[[xr.Dataset], xr.Dataset]
 
@@ -114,7 +114,5 @@ def _any_near(near: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def _clock(scene: xr.Dataset) -> xr.DataArray | None:
-    names = (name for name in (*scene.sst.dims, "time") if name in scene.coords)
-    return next(
-        (scene[name] for name in names if scene[name].dtype.kind == "M" or is_model_time(scene[name])), None
-    )
+    clock = scene.coords.get(time_dim(scene) or "time")
+    return clock if clock is not None and holds_times(clock) else None

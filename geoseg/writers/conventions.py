@@ -14,6 +14,7 @@ from geoseg.axes import horizontal_axes, pixel_positions, role
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
 from geoseg.provenance import temperature_held, with_attributes
+from geoseg.times import holds_times, iso
 
 FORMAT_VERSION = 1
 REFERENCES = (
@@ -88,7 +89,7 @@ def storable(attrs: Mapping[Any, Any]) -> dict[str, Any]:
 
 def timestamp(time: Any) -> str:
     """A time in ISO 8601, to the second."""
-    return pd.Timestamp(time).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return f"{iso(time)}Z"
 
 
 def _described(name: str, variable: xr.Variable, dataset: xr.Dataset) -> dict[str, Any]:
@@ -103,11 +104,11 @@ def _described(name: str, variable: xr.Variable, dataset: xr.Dataset) -> dict[st
         )
     if any(other.attrs.get("bounds") == name for other in dataset.variables.values()):
         return {}  # CF's bounds take their meaning from their axis
-    if variable.dtype.kind == "M":
+    if holds_times(variable):
         attrs = {key: attrs[key] for key in ("long_name", "comment", "bounds") if key in attrs}
         if name in ("time", time_dim(dataset)):
             attrs |= {"standard_name": "time", "axis": "T" if name in dataset.dims else None}
-        attrs["units_metadata"] = "leap_seconds: none"
+        attrs["units_metadata"] = "leap_seconds: none" if variable.dtype.kind == "M" else None
     elif name in dataset.coords and (kind := role(name, attrs)) in ("latitude", "longitude"):
         attrs |= {"standard_name": kind, "units": "degrees_north" if kind == "latitude" else "degrees_east"}
     if str(attrs.get("standard_name")).endswith("_temperature"):

@@ -21,6 +21,7 @@ from rasterio.errors import NotGeoreferencedWarning
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
+from geoseg.times import holds_times
 from geoseg.writers.conventions import timestamp
 from geoseg.writers.pieces import CHUNK, Pieces
 
@@ -105,9 +106,7 @@ def _bands(field: xr.DataArray) -> Iterator[tuple[str, dict[str, Any]]]:
     for layer in np.ndindex(field.shape[:-2]):
         index = dict(zip(field.dims, layer, strict=False))
         here = labels.isel(index, missing_dims="ignore").coords
-        at = {
-            str(k): timestamp(v.values[()]) if v.dtype.kind == "M" else str(v.values) for k, v in here.items()
-        }
+        at = {str(k): timestamp(v.values[()]) if holds_times(v) else str(v.values) for k, v in here.items()}
         several = [at.get(str(dim), str(i)) for dim, i in index.items() if field.sizes[dim] > 1]
         yield " ".join([str(field.name), *several]), {**field.attrs, **at, "variable": field.name}
 

@@ -15,6 +15,7 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import convert, is_temperature
 from geoseg.status import Status
+from geoseg.times import is_model_time
 from geoseg.writers import netcdf
 from geoseg.writers.conventions import conventional, map_grid, time_coverage
 from geoseg.writers.pieces import Pieces
@@ -116,6 +117,8 @@ def _on_l4_axes(dataset: xr.Dataset) -> xr.Dataset:
                 "a GHRSST file needs a time, and the input has none. Write NetCDF, or date the input."
             )
         result, time = result.expand_dims("time"), "time"
+    if is_model_time(result[time]):
+        raise GeosegError("a GHRSST file needs real dates, and these are a model's. Write NetCDF.")
     extra = set(result.dims) - {time, grid.y, grid.x}
     if long := [dim for dim in extra if result.sizes[dim] > 1]:
         raise GeosegError(f"a GHRSST file has no room for the axis {long[0]}. Select one value of it.")

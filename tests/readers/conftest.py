@@ -2,6 +2,7 @@ import netCDF4
 import numpy as np
 import pytest
 import rasterio
+import xarray as xr
 
 
 @pytest.fixture(autouse=True)
@@ -88,3 +89,43 @@ def geotiff(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def sea():
+    """Forty by forty-eight pixels of 18 to 22 Celsius in the open Atlantic, with a front and some noise."""
+    y, x = np.mgrid[:40, :48]
+    values = (
+        20 + 2 * np.tanh((y - 20 - 4 * np.cos(x / 9)) / 5) + np.random.default_rng(1).normal(0, 0.03, y.shape)
+    )
+    coords = {"lat": 28 + 0.05 * np.arange(40), "lon": -45 + 0.05 * np.arange(48)}
+    return xr.DataArray(values, coords, name="sst", attrs={"units": "degC"})
+
+
+@pytest.fixture
+def cloud(sea):
+    return (abs(sea.lat - 28.8) < 0.3) & (abs(sea.lon + 44) < 0.4)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Save xarray data as NetCDF."""
+
+    def save(data, name="scene.nc", **attrs):
+        data = data.to_dataset() if isinstance(data, xr.DataArray) else data
+        data.assign_attrs(attrs).to_netcdf(tmp_path / name)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def curvilinear():
+    """Put values on a grid that is turned a little, under the names that a model gives its axes."""
+
+    def turn(values, name="tos", lon="nav_lon", lat="nav_lat", dims=("y", "x")):
+        j, i = np.indices(values.shape[-2:])
+        places = {lon: (dims[-2:], -45 + 0.05 * i - 0.008 * j), lat: (dims[-2:], 28 + 0.05 * j + 0.008 * i)}
+        return xr.Dataset({name: (dims, np.array(values), {"units": "degC"})}, places)
+
+    return turn
