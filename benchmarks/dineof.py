@@ -14,6 +14,7 @@ import time
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import dask
@@ -51,7 +52,13 @@ CONTESTS = {
         LONG_RECORDS,
         ["partly", "spell", "overcast"],
         12,
-        [(8, 0.1, 3), (4, 0.1, 3), (8, 0.3, 10), (8, 0.01, 3), (16, 0.1, 3), (16, 0.3, 10)],
+        [
+            *product((4, 8, 16, 32), (0.01, 0.1), [3]),
+            (8, 0.001, 3),
+            (16, 0.03, 3),
+            (8, 0.3, 10),
+            (16, 0.3, 10),
+        ],
         0.25,
     ),
     "short": Contest(

@@ -24,4 +24,5 @@ outputs:
   maps: [netcdf, geotiff]
   walls: gulf_stream
   pictures: true
+  pages: true
   index: true

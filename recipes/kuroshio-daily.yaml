@@ -24,4 +24,5 @@ outputs:
   maps: [netcdf, geotiff]
   walls: kuroshio
   pictures: true
+  pages: true
   index: true

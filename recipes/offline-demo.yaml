@@ -15,4 +15,5 @@ outputs:
   maps: [netcdf]
   walls: gulf_stream
   pictures: true
+  pages: true
   index: true

@@ -36,8 +36,9 @@ outputs:
   fronts: false               # true for each map's front lines, as GeoJSON
   walls: false                # or gulf_stream, kuroshio, agulhas
   pictures: true
-  pages: false                # an interactive page for each map
+  pages: true                 # an interactive page for each map
   index: true                 # index.html, to browse them all
+  # limits: [8, 28]           # the ends of the colour scale
   # compact: true             # round to 0.001 K for smaller files
   # attributes:
   #   institution: Our institute

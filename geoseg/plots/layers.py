@@ -1,6 +1,6 @@
 """What every kind of picture shows: a result's layers, thinned to the screen, and the coast."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,15 +18,19 @@ from geoseg.observations.coastline import sea_mask
 from geoseg.status import Status
 from geoseg.times import iso
 
-TITLES = {
-    "observation": "Input",
-    "estimate": "Estimate",
-    "edge": "Edges",
-    "uncertainty": "Uncertainty (1 s.d.)",
-    "edge_uncertainty": "Edge uncertainty (1 s.d.)",
-    "observation_age": "Age of the nearest clear view",
+# The title of each layer that geoseg makes, and what its colours mean.
+DESCRIPTIONS = {
+    "observation": ("Input", "Colours are what was seen at this time, on the estimate's scale."),
+    "estimate": ("Estimate", "Colours are the gap-free estimate."),
+    "edge": ("Edges", "Fronts are dark, near 1. Smooth water is white, near 0."),
+    "uncertainty": (
+        "Uncertainty (1 s.d.)",
+        "Darker is less sure. The sea is within twice this of the estimate about 19 times in 20.",
+    ),
+    "edge_uncertainty": ("Edge uncertainty (1 s.d.)", "Darker is less sure of a front."),
+    "observation_age": ("Age of the nearest clear view", "Darker water has gone longer without being seen."),
 }
-SYMBOLS = {"degree_Celsius": "°C", "degree_Fahrenheit": "°F", "1": ""}
+SYMBOLS = {"degree_Celsius": "°C", "degree_Fahrenheit": "°F", "1": "", "day": "days"}
 LAND, ICE, GAP, COAST = "#d9d4c7", "#d6ecf5", "#ffffff", "#4d4d4d"
 COAST_PIXELS = 900
 
@@ -37,6 +41,7 @@ class Layer:
 
     name: str
     title: str
+    meaning: str
     units: str
     colours: Colormap
     norm: Normalize
@@ -99,11 +104,14 @@ class MapSeries:
         elif source == "estimate":
             colours = cmocean.cm.thermal if is_temperature(self.result.estimate) else cmocean.cm.haline
             norm = Normalize(low, high)
+        elif name == "observation_age":
+            colours, norm = cmocean.cm.matter, Normalize(low, high)
         elif name == "edge":
             colours, norm = cmocean.cm.gray_r, Normalize(low, high)
         else:
             colours, norm = cmocean.cm.tempo, Normalize(low, high)
-        return Layer(name, TITLES.get(name, name), SYMBOLS.get(units, units), colours, norm)
+        title, meaning = DESCRIPTIONS.get(name, (name, f"Colours are {field.attrs.get('long_name', name)}."))
+        return Layer(name, title, meaning, SYMBOLS.get(units, units), colours, norm)
 
     @cached_property
     def edges(self) -> tuple[NDArray, NDArray]:
@@ -134,10 +142,10 @@ class MapSeries:
         rows, cols = self.grid.index(lonlat[:, 0], lonlat[:, 1])
         return np.column_stack(replace(self.grid, mapping="").lonlat(rows, cols)) * self.scale
 
-    def captions(self) -> Iterator[str]:
+    @cached_property
+    def captions(self) -> list[str]:
         """Each time, as text."""
-        for time in self.times:
-            yield "" if time is None else f"{iso(time, 'm').replace('T', ' ')} UTC"
+        return ["" if time is None else f"{iso(time, 'm').replace('T', ' ')} UTC" for time in self.times]
 
 
 def ground(status: NDArray) -> NDArray:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import zlib
 from importlib.resources import files
 from typing import Any
@@ -11,58 +12,95 @@ from matplotlib.colors import LogNorm, to_rgb
 from numpy.typing import NDArray
 
 from geoseg.plots.layers import COAST, GAP, ICE, LAND, Layer, MapSeries
-from geoseg.plots.overlays import PENS, Overlay
+from geoseg.plots.overlays import BAND_COLOUR, BAND_DEVIATIONS, Overlay, Stroke, pens_of
 from geoseg.status import Status
+from geoseg.times import iso
 
 LEVELS = 8000  # to which each map's range is rounded
+# What each status is called, and the colour beneath a missing value.
+_STATUSES = {
+    Status.OBSERVED: ("observed", GAP),
+    Status.FILLED: ("filled, not seen at this time", GAP),
+    Status.REJECTED: ("filled, as the input was taken for cloud", GAP),
+    Status.LAND: ("land", LAND),
+    Status.ICE: ("ice", ICE),
+    Status.NO_DATA: ("no data", GAP),
+}
+_CREDITS = {"acknowledgment": "{}", "license": "Licence: {}"}
 
 
-def page(series: MapSeries, overlays: list[Overlay], title: str, listing: str | None) -> str:
-    """The page's text. It loads nothing, and puts what came from files on the page only as text."""
-    ys, xs = series.edges
-    under = {Status.LAND: LAND, Status.ICE: ICE}
+def page(series: MapSeries, overlays: list[Overlay], title: str, site: dict[str, str] | None) -> str:
+    """The page's text. It puts what came from files on the page only as text.
+
+    It loads nothing but, in a `site`, the script ``listing`` that names this ``page`` and the rest.
+    """
+    (ys, xs), attrs = series.edges, series.result.attrs
+    icy = any((frame["status"] == Status.ICE).any() for frame in series.frames)
+    credits = [words.format(attrs[name]) for name, words in _CREDITS.items() if name in attrs]
+    credits += [f"One pixel in {series.stride} is shown along each axis."] * (series.stride > 1)
     data = {
         "title": title,
-        "listing": listing,
+        "site": site,
+        "credit": " ".join(credits),
         "ys": ys.round(6).tolist(),
         "xs": xs.round(6).tolist(),
         "axes": "degrees" if series.grid.geographic else "km" if series.grid.mapping else "pixels",
         "proportions": series.proportions,
-        "stride": series.stride,
-        "coast": [line.round(4).tolist() for line in series.coast],
+        "coast": [_rows(line) for line in series.coast],
         "coastColour": COAST,
-        "pens": PENS,
+        "bandColour": BAND_COLOUR,
+        "bandMeaning": f"Where a wall may lie: {BAND_DEVIATIONS} s.d. of its position error to either side",
+        "pens": {kind: pen._asdict() for kind, pen in pens_of(overlays).items()},
+        "grounds": [("Cloud, or no data", GAP), ("Land", LAND), *[("Ice", ICE)] * icy],
         "statuses": [
-            {
-                "name": status.name.lower().replace("_", " "),
-                "colour": [255 * c for c in to_rgb(under.get(status, GAP))],
-            }
-            for status in Status
+            {"name": name, "colour": [round(255 * part) for part in to_rgb(colour)]}
+            for name, colour in map(_STATUSES.__getitem__, Status)
         ],
         "layers": [_legend(layer) for layer in series.layers],
-        "frames": [
-            {
-                "caption": caption,
-                "status": _deflated(np.nan_to_num(frame["status"], nan=Status.NO_DATA).astype("u1")),
-                "maps": [
-                    _packed(frame[layer.name], isinstance(layer.norm, LogNorm)) for layer in series.layers
-                ],
-                "strokes": [(kind, seen, points.round(4).tolist()) for kind, seen, points in overlay.strokes],
-                "labels": overlay.labels,
-                "notes": overlay.notes,
-            }
-            for caption, frame, overlay in zip(series.captions(), series.frames, overlays, strict=True)
-        ],
+        "frames": [_frame(series, step, overlay) for step, overlay in enumerate(overlays)],
     }
     # With no "<" in it, nothing in the data can close its script element or open a comment.
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    return (files("geoseg.plots") / "page.html").read_text("utf-8").replace("{{data}}", text)
+    return re.sub(r"{{([\w.]+)}}", lambda at: text if at[1] == "data" else _asset(at[1]), _asset("page.html"))
+
+
+def _asset(name: str) -> str:
+    return (files("geoseg.plots") / "web" / name).read_text("utf-8")
+
+
+def _frame(series: MapSeries, step: int, overlay: Overlay) -> dict[str, Any]:
+    frame, time = series.frames[step], series.times[step]
+    status = np.nan_to_num(frame["status"], nan=Status.NO_DATA).astype("u1")
+    water = np.count_nonzero((status != Status.LAND) & (status != Status.ICE)) or 1
+    seen = f"{np.count_nonzero(status == Status.OBSERVED) / water:.0%} of the sea was observed at this time"
+    return {
+        "caption": series.captions[step],
+        "time": "" if time is None else f"{iso(time)}Z",
+        "status": _deflated(status),
+        "maps": [_packed(frame[layer.name], isinstance(layer.norm, LogNorm)) for layer in series.layers],
+        "strokes": [_stroke(stroke) for stroke in overlay.strokes],
+        "bands": [(kind, _rows(points)) for kind, points in overlay.bands],
+        "tracks": [(kind, _rows(points)) for kind, points in overlay.tracks],
+        "labels": overlay.labels,
+        "descriptions": [seen, *overlay.descriptions],
+        "notes": overlay.notes,
+    }
+
+
+def _stroke(stroke: Stroke) -> dict[str, Any]:
+    errors = np.where(np.isfinite(stroke.errors), stroke.errors.round(1), np.array(None))
+    return stroke._asdict() | {"points": _rows(stroke.points), "errors": errors.tolist()}
+
+
+def _rows(points: NDArray) -> list[list[float]]:
+    return points.round(4).tolist()
 
 
 def _legend(layer: Layer) -> dict[str, Any]:
     return {
         "name": layer.name,
         "title": layer.title,
+        "meaning": layer.meaning,
         "units": layer.units,
         "log": isinstance(layer.norm, LogNorm),
         "limits": [layer.norm.vmin, layer.norm.vmax],

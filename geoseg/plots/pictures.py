@@ -1,6 +1,7 @@
 """`plot`, which chooses the times, the layers and the kind of picture."""
 
 import os
+import zlib
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 from geoseg.errors import GeosegError
 from geoseg.features.frames import result_fields
 from geoseg.grid import time_dim
-from geoseg.plots.figures import Panels, draw_profile, save_animation
+from geoseg.plots.figures import draw_profile, panels, save_animation
 from geoseg.plots.layers import MapSeries, frame_count
 from geoseg.plots.overlays import overlays
 from geoseg.plots.page import page
@@ -24,6 +25,8 @@ from geoseg.storage.atomic import replacing
 
 LAYERS = ("observation", "estimate", "edge", "uncertainty")
 STILL, MOVING = (".png", ".pdf", ".svg", ".jpg", ".jpeg"), (".gif", ".html")
+# Run lengths alone compress a picture twice as fast, to a file a tenth larger.
+_SAVING: dict[str, Any] = {".png": {"pil_kwargs": {"compress_type": zlib.Z_RLE}}}
 MOST_TIMES = 400
 LONGEST_SIDE = 1000
 PANEL_REACH = 6.7  # inches: a picture keeps more pixels than that side if its dpi can show them
@@ -118,22 +121,25 @@ def draw(
         # A pyplot figure may yet be saved for print.
         dots = 0 if suffix in MOVING else max(dpi, 300) if path is None else dpi
         side = max(LONGEST_SIDE, int(PANEL_REACH * dots))
+        usual = (*LAYERS, "observation_age") if suffix == ".html" else LAYERS
+        layers = layers or [name for name in usual if name in result]
         series = _series(result, time, layers, _checked(limits), side, moving=suffix in MOVING)
         drawn = overlays(walls, series)
         if suffix != ".html":
             figure = _new_figure(path)
-            panels = Panels(figure, series, drawn, title)
-            panels.show(0)
+            maps = panels(figure, series, drawn, title)
+            maps.show(0)
     if path is not None:
         with replacing(path, inputs=result.encoding.get("sources", ())) as temporary:
             if suffix == ".html":
-                temporary.write_text(page(series, drawn, title, listing), "utf-8")
+                site = {"listing": listing, "page": Path(path).name} if listing else None
+                temporary.write_text(page(series, drawn, title, site), "utf-8")
                 return None
             if suffix == ".gif":
-                save_animation(figure, panels, temporary)
+                save_animation(figure, maps, temporary)
             else:
                 with rc_context({"pdf.fonttype": 42}):  # journals refuse matplotlib's usual Type 3 fonts
-                    figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
+                    figure.savefig(temporary, dpi=dpi, **_SAVING.get(suffix, {}))
     return figure
 
 
@@ -156,11 +162,9 @@ def _checked(limits: Any) -> dict[str, tuple[float, float]]:
 
 
 def _series(
-    result: xr.Dataset, time: Any, layers: Sequence[str] | None, limits: Any, side: int, moving: bool
+    result: xr.Dataset, time: Any, layers: Sequence[str], limits: Any, side: int, moving: bool
 ) -> MapSeries:
-    names = (
-        [layers] if isinstance(layers, str) else list(layers or [name for name in LAYERS if name in result])
-    )
+    names = [layers] if isinstance(layers, str) else list(layers)
     fields = result_fields(result, also=names)
     maps = [str(name) for name in result.data_vars if result[name].ndim >= 2]
     if unknown := [name for name in names if name not in maps]:

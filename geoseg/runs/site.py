@@ -66,7 +66,7 @@ def colour_limits(recipe: Recipe, outputs: Iterable[Output]) -> dict[int, Limits
         low, high = recipe.outputs.limits or [10**end if notes.get("log") else end for end in held or ()]
         scales[time] = {
             "estimate": (low, high),
-            "uncertainty": (0, _round_number((high - low) / 8)),
+            "uncertainty": (0, _round_number((high - low) / 10)),
             "observation_age": (0, min(max(recipe.window, 1), 7)),
         }
     return scales
@@ -149,7 +149,7 @@ def _index(recipe: Recipe, times: dict[int, dict[str, Output]], summary: Summary
     due = "" if overdue is None else f' data-overdue="{overdue:g}"'
     lines = [
         f'<p id="newest">The newest map is of {when}: <span data-time="{iso(time)}"{due}></span></p>',
-        f'<p id="seen">Its input: {_seen(newest)}.</p>',
+        f'<p id="seen">Its input, at that time: {_seen(newest)}.</p>',
         *alerts,
     ]
     if "page" in newest:

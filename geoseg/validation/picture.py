@@ -47,18 +47,17 @@ def draw(
             norm=Normalize(-limit, limit),
         ),
     ]
-    maps = Panels(figure, series, overlays(None, series), "")
-    maps.show(0)
-    maps.heading.set_text(headline)
-    if when := next(series.captions()):
-        maps.axes[1].set_title(f"(b) Estimate, {when}", loc="left", fontsize=10)
-
     height = float(np.clip(3.7 * series.proportions, 1.2, 5))
     figure.set_size_inches(14.5, height + 2 * _CHART_INCHES + 2.4 + 0.2 * headline.count("\n"))
     figure.set_layout_engine("constrained")
+    figure.suptitle("", fontsize=12, parse_math=False)
     cells = figure.add_gridspec(3, 3, height_ratios=[height, _CHART_INCHES, _CHART_INCHES])
-    for column, axes in enumerate(maps.axes):
-        axes.set_subplotspec(cells[0, column])
+    maps = [figure.add_subplot(cells[0, column]) for column in range(3)]
+    bars = [axes.inset_axes((1.02, 0, 0.04, 1)) for axes in maps]
+    Panels(series, overlays(None, series), [headline], maps, bars).show(0)
+    if when := series.captions[0]:
+        maps[1].set_title(f"(b) Estimate, {when}", loc="left", fontsize=10)
+
     errors, gradients, coverage = (figure.add_subplot(cells[1, column]) for column in range(3))
 
     ours = table.xs("geoseg", level="method")

@@ -13,6 +13,7 @@ def result():
     status = xr.where(estimate.isnull(), 3, ocean.sst.isnull()).astype("int8")
     spread = (0 * estimate + np.float32(0.1) + status).assign_attrs(units="degree_Celsius")
     fields = {"observation": ocean.sst.where(status == 0), "estimate": estimate, "uncertainty": spread}
+    fields["observation_age"] = (0 * estimate + np.float32(1.5) * status).assign_attrs(units="day")
     return xr.Dataset({**fields, "edge": (spread / 2).assign_attrs(units="1"), "status": status})
 
 

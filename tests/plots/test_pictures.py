@@ -44,11 +44,41 @@ def test_north_is_up_however_the_result_is_stored(result, tmp_path):
 
 def test_wall_is_solid_only_where_observed_on_any_longitudes(result, walls):
     series = MapSeries(result.assign_coords(lon=result.lon + 360), ["estimate"], 1000)
-    strokes = [stroke for stroke in overlays(walls, series)[0].strokes if stroke[0] == "north_wall"]
+    strokes = [stroke for stroke in overlays(walls, series)[0].strokes if stroke.kind == "north_wall"]
     for solid in (True, False):
-        x, y = np.concatenate([points for _, seen, points in strokes if seen == solid]).T
+        x, y = np.concatenate([stroke.points for stroke in strokes if stroke.observed == solid]).T
         clear = result.status[0].sel(lon=xr.DataArray(x - 360), lat=xr.DataArray(y), method="nearest") == 0
         assert float(clear.mean()) == pytest.approx(float(solid), abs=0.3)
+
+
+def test_a_walls_band_reaches_two_deviations_and_a_ring_has_its_label_and_track(result):
+    def feature(kind, points, **facts):
+        geometry = {"type": "LineString", "coordinates": points}
+        return {"geometry": geometry, "properties": {"kind": kind, "time": "2025-04-01", **facts}}
+
+    line = [[-70, lat] for lat in np.linspace(35, 37, 9)]
+    wall = feature("north_wall", line, name="Inshore wall", observed=[1] * 9, position_error_km=[10] * 9)
+    facts = {"ring_id": 4, "centre_lon": -68, "centre_lat": 35, "inferred": 1, "provisional": 1}
+    ring = feature("cold_ring", line, observed_fraction=0.6, track=[[-67, 35.5], [-68, 35]], **facts)
+    (overlay,) = overlays({"features": [wall, ring]}, MapSeries(result.isel(time=[0]), ["estimate"], 1000))
+    lon, lat = overlay.bands[0][1].T
+    np.testing.assert_allclose(abs(lon + 70) * 111.2 * np.cos(np.radians(lat)), 20, rtol=0.01)
+    np.testing.assert_allclose(overlay.tracks[0][1], [[-67, 35.5], [-68, 35]], atol=1e-4)
+    assert [(s.name, s.observed) for s in overlay.strokes] == [
+        ("Inshore wall", True),
+        ("Cold ring C4?", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "layers"), [(96, 128, None), (96, 20, None), (12, 128, None), (96, 96, "estimate")]
+)
+def test_no_text_is_cut_off_whatever_the_shape(result, walls, tmp_path, rows, columns, layers):
+    part = result.isel(lat=slice(rows), lon=slice(columns))
+    title = "A long title, " * 9
+    figure = geoseg.plot(part, tmp_path / "a.png", walls=walls, layers=layers, title=title, dpi=100)
+    drawn = figure.get_tightbbox()
+    assert (drawn.min >= 0).all() and (drawn.max <= figure.get_size_inches()).all()
 
 
 def test_animation_has_a_frame_for_each_time_chosen(result, walls, tmp_path):
@@ -119,6 +149,8 @@ def test_demo_does_not_replace_real_data(cli, result, tmp_path):
 def test_limits_fix_the_colours_of_input_and_estimate_alone(result, tmp_path):
     figure = geoseg.plot(result, tmp_path / "a.pdf", limits=(5, 31), dpi=40)
     assert [axes.get_ylim() == (5, 31) for axes in figure.axes[4:]] == [True, True, False, False]
+    named = geoseg.plot(result, tmp_path / "a.png", layers="edge", limits={"edge": (0, 3)}, dpi=40)
+    assert named.axes[1].get_ylim() == (0, 3)
     assert b"/Type3" not in (tmp_path / "a.pdf").read_bytes()
     with pytest.raises(GeosegError, match="the lower first"):
         geoseg.plot(result, limits=(31, 5))
