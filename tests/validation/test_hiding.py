@@ -91,17 +91,17 @@ def test_a_long_archive_of_huge_scenes_is_sampled_and_not_read(stack):
 
     def block(block_id=None):
         read.add(block_id)
-        return stack.values[None, block_id[0] % 6, :, :48]
+        return np.tile(stack.values[block_id[0] % 6], (1, 6, 4))[:, :256]
 
-    chunks = ((1,) * 300, (48,) * 6, (48,) * 6)
+    chunks = ((1,) * 300, (256,) * 3, (256,) * 3)
     values = da.map_blocks(block, chunks=chunks, meta=np.empty((0, 0, 0), "f4"))
     days = np.datetime64("2020-01-01", "ns") + np.arange(300).astype("m8[D]")
     archive = xr.DataArray(values, {"time": days}, ("time", "y", "x"), attrs=stack.attrs)
-    report = geoseg.validate(archive, samples=2, skies=[], size=48, time_window=2)
+    report = geoseg.validate(archive, samples=2, skies=[], size=256, time_window=2)
     assert len(read) <= 2 * (4 + 16 + 5)
     assert report.trials.time[0] < "2020-05-30" <= report.trials.time[1]
     assert "2 of 300 times" in report.notes[0]
-    assert "of the map's 36 tiles" in report.notes[0]
+    assert "of the map's 9 tiles" in report.notes[0]
 
 
 def test_cloud_hides_every_infrared_sensor_but_not_the_microwave(stack, spy):
