@@ -1,9 +1,10 @@
 version: 1
 title: NOAA ACSPO L3S, 0.02°, daily, near real time
-description: VIIRS, AVHRR and MODIS passes merged for each day, with cloud gaps. Only the box is downloaded.
+description: VIIRS, AVHRR and MODIS passes merged for each day, with cloud gaps. It holds about a year. Only the box is downloaded.
 reference: https://coastwatch.noaa.gov/erddap/griddap/noaacwLEOACSPOSSTL3SnrtKDaily.html
 tested_live: false
 erddap:
   server: https://coastwatch.noaa.gov/erddap
   dataset: noaacwLEOACSPOSSTL3SnrtKDaily
-  variables: [sea_surface_temperature, quality_level, l2p_flags, sses_bias, sses_standard_deviation, sst_dtime]
+  variables: [sea_surface_temperature, quality_level, l2p_flags, sses_bias, sses_standard_deviation, sst_dtime,
+              sea_ice_fraction]

@@ -1,9 +1,15 @@
 version: 1
 title: NOAA ACSPO L3S, 0.02°, daily, reanalysis
-description: VIIRS, AVHRR and MODIS passes merged for each day, with cloud gaps. Only the box is downloaded.
+description: VIIRS, AVHRR and MODIS passes merged for each day, with cloud gaps. It ends about two months ago. Only the box is downloaded.
 reference: https://coastwatch.noaa.gov/erddap/griddap/noaacwLEOACSPOSSTL3SCDaily.html
+start: 2000-02-24
 tested_live: false
 erddap:
   server: https://coastwatch.noaa.gov/erddap
   dataset: noaacwLEOACSPOSSTL3SCDaily
-  variables: [sea_surface_temperature, quality_level, l2p_flags, sses_bias, sses_standard_deviation, sst_dtime]
+  variables: [sea_surface_temperature, quality_level, l2p_flags, sses_bias, sses_standard_deviation, sst_dtime,
+              sea_ice_fraction]
+mirrors:
+  - dataset: noaacwLEOACSPOSSTL3SKDaily     # the same in kelvin
+  - server: https://polarwatch.noaa.gov/erddap
+  - server: https://coastwatch.pfeg.noaa.gov/erddap

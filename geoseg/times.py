@@ -31,6 +31,7 @@ _YEAR = r"(?<!\d)((?:19[7-9]|20\d)\d)"
 _CLOCK = r"(?:[T_. -]?([01]\d|2[0-3])(?:[:_-]?([0-5]\d)(?:[:_-]?([0-5]\d))?)?)?"
 _DAY_IN_NAME = re.compile(_YEAR + r"([-_.]?)(\d\d)\2(\d\d)" + _CLOCK + r"(?!\d|km|deg)")
 _ORDINAL_IN_NAME = re.compile(_YEAR + r"(?:[._-]|_?doy)?(\d{3})" + _CLOCK + r"\d?(?!\d)")
+_SCAN_IN_NAME = re.compile(r"(?<=_s)(\d{4})(\d{3})(\d\d)(\d\d)(\d\d)\d(?=_e\d{14}(?!\d))")  # as GOES has it
 _MONTH_IN_NAME = re.compile(_YEAR + r"[-_.]?(\d\d)(?![-_.]?\d)")
 _IN_NAME = (_DAY_IN_NAME, _ORDINAL_IN_NAME, _MONTH_IN_NAME)
 # A first and a last day, as in 20180801_20180831, 2018-08-01_to_2018-08-31 and A20182132018243.
@@ -159,7 +160,7 @@ def time_in_tag(text: Any) -> np.datetime64 | None:
 def time_in_name(name: str) -> np.datetime64 | None:
     """The first date in a file's or a band's name, written year first or with the day of the year."""
     days = days_in_name(name)
-    return days[0] if days else next(_times_in(name), None)
+    return days[0] if days else next(_times_in(name, (_SCAN_IN_NAME, *_IN_NAME)), None)
 
 
 def days_in_name(name: str) -> Period | None:
@@ -193,7 +194,7 @@ def _times_in(name: str, patterns: tuple[re.Pattern, ...] = _IN_NAME) -> Iterato
         for match in pattern.finditer(name):
             with suppress(ValueError):
                 year, *rest = (int(part or 0) for part in match.groups() if part is None or part.isdigit())
-                if pattern is _ORDINAL_IN_NAME:
+                if pattern in (_SCAN_IN_NAME, _ORDINAL_IN_NAME):
                     date = datetime(year, 1, 1) + timedelta(rest[0] - 1)
                     if date.year != year:
                         continue

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 from xarray.backends.file_manager import FILE_CACHE
 
+pytest_plugins = ["loopback"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("quick")
 

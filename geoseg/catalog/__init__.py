@@ -1,4 +1,4 @@
-"""Products found by name: on web servers, in ERDDAP, at NASA or in a folder."""
+"""Products found by name: on web servers, in buckets, in ERDDAP, at NASA or Copernicus, or in a folder."""
 
 from geoseg.catalog.entries import Entry, entry_file, entry_files, load_entry
 from geoseg.catalog.items import Item

@@ -10,9 +10,10 @@ import requests
 from geoseg.catalog.entries import Earthdata
 from geoseg.catalog.items import Item, as_json
 from geoseg.grid import Box
-from geoseg.storage.http import TryAgain, get
+from geoseg.storage.http import get
 from geoseg.storage.locations import is_data
-from geoseg.times import Period, time_in_tag
+from geoseg.storage.transfers import Absent, TryAgain
+from geoseg.times import EARLIEST, LATEST, Period, time_in_name, time_in_tag
 
 PAGE_SIZE = 2000  # the most that the service allows
 
@@ -33,7 +34,18 @@ def granules(service: Earthdata, box: Box | None, span: Period) -> list[Item]:
     elif box:
         query["bounding_box"] = f"-180,{box[1]:f},180,{box[3]:f}"
     url = f"{service.server}/search/granules.umm_json?{urlencode(query)}"
-    return [item for record in _records(url) for item in _item(record, urlsplit(url).scheme)]
+    return [item for record in _records(url) for item in _item(record, urlsplit(url).scheme, span)]
+
+
+def check(service: Earthdata) -> str:
+    """Search for the newest file. That needs no login, so it does not try the user's."""
+    query = {"short_name": service.collection, "sort_key": "-start_date", "page_size": 1}
+    query |= {"provider": service.provider} if service.provider else {}
+    url = f"{service.server}/search/granules.umm_json?{urlencode(query)}"
+    for record in get(url, _page, {"Client-Id": "geoseg"})[0]:
+        for item in _item(record, urlsplit(url).scheme, (EARLIEST, LATEST)):
+            return f"has {service.collection} up to {item.name}"
+    raise Absent(f"it has no files of {service.collection}. Check the collection and the provider.")
 
 
 def _records(url: str) -> Iterator[dict]:
@@ -53,16 +65,23 @@ def _page(reply: requests.Response) -> tuple[list[dict], Any]:
     return as_json(reply)["items"], reply.headers.get("CMR-Search-After")
 
 
-def _item(record: dict, scheme: str) -> Iterator[Item]:
-    """The record's data file, if it has one among its links to pictures, checksums and S3."""
+def _item(record: dict, scheme: str, span: Period) -> Iterator[Item]:
+    """The record's data file, if it has one among its links to pictures, checksums and S3.
+
+    A daily analysis may cover parts of two days. It belongs at the time in its name, or else at its middle.
+    """
     coverage = record["umm"].get("TemporalExtent", {})
-    time = time_in_tag(
-        coverage.get("SingleDateTime") or coverage.get("RangeDateTime", {}).get("BeginningDateTime")
-    )
+    ends = (coverage.get("RangeDateTime", {}).get(key) for key in ("BeginningDateTime", "EndingDateTime"))
+    times = [
+        time for end in (coverage.get("SingleDateTime"), *ends) if (time := time_in_tag(end)) is not None
+    ]
+    middle = times[0] + (times[-1] - times[0]) // 2 if times else None
     for link in record["umm"].get("RelatedUrls", []):
         place = urlsplit(link["URL"])
         name = place.path.rpartition("/")[2]
         plain = link.get("Type") == "GET DATA" and link.get("Subtype") != "OPENDAP DATA"
         if plain and place.scheme in ("https", scheme) and is_data(name):
-            yield Item(name, link["URL"], time, str(record["meta"]["revision-id"]))
+            known = [time for time in (time_in_name(name), middle) if time is not None]
+            if not known or any(span[0] <= time <= span[1] for time in known):
+                yield Item(name, link["URL"], next(iter(known), None), str(record["meta"]["revision-id"]))
             return

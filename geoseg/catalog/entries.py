@@ -4,13 +4,23 @@ import os
 from datetime import date
 from pathlib import Path
 from string import Formatter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_config_path
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from geoseg.errors import GeosegError
 from geoseg.shipped import shipped
+from geoseg.storage.urls import is_bucket
 from geoseg.times import period
 from geoseg.yamlfiles import Section, load_yaml, suggestion
 
@@ -21,9 +31,9 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 def _address(url: str) -> str:
-    if not url.startswith(("https://", "http://")):
-        raise ValueError("an address starts with https://")
-    if "@" in url.partition("://")[2].partition("/")[0] or "?" in url:
+    if not (url.startswith(("https://", "http://")) or is_bucket(url)):
+        raise ValueError("an address starts with https://, s3:// or gs://")
+    if "@" in url.replace("://anonymous@", "://").partition("://")[2].partition("/")[0] or "?" in url:
         raise ValueError("keep logins and keys out of catalogs, and put them in ~/.netrc")
     for _, name, style, conversion in Formatter().parse(url):
         if name is not None and (name not in DATE_FIELDS or style or conversion):
@@ -42,11 +52,12 @@ def _version(version: object) -> object:
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w.-]+$")]
 Address = Annotated[Text, AfterValidator(_address)]
+Days = Annotated[float, Field(ge=0, le=36500)]
 Day = Annotated[date, BeforeValidator(lambda day: period(str(day))[0].astype("M8[D]").item())]
 
 
 class Listing(Section):
-    """Web folders, one for each year, month or day, of files with the date in their names."""
+    """Folders on the web or in a bucket, one for each year, month or day, of files with dated names."""
 
     url: Address
     pattern: Text = "*.nc"
@@ -59,7 +70,7 @@ class Erddap(Section):
     server: Address
     dataset: Word
     variables: Annotated[list[Word], Field(min_length=1)]
-    settles_after_days: Annotated[float, Field(ge=0, le=36500)] = 30
+    settles_after_days: Days = 30
 
 
 class Earthdata(Section):
@@ -68,6 +79,31 @@ class Earthdata(Section):
     collection: Word
     provider: Word | None = None
     server: Address = "https://cmr.earthdata.nasa.gov"
+
+
+class Copernicus(Section):
+    """A gridded dataset of the Copernicus Marine Service. The first variable must exist."""
+
+    dataset: Word
+    variables: Annotated[list[Word], Field(min_length=1)]
+    settles_after_days: Days = 30
+
+
+class Tabledap(Section):
+    """Readings in an ERDDAP table, with the columns of the temperature in °C and of the platform's name."""
+
+    server: Address
+    dataset: Word
+    temperature: Word
+    platform: Word
+    settles_after_days: Days = 60
+
+
+class Iquam(Section):
+    """The web folder of NOAA's iQuam, which has a file of readings for each month."""
+
+    url: Address
+    min_quality: Annotated[int, Field(ge=0, le=5)] = 5
 
 
 class Folder(Section):
@@ -91,7 +127,21 @@ class Entry(Section):
     listing: Listing | None = None
     erddap: Erddap | None = None
     earthdata: Earthdata | None = None
+    copernicus: Copernicus | None = None
+    tabledap: Tabledap | None = None
+    iquam: Iquam | None = None
     folder: Folder | None = None
+    mirrors: list[dict[str, Any]] | None = None
+
+    @field_validator("mirrors")
+    @classmethod
+    def _of_the_service(cls, mirrors: list[dict] | None, known: ValidationInfo) -> list[dict] | None:
+        for kind in (kind for kind in SERVICES if known.data.get(kind) and mirrors):
+            if kind == "folder":
+                raise ValueError("a folder on disk has no mirrors. Leave them out")
+            for changes in mirrors or ():
+                _mirror(known.data[kind], changes)
+        return mirrors
 
     @model_validator(mode="after")
     def _has_one_service(self) -> Self:
@@ -104,8 +154,25 @@ class Entry(Section):
         """The key of its service."""
         return next(kind for kind in SERVICES if getattr(self, kind) is not None)
 
+    @property
+    def servers(self) -> list[Any]:
+        """Its service's settings, and then each mirror's."""
+        service = getattr(self, self.kind)
+        return [service, *(_mirror(service, changes) for changes in self.mirrors or ())]
 
-SERVICES = ("listing", "erddap", "earthdata", "folder")
+
+SERVICES = ("listing", "erddap", "earthdata", "copernicus", "tabledap", "iquam", "folder")
+
+
+def _mirror(service: Section, changes: dict[str, Any]) -> Section:
+    keys = type(service).model_fields
+    for key in changes.keys() - keys:
+        raise ValueError(f"unknown key {key!r}. {suggestion(key, keys)}")
+    try:
+        return type(service).model_validate(service.model_dump() | changes)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ValueError(f"{fault['loc'][0]}: {fault['msg'].removeprefix('Value error, ')}") from None
 
 
 def user_folder() -> Path:

@@ -1,12 +1,9 @@
-"""Files with dates in their names, in web folders or on disk."""
+"""Files with dates in their names, in web folders, in buckets or on disk."""
 
 import os
 import re
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from html import unescape
 from pathlib import Path
-from urllib.parse import unquote, urljoin, urlsplit
 
 import numpy as np
 import pandas as pd
@@ -14,36 +11,34 @@ import pandas as pd
 from geoseg.catalog.entries import Folder, Listing
 from geoseg.catalog.items import Item
 from geoseg.errors import GeosegError
+from geoseg.grid import Box
 from geoseg.readers.containers import stamp_of
-from geoseg.storage.http import Absent, body, get
-from geoseg.storage.locations import expand, public
+from geoseg.storage import buckets, http
+from geoseg.storage.locations import expand
+from geoseg.storage.transfers import Absent, together
+from geoseg.storage.urls import Listed, below, is_bucket, public
 from geoseg.times import Period, time_in_name
 
-# A link, and the rest of its row, where servers put the file's date and size.
-_ROW = re.compile(
-    r"""<a\s[^>]{0,999}?href=["']?([^"'\s>]+)[^>]{0,999}>[^<]*</a>((?:(?!<a\s|<tr|\n).)*)""", re.IGNORECASE
-)
+_LONGEST_DELAY = np.timedelta64(45, "D")  # after which a folder that is absent is no longer still to come
 
 
-def web_files(listing: Listing, span: Period) -> list[Item]:
+def dated_files(listing: Listing, box: Box | None, span: Period) -> list[Item]:
     """The files of each day that a period touches."""
     first, last = (end.astype("M8[D]") for end in span)
-    days = pd.date_range(first, last)
-    folders = {
-        listing.url.format(
-            year=day.year, month=f"{day.month:02}", day=f"{day.day:02}", doy=f"{day.day_of_year:03}"
-        ): 0
-        for day in days
-    }
-    items: dict[str, Item] = {}
-    absent = []
-    for folder in folders:
+    folders, absent = list(dict.fromkeys(_folder(listing, day) for day in pd.date_range(first, last))), []
+
+    def held(folder: str) -> list[Item]:
         try:
-            items |= {item.name: item for item in _rows(folder + "/", listing.pattern)}
+            return _items(folder, listing.pattern)
         except Absent as error:  # a month that has not begun, or a gap in the record
             absent.append(error)
-    if absent and len(absent) == len(folders) and np.datetime64("today") - first > np.timedelta64(45, "D"):
-        raise absent[0]
+            return []
+
+    each = together if is_bucket(listing.url) else map
+    items = {item.name: item for found in (held(folders[0]), *each(held, folders[1:])) for item in found}
+    if len(absent) == len(folders) and np.datetime64("today") - first > _LONGEST_DELAY:
+        cause = str(absent[0]).partition(" Check the address")[0]
+        raise Absent(f"{cause} The record may not reach {first}, or the data may have moved. Check both.")
     replaced = (listing.provisional or "", "")
     return [
         item
@@ -53,16 +48,36 @@ def web_files(listing: Listing, span: Period) -> list[Item]:
     ]
 
 
-def _rows(folder: str, pattern: str) -> Iterator[Item]:
-    page, base = get(folder, lambda reply: (body(reply).decode(errors="replace"), reply.url))
-    if not re.search(r"<(a|ul|pre|table)\b", page, re.IGNORECASE):
-        raise GeosegError(f"{public(folder)} is not a list of files. Check the address in the catalog entry.")
-    for link, rest in _ROW.findall(page):
-        url = urljoin(base, unescape(link))
-        name = unquote(urlsplit(url).path.rpartition("/")[2])
-        if fnmatchcase(name, pattern) and urlsplit(url)[:2] == urlsplit(base)[:2]:
-            stamp = " ".join(unescape(re.sub(r"<[^>]*>", " ", rest)).split())
-            yield Item(name, url, time_in_name(name), stamp if re.search(r"\d\d:\d\d", stamp) else None)
+def check(listing: Listing, day: np.datetime64) -> str:
+    """List the folder of one day."""
+    folder = _folder(listing, pd.Timestamp(day))
+    if not (items := _items(folder, listing.pattern)):
+        raise Absent(
+            f"{public(folder)} has no file like {listing.pattern}. Check the address and the pattern."
+        )
+    return f"lists {len(items)} files in {public(folder)}, such as {items[0].name}"
+
+
+def _folder(listing: Listing, day: pd.Timestamp) -> str:
+    return listing.url.format(
+        year=day.year, month=f"{day.month:02}", day=f"{day.day:02}", doy=f"{day.day_of_year:03}"
+    )
+
+
+def _items(folder: str, pattern: str) -> list[Item]:
+    """In a bucket, the folders below are searched too, as the same request finds them."""
+    if is_bucket(folder):
+        found = [
+            Listed(below(folder, each.name), each.version) for each in buckets.listing(folder, deep=True)
+        ]
+        links = {url.rpartition("/")[2]: url for url in found}
+    else:
+        links = http.links(folder)
+    return [
+        Item(name, str(url), time_in_name(name), url.stamp)
+        for name, url in links.items()
+        if fnmatchcase(name, pattern)
+    ]
 
 
 def local_files(folder: Folder, base: Path) -> list[Item]:

@@ -92,7 +92,7 @@ def show_all() -> None:
 
 
 catalog = typer.Typer(
-    help="List, show and fetch the products that can be opened by name.", no_args_is_help=True
+    help="List, show, check and fetch the products that can be opened by name.", no_args_is_help=True
 )
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="An entry's name, or the path of a catalog file.")]
@@ -137,6 +137,19 @@ def show(name: Name, bbox: Bbox = None, time: Time = None) -> None:
 @catalog.command()
 def fetch(name: Name, bbox: Bbox = None, time: Time = None) -> None:
     """Download an entry's files into the cache, and print their paths."""
-    from geoseg.catalog import open_catalog
+    from geoseg.catalog.search import wanted_files
 
-    print(*open_catalog(name, bbox=bbox, time=time).encoding["sources"], sep="\n")
+    for item in wanted_files(name, bbox, time):
+        print(item.fetch())
+
+
+@catalog.command()
+def check(name: Name) -> None:
+    """Try an entry's service, and each mirror, with one small request. The status is 1 if none is well."""
+    from geoseg.catalog.search import check_entry
+
+    well = False
+    for place, answered, told in check_entry(name):
+        print(f"{'ok' if answered else 'failed'}: {place}: {told}")
+        well |= answered
+    raise typer.Exit(0 if well else 1)

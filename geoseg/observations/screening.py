@@ -24,7 +24,7 @@ from geoseg.observations.rules import Rules
 from geoseg.observations.swaths import finish_swath, pass_of
 from geoseg.projections import MAPPING_MARKS
 from geoseg.provenance import inherited
-from geoseg.storage.locations import public
+from geoseg.storage.urls import public
 
 
 def screen(

@@ -82,7 +82,7 @@ class Container(ABC):
     @contextmanager
     def reading(self) -> Iterator[str]:
         """Yield a path that the format's library can open, and explain its failures."""
-        try:
+        with self.explained():
             if stamp_of(self.path) != self.stamp:
                 raise GeosegError(f"{self.label} has changed since it was opened. Open it again.")
             yield (
@@ -90,6 +90,12 @@ class Container(ABC):
                 if self.compressed
                 else self.path
             )
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn any failure of the format's library into one line."""
+        try:
+            yield
         except GeosegError:
             raise
         except Exception as error:  # the C libraries and codecs raise all manner of types for a damaged file

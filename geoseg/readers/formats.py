@@ -1,18 +1,24 @@
 """Recognising the format of a file."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import cast
 from uuid import uuid4
+
+import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.readers.containers import Container, stamp_of
 from geoseg.readers.netcdf import NetCDF
 from geoseg.readers.zarr import Zarr
 from geoseg.storage.compression import NETCDF_MAGIC, TIFF_MAGIC, first_bytes
-from geoseg.storage.downloads import download
-from geoseg.storage.locations import is_url, public
+from geoseg.storage.transfers import Refused, TransferError, Unavailable, together, without_retries
+from geoseg.storage.urls import is_bucket, is_url, public
 
 _PICTURE = re.compile(r".*\.(nii(\.gz)?|png)", re.IGNORECASE)
+_HEADERS = 256  # that are held at once
 _MISTAKES = {
     b"\x0e\x03\x13\x01": "HDF4",
     b"<": "a web page",
@@ -22,14 +28,66 @@ _MISTAKES = {
 
 
 def container_of(source: str) -> Container | None:
-    """Recognise a file by its first bytes, downloading it if need be. A plain image gives None."""
-    origin = source
-    if is_url(source):
-        if public(source).rstrip("/").endswith(".zarr"):
-            raise GeosegError(
-                f"{public(source)} is a remote store. Open it with xarray and pass that to segment."
-            )
-        source, origin = str(local_copy(source)), public(source)
+    """Recognise a file by its first bytes. A plain image gives None."""
+    return _remote(source) if is_url(source) else _local(source, source)
+
+
+def with_headers(sources: list[str]) -> Iterator[tuple[str, tuple[Container, xr.Dataset] | None]]:
+    """Each file with its container and its header, or None for a plain image.
+
+    Remote ones are opened many at once, so that their waits overlap. The first goes alone, in case it is
+    refused.
+    """
+
+    def opened(source: str) -> tuple[Container, xr.Dataset] | None:
+        container = container_of(source)
+        return (container, container.header()) if container else None
+
+    for some in (sources[:1], *(sources[at : at + _HEADERS] for at in range(1, len(sources), _HEADERS))):
+        yield from zip(some, (together if any(map(is_url, some)) else map)(opened, some), strict=True)
+
+
+def _remote(url: str) -> Container | None:
+    """A store, an OPeNDAP dataset or a file. An address does not always show which of the last two it is."""
+    from geoseg.readers.opendap import Opendap, looks_like_opendap
+
+    origin = public(url)
+    if origin.endswith((".zarr", "/")):
+        return Zarr(origin.rstrip("/"), origin.rstrip("/"), (uuid4().hex,), url=url)
+    ways: list[Callable[[str], Container | None]] = [_remote_file]
+    if not is_bucket(url) and "?" not in url:
+        ways.insert(0 if looks_like_opendap(url) else 1, Opendap.at)
+    try:
+        return ways[0](url)
+    except (Refused, Unavailable):
+        raise
+    except TransferError:
+        for way in ways[1:]:
+            with suppress(TransferError), without_retries():
+                return way(url)
+        raise
+
+
+def _remote_file(url: str) -> Container | None:
+    from geoseg.storage.downloads import download
+    from geoseg.storage.ranges import RangeReader
+
+    origin, file = public(url), download(url, _is_whole, getattr(url, "stamp", None), by_ranges=True)
+    if isinstance(file, Path):
+        return _local(str(file), origin)
+    if RangeReader(file).read(4) in TIFF_MAGIC:
+        from geoseg.readers.geotiff import RemoteGeoTIFF
+
+        tiff = RemoteGeoTIFF(origin, origin, (file.size, file.edition), file=file)
+        if not tiff.is_located():
+            raise GeosegError(f"{origin} is a plain image, with no place or time. Download it first.")
+        return tiff
+    from geoseg.readers.hdf5 import RemoteNetCDF
+
+    return RemoteNetCDF(origin, origin, (file.size, file.edition), file=file)
+
+
+def _local(source: str, origin: str) -> Container | None:
     path = Path(source)
     if path.is_dir():
         return Zarr(source, origin, (uuid4().hex,))  # no one file tells whether a store has changed
@@ -53,9 +111,13 @@ def container_of(source: str) -> Container | None:
     )
 
 
-def local_copy(url: str, stamp: str | None = None, name: str | None = None) -> Path:
-    """A remote data file, downloaded unless the cache holds this version of it."""
-    return download(url, _is_whole, stamp, name)
+def local_copy(
+    url: str, stamp: str | None = None, name: str | None = None, fresh_after: float | None = None
+) -> Path:
+    """A remote data file, downloaded unless the cache holds this version of it. See `download`."""
+    from geoseg.storage.downloads import download
+
+    return cast(Path, download(url, _is_whole, stamp, name, fresh_after))
 
 
 def _is_whole(path: Path) -> bool:

@@ -3,7 +3,9 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from geoseg.errors import GeosegError
 from geoseg.projections import axis_attrs
 from geoseg.readers.bands import Series, series_of
 from geoseg.readers.containers import Container, Request, as_header, check_size, placeholder
+from geoseg.storage.ranges import RangeReader, RemoteFile
 
 _TAGS = {
     "standard_name",
@@ -35,6 +38,7 @@ _TAGS = {
 }
 _TAGS |= {"offset", "slope", "intercept", "missing_value", "_fillvalue", "composite_days", "description"}
 _TAGS |= {"flag_meanings", "flag_masks", "flag_values", "ancillary_variables"}
+_LEADER = 4  # bytes that a cloud-optimised file keeps on each side of a tile
 _POSITIONS = ("longitude", "latitude")
 _MOST_SPLINE_POINTS, _SPLINE_STEP = 1000, 16
 
@@ -124,6 +128,50 @@ class GeoTIFF(Container):
                     values = np.where(file.read_masks(wanted, window=window) > 0, values, np.float32(np.nan))
                 found.append(values)
             return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteGeoTIFF(GeoTIFF):
+    """A GeoTIFF on a server, of which only the directory and the tiles that are wanted travel."""
+
+    file: RemoteFile
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        readers: list[RangeReader] = []
+
+        def opener(path: str, mode: str = "rb") -> RangeReader:
+            if path != "remote.tif":  # GDAL looks for files beside it
+                raise FileNotFoundError(path)
+            readers.append(RangeReader(self.file))
+            return readers[-1]
+
+        with self.explained():
+            try:
+                with rasterio.open("remote.tif", driver="GTiff", opener=opener) as file:
+                    yield file
+            finally:
+                for reader in readers:
+                    if reader.fault:
+                        raise reader.fault from None
+
+    def read(self, requests: Sequence[Request]) -> list[NDArray]:
+        """GDAL would ask for one tile after another, so they are all fetched first."""
+        spans = []
+        with self._opened() as file:
+            for name, (*lead, rows, cols) in requests:
+                numbers = self._series[str(name)].bands if name in self._series else []
+                for number in numbers[lead[0] if lead else slice(1)]:
+                    tall, wide = file.block_shapes[number - 1]
+                    down = range(rows.start // tall, -(-rows.stop // tall))
+                    for y, x in product(down, range(cols.start // wide, -(-cols.stop // wide))):
+                        start, size = (
+                            int(file.get_tag_item(f"BLOCK_{key}_{x}_{y}", "TIFF", bidx=number) or 0)
+                            for key in ("OFFSET", "SIZE")
+                        )
+                        spans.append((max(start - _LEADER, 0), start + size + _LEADER))
+        RangeReader(self.file).fetch(spans)
+        return super().read(requests)
 
 
 def _crs(file: Any) -> str | None:

@@ -1,10 +1,11 @@
 """NetCDF 3 and 4, with any groups flattened."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import netCDF4
 import numpy as np
@@ -28,6 +29,17 @@ from geoseg.readers.containers import (
 _SAME_AXES = {"pixel_control_points": "pixels_per_line"}
 
 
+class Described(NamedTuple):
+    """A variable as a file declares it. One that `grows` may be stored shorter than its unlimited axis."""
+
+    dims: tuple
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    attrs: dict
+    chunk: Any
+    grows: bool = False
+
+
 class NetCDF(Container):
     """The library is not thread-safe. It is entered under the lock that xarray and the writers take, which
     is never pickled and never held while waiting for anything else."""
@@ -48,7 +60,6 @@ class NetCDF(Container):
         return 0
 
     def header(self) -> xr.Dataset:
-        axes, others, sizes = dict[str, xr.Variable](), {}, dict[str, int]()
         with self._opened() as file:
             if file.data_model.startswith("NETCDF3"):  # the library would read the missing end as zeros
                 size, needed = Path(file.filepath()).stat().st_size, classic_size(file)
@@ -56,33 +67,66 @@ class NetCDF(Container):
                     raise GeosegError(
                         f"{self.label} is cut short, at {size:,} of {needed:,} bytes. Fetch it again."
                     )
-            variables = {name: v for name, v in _variables(file).items() if isinstance(v.dtype, np.dtype)}
-            axes |= _written_times(file)
-            chunks: dict = {
-                name: v.chunking() if isinstance(v.chunking(), list) else () for name, v in variables.items()
+            variables = {
+                name: Described(
+                    v.dimensions,
+                    v.shape,
+                    np.dtype(object if v.dtype is str else v.dtype),
+                    v.__dict__,
+                    v.chunking() if isinstance(v.chunking(), list) else (),
+                )
+                for name, v in _variables(file).items()
+                if v.dtype is str or isinstance(v.dtype, np.dtype)
             }
-            for name, variable in variables.items():  # all of them, before any axis is read
-                check_size(self.label, variable.shape, chunks[name], variable.dtype.itemsize)
-            for name, variable in variables.items():
-                dims, shape = variable.dimensions, variable.shape
-                if len(set(dims)) < len(dims) or name in axes:
-                    continue
-                dims = tuple(_same_axis(file, dim, size) for dim, size in zip(dims, shape, strict=True))
-                if any(sizes.setdefault(dim, size) != size for dim, size in zip(dims, shape, strict=True)):
-                    continue
-                attrs, chunk = variable.__dict__, chunks[name]
-                if is_axis(name, dims, attrs):
-                    axes[name] = xr.Variable(dims, _values(variable, ...), attrs)
-                    continue
-                if variable.dtype.kind == "i" and variable.dtype.itemsize > 1 and "flag_masks" not in attrs:
-                    attrs.setdefault("_FillValue", netCDF4.default_fillvals[variable.dtype.str[1:]])
-                others[name] = placeholder(dims, shape, variable.dtype.newbyteorder("="), attrs, chunk)
-            return as_header(axes, others, file.__dict__)
+            return netcdf_header(self, variables, file.__dict__, partial(_read, file))
 
     def read(self, requests: Sequence[Request]) -> list[NDArray]:
         with self._opened() as file:
-            variables = _variables(file)
-            return [_values(variables[str(name)], box) for name, box in requests]
+            return _read(file, requests)
+
+
+def netcdf_header(
+    container: Container,
+    variables: dict[str, Described],
+    attrs: dict,
+    read: Callable[[Sequence[Request]], list[NDArray]] | None = None,
+) -> xr.Dataset:
+    """The header of anything in netCDF's data model. Its axes are read by `read`, or else the container."""
+    for variable in variables.values():  # all of them, before any axis is read
+        check_size(container.label, variable.shape, variable.chunk, variable.dtype.itemsize)
+    lengths: dict[str, int] = {}
+    for variable in variables.values():
+        for dim, size in zip(variable.dims, variable.shape, strict=True):
+            lengths[dim] = max(size, lengths.get(dim, 0)) if variable.grows else lengths.get(dim, size)
+    same = {dim: other for dim, other in _SAME_AXES.items() if lengths.get(dim, -1) == lengths.get(other)}
+    axes, others = {}, {}
+    for name, (dims, shape, dtype, own, chunk, grows) in variables.items():
+        whole = tuple(lengths[dim] for dim in dims)
+        if len(set(dims)) < len(dims) or (shape != whole and not grows):
+            continue
+        dims = tuple(same.get(dim, dim) for dim in dims)
+        written = (dtype.kind == "O" and len(dims) == 1) or (dtype == "S1" and len(dims) == 2)
+        written = written and is_clock(name, own) and prod(whole) <= LONGEST_AXIS
+        if dtype.kind == "O" and not written:
+            continue
+        if written or is_axis(name, dims, own):
+            axes[name] = dims, tuple(slice(0, size) for size in whole), own
+            continue
+        if dtype.kind == "i" and dtype.itemsize > 1 and "flag_masks" not in own:
+            own = {"_FillValue": netCDF4.default_fillvals[dtype.str[1:]]} | own
+        others[name] = placeholder(dims, whole, dtype.newbyteorder("="), own, chunk)
+    values = (read or container.read)([(name, box) for name, (_, box, _) in axes.items()])
+    loaded = {name: _axis(d, v, own) for (name, (d, _, own)), v in zip(axes.items(), values, strict=True)}
+    return as_header(loaded, others, attrs)
+
+
+def _axis(dims: tuple, values: NDArray, attrs: dict) -> xr.Variable:
+    """Times may be stored as text, in strings or in rows of characters."""
+    if values.ndim == 2 or values.dtype.kind == "O":
+        return xr.Variable(
+            dims[0], np.asarray(netCDF4.chartostring(values) if values.ndim == 2 else values, str)
+        )
+    return xr.Variable(dims, values, attrs)
 
 
 def classic_size(file: netCDF4.Dataset) -> int:
@@ -112,27 +156,13 @@ def _variables(group: netCDF4.Dataset) -> dict[str, netCDF4.Variable]:
     return found
 
 
-def _written_times(file: netCDF4.Dataset) -> dict[str, xr.Variable]:
-    """Times that are stored as text, in strings or in rows of characters."""
-    found = {}
-    for name, variable in file.variables.items():
-        strings, rows = (
-            variable.dtype is str and variable.ndim == 1,
-            variable.dtype == "S1" and variable.ndim == 2,
-        )
-        if (strings or rows) and is_clock(name, variable.__dict__) and variable.size <= LONGEST_AXIS:
-            variable.set_auto_chartostring(False)
-            texts = variable[:] if strings else netCDF4.chartostring(_values(variable, ...))
-            found[name] = xr.Variable(variable.dimensions[0], np.asarray(texts, str))
-    return found
-
-
-def _same_axis(file: netCDF4.Dataset, dim: str, size: int) -> str:
-    other = file.dimensions.get(_SAME_AXES.get(dim, ""))
-    return other.name if other is not None and other.size == size else dim
+def _read(file: netCDF4.Dataset, requests: Sequence[Request]) -> list[NDArray]:
+    variables = _variables(file)
+    return [_values(variables[str(name)], box or ...) for name, box in requests]
 
 
 def _values(variable: netCDF4.Variable, box: Any) -> NDArray:
     variable.set_auto_maskandscale(False)
+    variable.set_auto_chartostring(False)
     values = np.asarray(variable[box])
     return values.astype(values.dtype.newbyteorder("="), copy=False)

@@ -24,7 +24,7 @@ from geoseg.observations.sensors import merged, sensor_name
 from geoseg.observations.series import in_time_order, joined
 from geoseg.provenance import inherited
 from geoseg.readers.containers import Container
-from geoseg.readers.formats import container_of
+from geoseg.readers.formats import container_of, with_headers
 from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.stacks import gridded_scene, swath_scene
 from geoseg.readers.windows import Subset, window, within
@@ -100,12 +100,10 @@ def open_scene(
     stated = Stated(missing_value, scale_factor, add_offset, units, quantity, dates)
     sources, selection = expand(paths), Selection(bbox, time, variable, min_quality, stated)
     outputs = []
-    for source in sources:
-        if selection.is_far(source):
-            continue
-        if (container := container_of(source)) is None:
+    for source, opened in with_headers([source for source in sources if not selection.is_far(source)]):
+        if opened is None:
             return _picture(sources, source, variable, bbox, time, grid, *vars(stated).values())
-        header = container.header()
+        container, header = opened
         if is_derived(header) and variable not in header.data_vars:
             outputs.append((container, header))
         else:

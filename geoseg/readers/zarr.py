@@ -1,32 +1,43 @@
 """Zarr stores, as xarray lays them out."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.errors import GeosegError, unreadable
 from geoseg.extras import require
 from geoseg.readers.containers import Container, Request, as_header, check_size, is_axis, placeholder
+from geoseg.storage.transfers import Absent, together
+from geoseg.storage.urls import is_url
 
 
+@dataclass(frozen=True)
 class Zarr(Container):
-    """A store holds no handle, so it is opened once."""
+    """A store holds no handle, so it is opened once. That of a remote one is at `url`."""
+
+    url: str | None = field(default=None, repr=False)
 
     @cached_property
     def _store(self) -> xr.Dataset:
-        zarr = require("zarr", "zarr")
-        try:
-            group = zarr.open_group(self.path, mode="r")
+        zarr, store = require("zarr", "zarr"), zarr_store(self.url or self.path)
+        with self.explained():
+            try:
+                group = zarr.open_group(store, mode="r")
+            except FileNotFoundError:
+                if not self.url:
+                    raise
+                raise store.refusal or Absent(
+                    f"{self.origin} is not a Zarr store. Check the address."
+                ) from None
             for _, array in group.arrays():  # before xarray loads the axes
                 check_size(self.label, array.shape, array.chunks, array.dtype.itemsize)
-            consolidated = group.metadata.consolidated_metadata is not None
-            return xr.open_zarr(self.path, chunks=None, decode_cf=False, consolidated=consolidated)
-        except GeosegError:
-            raise
-        except Exception as error:
-            raise unreadable(self.label, error) from None
+            options: dict[str, Any] = {"consolidated": group.metadata.consolidated_metadata is not None}
+            options["zarr_format"] = group.metadata.zarr_format
+            return xr.open_zarr(store, chunks=None, decode_cf=False, **options)
 
     def header(self) -> xr.Dataset:
         axes, others = {}, {}
@@ -39,7 +50,16 @@ class Zarr(Container):
 
     def read(self, requests: Sequence[Request]) -> list[NDArray]:
         variables = self._store.variables
-        try:
-            return [variables[name][box].values for name, box in requests]
-        except Exception as error:  # each codec has its own type of error
-            raise unreadable(self.label, error) from None
+        with self.explained():
+            each = together if self.url else map
+            return list(each(lambda request: variables[request[0]][request[1]].values, requests))
+
+
+def zarr_store(place: str | Path) -> Any:
+    """What zarr and xarray are given to read the store at a path or a URL."""
+    if not is_url(place):
+        return str(place)
+    require("zarr", "zarr")
+    from geoseg.storage.zarr_store import RemoteStore
+
+    return RemoteStore(str(place))

@@ -5,12 +5,16 @@ import os
 import shutil
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from geoseg.errors import GeosegError
-from geoseg.storage.locations import is_store
+from geoseg.storage import buckets, places
+from geoseg.storage.lease import Held, leased
+from geoseg.storage.locations import ZARR_MARKS, children, is_store
+from geoseg.storage.urls import as_typed, is_bucket, is_url, public
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -27,7 +31,7 @@ def replacing(
     Parameters
     ----------
     path
-        The output: a file or a Zarr store.
+        The output: a file or a Zarr store, or the URL of a file in a bucket.
     inputs
         Files that must survive. The output may not be one of them, under any name.
 
@@ -36,6 +40,10 @@ def replacing(
     >>> with replacing("note.txt") as temporary:  # doctest: +SKIP
     ...     temporary.write_text("whole")
     """
+    if is_url(path := as_typed(path)):
+        with _uploading(path, inputs) as temporary:
+            yield temporary
+        return
     target = check_output(path, inputs)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -59,6 +67,53 @@ def replacing(
         ) from error
 
 
+@contextmanager
+def _uploading(url: str, inputs: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
+    check_output(url, inputs)
+    try:
+        with places.writing(url) as temporary:
+            yield temporary
+    except OSError as error:
+        raise GeosegError(
+            f"cannot prepare {public(url)} ({error.strerror}). Set TMPDIR to a folder with room."
+        ) from error
+
+
+@contextmanager
+def scratch_beside(url: str) -> Iterator[str]:
+    """A hidden folder next to an output in a bucket, where workers that share no disk can put its parts."""
+    folder, _, name = url.rstrip("/").rpartition("/")
+    scratch = f"{folder}/.geoseg-{name}.partial/{uuid.uuid4().hex}"
+    try:
+        yield scratch
+    finally:
+        with suppress(GeosegError):
+            places.clear(scratch)
+
+
+@contextmanager
+def replacing_store(url: str, *, inputs: Iterable[str | os.PathLike[str]] = ()) -> Iterator[str]:
+    """As `replacing`, for a Zarr store in a bucket. It yields a URL, and one writer goes at a time."""
+    check_output(url, inputs)
+    folder, _, name = url.rstrip("/").rpartition("/")
+    hidden = f"{folder}/.geoseg-{name}"
+    try:
+        with leased(f"{hidden}.lock") as confirm:
+            held, begun = children(url), f"{hidden}.replacing"
+            # A store without its marks is geoseg's only if a writer died while it was replacing one.
+            if held and held.keys().isdisjoint(ZARR_MARKS) and places.read(begun) is None:
+                raise GeosegError(f"{public(url)} is a folder of other things. Choose another output.")
+            places.clear(f"{hidden}.partial")
+            with scratch_beside(url) as scratch:
+                yield scratch
+                confirm()
+                buckets.put(begun, name.encode())
+                places.replace_store(scratch, url)
+                places.remove(begun)
+    except Held:
+        raise GeosegError(f"another program is writing {public(url)}. Let it finish.") from None
+
+
 def move_into_place(finished: Path, target: Path) -> None:
     """Rename a file or store over `target`. A store that was there is left beside `finished`."""
     if target.is_dir():
@@ -74,6 +129,8 @@ def move_into_place(finished: Path, target: Path) -> None:
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()) -> Path:
     """Refuse an output that would destroy anything but an earlier one, and return where it really lies."""
+    if is_url(path := as_typed(path)):
+        return Path(_checked_url(path, inputs))
     target = Path(os.path.realpath(Path(path).expanduser()))
     exists = os.path.exists(target)  # noqa: PTH110  (unlike pathlib, it never raises)
     for source in map(Path, inputs):
@@ -90,6 +147,20 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLik
     if not is_store(target) and (target.suffix != ".zarr" or any(target.iterdir())):
         raise GeosegError(f"{path} is a folder. Name the output file, such as {Path(path, 'out.nc')}.")
     return target
+
+
+def _checked_url(url: str, inputs: Iterable[str | os.PathLike[str]]) -> str:
+    shown = public(url).rstrip("/")
+    if not is_bucket(url):
+        raise GeosegError(
+            f"{shown} is a URL that cannot be written to. Give a path, or an s3:// or gs:// URL."
+        )
+    if shown.count("/") < 3:
+        raise GeosegError(f"{shown} is a bucket. Name the output file, such as {shown}/out.nc.")
+    for source in (public(os.fspath(source)).rstrip("/") for source in inputs):
+        if f"{source}/".startswith(f"{shown}/") or shown.startswith(f"{source}/"):
+            raise GeosegError(f"writing {shown} would overwrite the input {source}. Choose another output.")
+    return shown
 
 
 def _flush(written: Path) -> None:

@@ -4,14 +4,12 @@ import bz2
 import gzip
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from geoseg.errors import GeosegError, unreadable
-from geoseg.storage.cache import LARGEST_FILE, cache_slot
+from geoseg.storage.cache import LARGEST_FILE, cache_slot, make_room
 
-CACHED_BYTES = 2**33
 _STEP = 2**22
 _UNQUESTIONED = 2**26  # a file may grow this far before its header is asked how large it should be
 
@@ -49,7 +47,7 @@ def expanded(path: Path, stamp: tuple, declared_size: Callable[[Path], int]) -> 
             opener = next(opener for magic, opener in OPENERS.items() if start.startswith(magic))
             with opener(path) as source, partial.open("wb") as target:
                 _expand(source, target, path, declared_size)
-            _make_room(slot.parent, partial.stat().st_size)
+            make_room(slot.parent.glob("*/content"), partial.stat().st_size)
             partial.replace(copy)
         copy.touch()
     return copy
@@ -74,16 +72,3 @@ def _expand(source: IO[bytes], target: IO[bytes], path: Path, declared_size: Cal
                 f"{path.name} expands past the size in its own header, or past the limit of "
                 f"{LARGEST_FILE // 2**30} GiB. If it is not damaged, decompress it yourself."
             )
-
-
-def _make_room(folder: Path, needed: int) -> None:
-    """Remove the copies that were used longest ago. They are expanded again if they are wanted."""
-    copies = []
-    for copy in folder.glob("*/content"):
-        with suppress(OSError):
-            copies.append((copy.stat().st_mtime, copy.stat().st_size, copy))
-    for rank, (_, size, copy) in enumerate(sorted(copies, reverse=True)):
-        needed += size
-        if needed > CACHED_BYTES and rank >= 4:  # the newest may be about to be opened
-            with suppress(OSError):
-                copy.unlink()

@@ -1,14 +1,15 @@
-"""HTTP requests that are retried, and whose credentials go only to the hosts that they belong to."""
+"""HTTP requests that are polite and patient, and whose credentials go only to the hosts they belong to."""
 
 import os
-import random
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from time import sleep
-from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from functools import cache
+from html import unescape
+from time import monotonic
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
 from requests.auth import HTTPBasicAuth
@@ -16,16 +17,20 @@ from requests.utils import get_netrc_auth
 
 from geoseg import __version__
 from geoseg.errors import GeosegError
-from geoseg.storage.locations import public
+from geoseg.storage.cache import cache_slot
+from geoseg.storage.transfers import Absent, Part, Refused, Result, TransferError, TryAgain, moving, retried
+from geoseg.storage.urls import Listed, below, host_of, public
 
-ATTEMPTS = 5
-FIRST_WAIT = 1.0  # seconds, doubled after each failure
-LONGEST_WAIT = 60.0
-TIMEOUT = (15.0, 180.0)  # to connect, and between two pieces of the reply
+TIMEOUT = (15.0, 180.0)  # seconds to connect, and between two pieces of the reply
 LARGEST_PAGE = 2**28
+RANGES_AT_ONCE = 6  # for each host, as a browser does
+
+# ERDDAP builds a whole file before it sends a byte, and tells a client to wait a minute when it is busy.
+ERDDAP_TIMEOUT = (15.0, 900.0)
+ERDDAP_WAIT = 60.0
 
 EARTHDATA_LOGIN = "urs.earthdata.nasa.gov"
-EARTHDATA_DOMAIN = ".earthdata.nasa.gov"
+EARTHDATA_DOMAINS = (".earthdata.nasa.gov", ".earthdatacloud.nasa.gov")
 
 _PASSING = {408, 425, 429, 500, 502, 503, 504}
 _REMEDIES = {
@@ -34,21 +39,16 @@ _REMEDIES = {
     404: "Check the address: the data may have moved.",
     413: "Ask for a smaller box.",
 }
+# A link, and the rest of its row, where servers put the file's date and size. A table's row may span lines.
+_ROW = re.compile(
+    r"""<a\s[^>]{0,999}?href=["']?([^"'\s>]+)[^>]{0,999}>(?:[^<]|</?(?:tt|code|b|img)\b[^>]{0,999}>)*</a>"""
+    r"""(\s*</td>(?:(?!<a\s|</?tr|</table)[\s\S])*|(?:(?!<a\s|<tr|\n).)*)""",
+    re.IGNORECASE,
+)
+
 _sessions = threading.local()
-
-Result = TypeVar("Result")
-
-
-class Absent(GeosegError):
-    """The server has no such thing."""
-
-
-class TryAgain(Exception):
-    """A fault that may pass, with any wait in seconds that the server asked for."""
-
-    def __init__(self, reason: str, wait: float = 0.0) -> None:
-        super().__init__(reason)
-        self.wait = wait
+_serving_ranges: set[str] = set()
+_refusals: dict[str, tuple[float, str]] = {}
 
 
 class _Session(requests.Session):
@@ -68,7 +68,7 @@ class _Session(requests.Session):
         if host == EARTHDATA_LOGIN and user and password:
             return HTTPBasicAuth(user, password)(request)
         if (
-            host.endswith(EARTHDATA_DOMAIN)
+            host.endswith(EARTHDATA_DOMAINS)
             and host != EARTHDATA_LOGIN
             and (token := environment("EARTHDATA_TOKEN"))
         ):
@@ -86,13 +86,25 @@ class _Session(requests.Session):
         self.authorise(prepared_request)
 
 
+def is_erddap(url: str) -> bool:
+    """Whether an address is that of an ERDDAP server."""
+    return bool(re.search(r"/(erddap|griddap|tabledap)/|/info/[^/]+/index\.json", public(url)))
+
+
 def get(
-    url: str, receive: Callable[[requests.Response], Result], headers: Mapping[str, str] | None = None
+    url: str,
+    receive: Callable[[requests.Response], Result],
+    headers: Mapping[str, str] | None = None,
+    part: bool = False,
 ) -> Result:
-    """Send a request, and let `receive` read the reply. Both are tried again if the fault may pass."""
+    """Send a request, and let `receive` read the reply. Both are tried again if the fault may pass.
+
+    A host is asked one thing at a time, by all the processes that share a cache. The exception is a `part`
+    of a dataset, such as a Zarr chunk, or a range from a host that has shown that it serves ranges.
+    """
     if getattr(_sessions, "process", None) != os.getpid():
         _sessions.process, _sessions.session = os.getpid(), _Session()
-    session, name = _sessions.session, public(url)
+    session, name, erddap = _sessions.session, public(url), is_erddap(url)
     try:
         place = urlsplit(url)
         login = unquote(place.username or ""), unquote(place.password or "")
@@ -100,23 +112,23 @@ def get(
     except ValueError:
         raise GeosegError(f"{name} is not a valid URL. Percent-encode any login in it.") from None
     if place.scheme not in ("http", "https"):
-        raise GeosegError(f"{name} is not an http or https address. Give one, or download the file first.")
-    bare = place._replace(netloc=place.netloc.rpartition("@")[2]).geturl()
+        raise GeosegError(f"{name} is not an http, https, s3 or gs address. Download the file first.")
+    bare, host = place._replace(netloc=place.netloc.rpartition("@")[2]).geturl(), host_of(url)
     sent = {"User-Agent": f"geoseg/{__version__}", **(headers or {})}
-    for attempt in range(ATTEMPTS):
+    options = {"auth": session.authorise, "timeout": ERDDAP_TIMEOUT if erddap else TIMEOUT, "stream": True}
+
+    def attempt() -> Result:
         try:
-            with session.get(
-                bare, headers=sent, auth=session.authorise, timeout=TIMEOUT, stream=True
-            ) as reply:
-                _check(reply, name)
+            with session.get(bare, headers=sent, **options) as reply:
+                _check(reply, url)
+                if reply.status_code == 206:
+                    _serving_ranges.add(host)
                 return receive(reply)
-        except TryAgain as error:
-            reason, wait = str(error), error.wait
         # The library's own messages quote whole URLs and headers, so none is passed on.
         except requests.exceptions.SSLError:
-            raise GeosegError(f"cannot verify the certificate of {name}. Check REQUESTS_CA_BUNDLE.") from None
+            raise Refused(f"cannot verify the certificate of {name}. Check REQUESTS_CA_BUNDLE.") from None
         except requests.TooManyRedirects:
-            raise GeosegError(f"{name} redirects without end. {_REMEDIES[401]}") from None
+            raise Refused(f"{name} redirects without end. {_REMEDIES[401]}") from None
         except ValueError as error:
             if isinstance(error, GeosegError):
                 raise
@@ -124,43 +136,128 @@ def get(
                 f"cannot ask for {name} ({type(error).__name__}). Check it, and any token."
             ) from None
         except requests.RequestException as error:
+            if erddap and isinstance(error, requests.ReadTimeout):  # it may still be at work on the first
+                raise TryAgain("it timed out, so a smaller box may help", ERDDAP_WAIT, tries=2) from None
             slow = isinstance(error, requests.Timeout) or "timed out" in str(error)
-            reason, wait = "it timed out" if slow else "the connection failed or was cut", 0.0
-        if attempt + 1 < ATTEMPTS:
-            sleep(min(max(wait, FIRST_WAIT * 2**attempt * random.uniform(1, 1.5)), LONGEST_WAIT))
-    raise GeosegError(f"cannot fetch {name} after {ATTEMPTS} tries: {reason}. Try again later.")
+            raise TryAgain("it timed out" if slow else "the connection failed or was cut") from None
+
+    shared = not erddap and (part or ("Range" in sent and host in _serving_ranges))
+    if shared:
+        with _slots(host, os.getpid()):
+            return retried(attempt, f"fetch {name}")
+    queued = monotonic()
+    with cache_slot("hosts", host):
+        if host in _refusals and _refusals[host][0] > queued:  # while this request waited its turn
+            raise Refused(_refusals[host][1])
+        try:
+            return retried(attempt, f"fetch {name}")
+        except Refused as error:
+            _refusals[host] = monotonic(), str(error)
+            raise
+
+
+@cache
+def _slots(host: str, process: int) -> threading.Semaphore:
+    return threading.Semaphore(RANGES_AT_ONCE)
+
+
+def asking_for(start: int, end: int | None) -> dict[str, str]:
+    """The headers that ask for the bytes from `start` up to `end`."""
+    return {"Range": f"bytes={start}-{'' if end is None else end - 1}", "Accept-Encoding": "identity"}
+
+
+def read(url: str, start: int | None = None, end: int | None = None) -> Part:
+    """A small file, or the bytes of any file from `start` up to `end`."""
+    headers = {} if start is None else asking_for(start, end)
+    return get(url, lambda reply: as_part(reply, start, end), headers, part=True)
+
+
+def as_part(reply: requests.Response, start: int | None = None, end: int | None = None) -> Part:
+    """The bytes that were asked for, even from a server that sends them all."""
+    content, version = body(reply, 2**32), reply.headers.get("ETag") or reply.headers.get("Last-Modified")
+    if reply.status_code != 206:
+        return Part(content[start:end], len(content), version)
+    sent = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", reply.headers.get("Content-Range", ""))
+    if not sent or int(sent[1]) != start or start + len(content) != min(end or int(sent[3]), int(sent[3])):
+        raise TryAgain("the server sent other bytes than those asked for")
+    return Part(content, int(sent[3]), version)
 
 
 def body(reply: requests.Response, most: int = LARGEST_PAGE) -> bytes:
-    """The whole of a listing or a search result."""
+    """The whole of a reply that is held in memory, such as a listing or a search result."""
     content = bytearray()
-    for piece in reply.iter_content(2**16):
-        content += piece
-        if len(content) > most:
-            raise GeosegError(
-                f"{public(reply.url)} sent over {most:,} bytes for a listing. Check the address."
-            )
+    with moving(public(reply.url)) as advance:
+        for piece in reply.iter_content(2**18):
+            content += piece
+            advance(len(piece))
+            if len(content) > most:
+                raise GeosegError(f"{public(reply.url)} sent over {most:,} bytes. Check the address.")
     if not content:
         raise TryAgain("the reply was empty")
     return bytes(content)
 
 
-def _check(reply: requests.Response, name: str) -> None:
-    status = reply.status_code
-    if status in (200, 304):
+def links(folder: str) -> dict[str, Listed]:
+    """What a server's page for a folder links to, by name. The name of a folder below it ends in a slash."""
+    folder = below(folder, "")
+    page, base = get(folder, lambda reply: (body(reply).decode(errors="replace"), reply.url))
+    if not re.search(r"<(a|ul|pre|table)\b", page, re.IGNORECASE):
+        raise GeosegError(f"{public(folder)} is not a list of files. Check the address.")
+    found, here, given = {}, urlsplit(base), urlsplit(folder)
+    for link, rest in _ROW.findall(page):
+        place = urlsplit(urljoin(base, unescape(link)))
+        parent, _, name = place.path.removesuffix("/").rpartition("/")
+        if not name or place[:2] != here[:2] or (place.path.endswith("/") and f"{parent}/" != here.path):
+            continue
+        if (place.scheme, place.hostname, place.port) == (given.scheme, given.hostname, given.port):
+            place = place._replace(netloc=given.netloc)  # with its login
+        stamp = " ".join(unescape(re.sub(r"<[^>]*>", " ", rest)).split())
+        found[unquote(name) + "/" * place.path.endswith("/")] = Listed(
+            place.geturl(), stamp if re.search(r"\d\d:\d\d", stamp) else None
+        )
+    return found
+
+
+def _check(reply: requests.Response, url: str) -> None:
+    status, erddap = reply.status_code, is_erddap(url)
+    if status in (200, 206, 304):
         return
-    told = f"HTTP {status}"
-    with suppress(StopIteration, requests.RequestException):
-        text = next(reply.iter_content(2**12)).decode(errors="replace")
-        # ERDDAP writes message="...", and NASA's search {"errors": ["..."]}. A refused login may be echoed.
-        if status not in (401, 403) and (
-            match := re.search(r'(?:message=|"errors": ?\[)"((?:[^"\\]|\\.)*)', text)
-        ):
-            told += f", {' '.join(re.sub(r'[^ -~]|https?://[^ ]+|[?][^ ]+', ' ', match[1]).split())[:200]}"
-    if status in _PASSING and "Query error" not in told:
+    message = _message(reply, url)
+    told = f"HTTP {status}, {message}" if message else f"HTTP {status}"
+    # ERDDAP forgets a dataset while it reloads it, and blames some faults of a query on itself.
+    if (status in _PASSING and "Query error" not in message) or "Currently unknown datasetID" in message:
         asked = reply.headers.get("Retry-After", "")
-        raise TryAgain(f"the server answered {told}", float(asked) if asked.isdecimal() else 0.0)
-    kind = Absent if status == 404 else GeosegError
-    raise kind(
-        f"cannot fetch {name} ({told}). {_REMEDIES.get(status, 'Check the address and the catalog entry.')}"
-    )
+        wait = max(float(asked) if asked.isdecimal() else 0.0, ERDDAP_WAIT * erddap)
+        raise TryAgain(f"the server answered {told}", wait)
+    remedy = _REMEDIES.get(status, "Check the address and the catalog entry.")
+    if status == 403 and erddap:
+        remedy = "Ask this server nothing more until its administrator allows it."
+    kind = Absent if status in (404, 410) else Refused if status in (401, 403) else TransferError
+    raise kind(f"cannot fetch {public(url)} ({told}). {remedy}")
+
+
+def _message(reply: requests.Response, url: str) -> str:
+    """The server's own words, without anything of the request that it may have echoed."""
+    text = ""
+    with suppress(StopIteration, requests.RequestException):
+        text = next(reply.iter_content(2**13)).decode(errors="replace")
+    # As ERDDAP and OPeNDAP, NASA's search, S3 and a plain server write them.
+    forms = r'(?:message ?= ?|"errors": ?\[)"((?:[^"\\]|\\.)*)|<Message>([^<]*)|^([^<{]{1,400})$'
+    if reply.status_code == 401 or not (match := re.search(forms, text)):
+        return ""
+    words = match[match.lastindex or 0].replace("\\n", " ")
+    for secret in sorted(_secrets(reply, url), key=len, reverse=True):
+        words = words.replace(secret, "...")
+    return " ".join(re.sub(r"[^ -~]|[?][^ ]+|(?<=://)[^ /]*@", " ", words).split())[:600]
+
+
+def _secrets(reply: requests.Response, url: str) -> Iterator[str]:
+    values = [os.environ.get(name, "").strip() for name in ("EARTHDATA_TOKEN", "EARTHDATA_PASSWORD")]
+    for request in (each.request for each in (*reply.history, reply)):
+        values += [
+            str(request.headers.get(name, "")).rpartition(" ")[2] for name in ("Authorization", "Cookie")
+        ]
+        values += (get_netrc_auth(request.url or "") or ())[1:]
+        values += re.findall(r"=([^&]{6,})", urlsplit(request.url or "").query)
+    values.append(urlsplit(url).password or "")
+    return (form for value in values if value for form in (value, unquote(value)))

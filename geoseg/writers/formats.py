@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from geoseg.errors import GeosegError
-from geoseg.storage.atomic import replacing
+from geoseg.storage.atomic import check_output, replacing, replacing_store, scratch_beside
+from geoseg.storage.urls import as_typed, is_bucket, is_url
 
 
 class Format(NamedTuple):
@@ -40,11 +42,12 @@ def write(
     compact: bool = False,
     progress: bool = False,
     scheduler: Any = None,
-) -> Path:
+) -> Any:
     """Write a result to a file, which appears whole or not at all.
 
     A lazy result is computed block by block, each block once, on dask's current scheduler. The workers of
-    a cluster compress and write their own pieces, so they must see the output's folder.
+    a cluster compress and write their own pieces, so they must see the output's folder,
+    unless it is in a bucket.
 
     Parameters
     ----------
@@ -52,7 +55,8 @@ def write(
         From `segment`, `fronts` or `classify`, or any other labelled data. Walls and fronts go to .geojson,
         and series and DataFrames to .csv.
     path : str or Path
-        The output. An earlier one is replaced, unless it is one of the result's inputs.
+        The output, on disk or at an ``s3://`` or ``gs://`` URL.
+        An earlier one is replaced, unless it is one of the result's inputs.
     format : {"netcdf", "zarr", "zarr3", "geotiff", "ghrsst"}, optional
         By default the suffix decides: .nc, .zarr or .tif, and .nii or .png for images.
     attributes : dict, optional
@@ -67,8 +71,8 @@ def write(
 
     Returns
     -------
-    Path
-        The output.
+    Path or str
+        The output, or its URL.
 
     Examples
     --------
@@ -78,16 +82,17 @@ def write(
     import xarray as xr
 
     from geoseg.writers.conventions import conventional
-    from geoseg.writers.pieces import Pieces
+    from geoseg.writers.pieces import Pieces, on_cluster
 
-    chosen = output_format(path, format)
+    chosen, path = output_format(path, format), as_typed(path)
+    written = path if is_bucket(path) else Path(path).expanduser()
     if chosen == "geojson" and hasattr(result, "__geo_interface__"):
         import_module("geoseg.writers.geojson").write_geojson(result, path)
-        return Path(path).expanduser()
+        return written
     writer = import_module(f"geoseg.writers.{FORMATS[chosen].module}")
     if chosen == "csv" and isinstance(result, pd.DataFrame):
         writer.write_csv(result, path)
-        return Path(path).expanduser()
+        return written
     if not isinstance(result, xr.Dataset | xr.DataArray):
         result = getattr(result, "maps", result)
     if chosen == "geojson" or not isinstance(result, xr.Dataset | xr.DataArray):
@@ -100,7 +105,13 @@ def write(
     dataset = result if isinstance(result, xr.Dataset) else result.to_dataset(name=result.name or "values")
     if empty := [dim for dim, size in dataset.sizes.items() if size == 0]:
         raise GeosegError(f"there is nothing to write to {path}: {empty[0]} is empty. Check the selection.")
-    with replacing(path, inputs=inputs) as temporary:
+    if is_bucket(path) and FORMATS[chosen].module == "zarr":
+        with replacing_store(path, inputs=inputs) as store:
+            pieces = Pieces(Path(), compact, progress, scheduler)
+            writer.save(conventional(dataset, attributes or {}), store, pieces, **FORMATS[chosen].options)
+        return written
+    relaying = scratch_beside(path) if is_bucket(path) and on_cluster(scheduler) else nullcontext()
+    with replacing(path, inputs=inputs) as temporary, relaying as relay:
         if chosen == "images":
             writer.write_image(result, temporary)
         elif chosen == "csv":
@@ -108,16 +119,16 @@ def write(
         else:
             # Until it is whole, the output has no suffix that a reader's search could match.
             partial = temporary.with_name(".unfinished")
-            pieces = Pieces(temporary.with_name(".pieces"), compact, progress, scheduler)
+            pieces = Pieces(temporary.with_name(".pieces"), compact, progress, scheduler, relay)
             writer.save(conventional(dataset, attributes or {}), partial, pieces, **FORMATS[chosen].options)
             partial.rename(temporary)
-    return Path(path).expanduser()
+    return written
 
 
 def output_format(path: str | os.PathLike[str], format: str | None = None) -> str:
     """The name of the format to write, checked before any work is done."""
-    if "://" in str(path):
-        raise GeosegError("the output is a URL. Write to a local or mounted folder, and copy it from there.")
+    if is_url(as_typed(path)):
+        check_output(path)
     if format is None:
         for name, row in FORMATS.items():
             if Path(path).name.lower().endswith(row.suffixes):

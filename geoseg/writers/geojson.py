@@ -8,6 +8,7 @@ from typing import Any
 
 from geoseg.errors import GeosegError
 from geoseg.storage.atomic import replacing
+from geoseg.storage.urls import as_typed, is_url, public
 
 
 def write_geojson(
@@ -41,10 +42,24 @@ def read_geojson(path: str | os.PathLike[str]) -> dict[str, Any]:
     >>> geoseg.gulf_stream(today, previous=read_geojson("yesterday.geojson"))  # doctest: +SKIP
     """
     try:
-        collection = json.loads(Path(path).expanduser().read_bytes())
+        collection = json.loads(_content(as_typed(path)))
+    except GeosegError:
+        raise
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
-        raise GeosegError(f"cannot read {path}: {reason}. Give a file written by `geoseg walls`.") from None
+        raise GeosegError(
+            f"cannot read {public(as_typed(path))}: {reason}. Give a file written by `geoseg walls`."
+        ) from None
     if not (isinstance(collection, dict) and isinstance(collection.get("features"), list)):
-        raise GeosegError(f"{path} is not a FeatureCollection. Give a file written by `geoseg walls`.")
+        raise GeosegError(
+            f"{public(as_typed(path))} is not a FeatureCollection. Give a file written by `geoseg walls`."
+        )
     return collection
+
+
+def _content(place: str) -> bytes:
+    if not is_url(place):
+        return Path(place).expanduser().read_bytes()
+    from geoseg.storage import ranges
+
+    return ranges.read(place).content

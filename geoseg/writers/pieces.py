@@ -8,7 +8,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -22,6 +22,9 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.parallel import threads
+from geoseg.storage import buckets, places
+from geoseg.storage.transfers import together
+from geoseg.storage.urls import below
 
 CHUNK = 512
 
@@ -57,6 +60,11 @@ def unshared(folder: Path) -> GeosegError:
     return GeosegError(f"a worker cannot see {folder}. Write to a folder that all share.")
 
 
+def on_cluster(scheduler: Any) -> bool:
+    """Whether a scheduler, or else dask's current one, is that of a dask.distributed cluster."""
+    return hasattr(getattr(dask.base.get_scheduler(scheduler=scheduler), "__self__", None), "gather")
+
+
 def is_chunked(variable: xr.Variable) -> bool:
     """Whether a variable is saved in pieces. The others are small, and are held in memory."""
     return variable.ndim >= 2 and variable.dtype.kind in "fiu"
@@ -64,12 +72,16 @@ def is_chunked(variable: xr.Variable) -> bool:
 
 @dataclass(frozen=True)
 class Pieces:
-    """How an output is computed, and a scratch folder for its compressed chunks: ``variable/0.1.2``."""
+    """How an output is computed, and a scratch folder for its compressed chunks: ``variable/0.1.2``.
+
+    Workers that cannot see that folder send their chunks through `relay`, a folder in a bucket.
+    """
 
     folder: Path
     compact: bool = False
     progress: bool = False
     scheduler: Any = None
+    relay: str | None = None
 
     def compute(self, variables: Mapping[str, xr.Variable], codec: Codec) -> dict[str, xr.Variable]:
         """Save the chunks of the large variables, and return all, with the small ones loaded."""
@@ -82,6 +94,7 @@ class Pieces:
                 bits = _mantissa_bits(name, variable) if self.compact else None
                 sink = _Sink(self.folder / name, chunk_shape(variable.shape), codec, bits)
                 if variable.chunks:
+                    sink = replace(sink, relay=self.relay and below(self.relay, name))
                     groups.setdefault((variable.dims, variable.shape), []).append((sink, variable))
                 else:
                     starts = product(*map(range, variable.shape[:-2]), range(0, variable.shape[-2], CHUNK))
@@ -91,9 +104,16 @@ class Pieces:
             arrays = [variables[name].data for name in small] + [_saving(group) for group in groups.values()]
             for name, values in zip(small, self.run(arrays), strict=False):
                 variables[name] = variables[name].copy(data=np.asarray(values))
+        if self.relay and groups:
+            together(self._collect, places.sizes(self.relay))
         with threads() as each:
             list(each(lambda band: _save_band(*band), bands))
         return {name: v if is_chunked(v) else v.compute() for name, v in variables.items()}
+
+    def _collect(self, name: str) -> None:
+        url = below(str(self.relay), name)
+        (self.folder / name).write_bytes(buckets.read(url).content)
+        buckets.delete(url)
 
     def take(self, name: str, shape: Index) -> Iterator[tuple[Index, bytes]]:
         """Yield each chunk's first pixel and bytes, freeing its space on the disk."""
@@ -115,10 +135,7 @@ class Pieces:
         """Compute dask collections together, with the progress bar if it was asked for."""
         from dask.diagnostics import ProgressBar
 
-        client = getattr(
-            dask.base.get_scheduler(scheduler=self.scheduler, collections=arrays), "__self__", None
-        )
-        if self.progress and hasattr(client, "gather"):
+        if self.progress and on_cluster(self.scheduler):
             from distributed import progress
 
             arrays = list(dask.persist(*arrays, scheduler=self.scheduler))
@@ -135,6 +152,7 @@ class _Sink:
     chunk: Index
     codec: Codec
     bits: int | None
+    relay: str | None = None
 
     def save(self, block: NDArray[Any], corner: Index) -> None:
         for start in product(
@@ -146,6 +164,9 @@ class _Sink:
             if self.bits is not None:
                 chunk = _rounded(chunk, self.bits)
             origin = tuple(map(sum, zip(corner, start, strict=True)))
+            if self.relay:
+                buckets.put(below(self.relay, _key(origin, self.chunk)), bytes(self.codec(chunk)))
+                continue
             try:
                 (self.folder / _key(origin, self.chunk)).write_bytes(self.codec(chunk))
             except FileNotFoundError:

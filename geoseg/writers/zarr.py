@@ -22,8 +22,11 @@ class _SharedFolder(zarr.storage.LocalStore):  # type: ignore[name-defined]
         await super().set(key, value)
 
 
-def save(dataset: xr.Dataset, path: Path, pieces: Pieces, version: int = 2) -> None:
-    """Write a Dataset that already follows the conventions."""
+def save(dataset: xr.Dataset, path: Path | str, pieces: Pieces, version: int = 2) -> None:
+    """Write a Dataset that already follows the conventions, to a path or into a bucket."""
+    from geoseg.storage.zarr_store import RemoteStore
+
+    store = RemoteStore(path, read_only=False) if isinstance(path, str) else _SharedFolder(path)
     if version == 2:
         codec = require("numcodecs", "zarr").Blosc("zstd", clevel=1)
     else:
@@ -41,7 +44,7 @@ def save(dataset: xr.Dataset, path: Path, pieces: Pieces, version: int = 2) -> N
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         waiting = xr.Dataset(variables, attrs=dataset.attrs).to_zarr(
-            _SharedFolder(path), compute=False, zarr_format=version, consolidated=True, encoding=encoding
+            store, compute=False, zarr_format=version, consolidated=True, encoding=encoding
         )
     if any(variable.chunks for variable in variables.values()):
         pieces.run([waiting])

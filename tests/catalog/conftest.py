@@ -6,26 +6,10 @@ import pytest
 import xarray as xr
 import yaml
 
-from geoseg.storage import http
-
 
 @pytest.fixture(autouse=True)
-def offline(tmp_path, monkeypatch):
-    """A home of its own, with no logins and no waiting. Returns the waits that were asked for."""
-    for name in (
-        "EARTHDATA_TOKEN",
-        "EARTHDATA_USERNAME",
-        "EARTHDATA_PASSWORD",
-        "GEOSEG_CATALOGS",
-        "GEOSEG_ARCHIVE",
-    ):
-        monkeypatch.delenv(name, raising=False)
-    for name in ("GEOSEG_CACHE", "XDG_CONFIG_HOME", "NETRC"):
-        monkeypatch.setenv(name, str(tmp_path / name.lower()))
-    monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(http, "_sessions", threading.local())
-    monkeypatch.setattr(http, "sleep", (waits := []).append)
-    return waits
+def _always(offline):
+    """No test here can reach another machine."""
 
 
 @pytest.fixture
@@ -84,6 +68,7 @@ def mirrored(tmp_path):
     def write(name, server):
         entry = load_entry(name)
         content = entry.model_dump(exclude_none=True)
+        content.pop("mirrors", None)
         service = content[entry.kind]
         key = "url" if "url" in service else "server"
         service[key] = "/".join([server.url, *service[key].split("/")[3:]])

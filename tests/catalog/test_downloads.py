@@ -1,10 +1,12 @@
 import base64
 import logging
 import threading
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import requests
 
 from geoseg import GeosegError, open_scene
 from geoseg.readers.formats import local_copy
@@ -16,9 +18,8 @@ def basic(login):
 
 
 def cached(tmp_path):
-    return [
-        path.name for path in tmp_path.glob("geoseg_cache/*/*/*") if path.name not in (".lock", ".record")
-    ]
+    files = (path for path in tmp_path.glob("geoseg_cache/**/*") if path.is_file())
+    return [path.name for path in files if path.name not in (".lock", ".record")]
 
 
 def test_passing_faults_are_retried_with_growing_waits(serve, day, offline):
@@ -86,7 +87,7 @@ def test_url_whose_content_changes_is_never_stale(serve, day):
 
 def test_name_from_a_server_cannot_leave_the_cache(serve, day, tmp_path):
     path = local_copy(serve(lambda _: (200, day("2024-05-01"))).url + "/..%2F..%2F..%2Fa.nc")
-    assert path.resolve().parents[2] == tmp_path / "geoseg_cache"
+    assert path.resolve().parents[3] == tmp_path / "geoseg_cache"
 
 
 @pytest.mark.parametrize("status", [200, 403, 500])
@@ -140,7 +141,36 @@ def test_earthdata_password_goes_only_to_the_login_host(serve, day, tmp_path, mo
 def test_token_is_not_passed_on_to_the_storage_that_nasa_redirects_to(serve, day, monkeypatch):
     storage = serve(lambda _: (200, day("2024-05-01")))
     archive = serve(lambda _: (303, "", {"Location": storage.url + "/signed.nc"}), "localhost")
-    monkeypatch.setattr(http, "EARTHDATA_DOMAIN", "localhost")
+    monkeypatch.setattr(http, "EARTHDATA_DOMAINS", ("localhost",))
     monkeypatch.setenv("EARTHDATA_TOKEN", "abc\n")
     local_copy(archive.url + "/a.nc")
     assert [server.seen[0].headers["Authorization"] for server in (archive, storage)] == ["Bearer abc", None]
+
+
+@pytest.mark.parametrize(
+    ("host", "sent"),
+    [
+        ("obdaac-tea.earthdatacloud.nasa.gov", True),
+        ("archive.podaac.earthdata.nasa.gov", True),
+        ("nasa.gov.example.org", False),
+    ],
+)
+def test_the_token_is_prepared_for_all_of_nasas_archives_and_no_other_host(monkeypatch, host, sent):
+    monkeypatch.setenv("EARTHDATA_TOKEN", "abc")
+    request = http._Session().authorise(requests.Request("GET", f"https://{host}/a.nc").prepare())
+    assert ("Authorization" in request.headers) == sent
+
+
+def test_a_host_that_sends_no_ranges_is_asked_one_thing_at_a_time_until_it_refuses(serve, day):
+    busy, overlaps = threading.Lock(), []
+
+    def answer(request):
+        overlaps.append(not busy.acquire(blocking=False))
+        time.sleep(0.02)
+        busy.release()
+        return (200, day(f"2024-05-0{request.path[1]}")) if len(server.seen) < 4 else (403, "Enough.")
+
+    server = serve(answer)
+    with pytest.raises(GeosegError, match="HTTP 403, Enough"):
+        open_scene([f"{server.url}/{number}.nc" for number in range(1, 9)])
+    assert overlaps == [False] * 4

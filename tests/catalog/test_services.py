@@ -1,16 +1,24 @@
 """The shipped entries, against local servers that answer as the services' documentation says."""
 
+import gzip
 import json
 import re
+import sys
+import warnings
+from types import SimpleNamespace
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 import pytest
+import requests
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from geoseg import GeosegError, open_catalog
+from geoseg import GeosegError, open_catalog, open_scene
 from geoseg.catalog import earthdata, find_files
+from geoseg.errors import GeosegWarning
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* of the period")
 
 
 def folders(files):
@@ -190,3 +198,214 @@ def test_nasa_search_is_paged_and_a_partial_answer_is_not_trusted(serve, mirrore
     assert query["short_name"] == ["MUR-JPL-L4-GLOB-v4.1"]
     assert query["temporal"] == ["2024-05-01T00:00:00Z,2024-05-31T23:59:59Z"]
     assert [float(side) for side in query["bounding_box"][0].split(",")] == [170, -40, -130, -35]
+
+
+def data_requests(server):
+    return [unquote(request.path) for request in server.seen if ".nc" in request.path]
+
+
+def test_erddap_is_asked_for_each_side_of_the_date_line_in_gzip(serve, mirrored):
+    def zipped(request):
+        status, content, *_ = griddap("analysed_sst")(request)
+        assert "gzip" in request.headers["Accept-Encoding"]
+        content = content.encode() if isinstance(content, str) else content
+        return status, gzip.compress(content), {"Content-Encoding": "gzip"}
+
+    server = serve(zipped)
+    assert (
+        open_catalog(mirrored("mur", server), bbox=(175, -45, -175, -40), time="2024-05-01")
+        .sst.notnull()
+        .all()
+    )
+    assert [path.rpartition("[")[2] for path in data_requests(server)] == ["355:1:359]", "0:1:4]"]
+
+
+def test_a_recent_erddap_scene_is_trusted_for_hours_and_a_new_copy_breaks_no_open_scene(
+    serve, mirrored, monkeypatch
+):
+    def stamped(request):  # each file says when it was made
+        status, content, *headers = griddap("analysed_sst")(request)
+        return (
+            status,
+            content if isinstance(content, str) else content + bytes(4 * len(server.seen)),
+            *headers,
+        )
+
+    server, start = serve(stamped), np.datetime64("2024-05-01T18", "s").astype(float)
+    scenes, fetched = [], []
+    for hours in (0, 1, 7, 24 * 20, 24 * 25, 24 * 31, 24 * 400):
+        monkeypatch.setattr("time.time", lambda hours=hours: start + 3600 * hours)
+        scenes.append(open_catalog(mirrored("mur", server), bbox=(0, -45, 5, -40), time="2024-05-01"))
+        fetched.append(len(data_requests(server)))
+    assert fetched == [1, 1, 2, 3, 3, 4, 4]
+    assert_array_equal(scenes[0].sst, scenes[-1].sst)
+
+
+def test_erddaps_ban_is_quoted_and_ends_the_asking(serve, mirrored):
+    ban = "Your IP address is on this ERDDAP's request blacklist. Email admin@example.org to get off it."
+    server = serve(griddap("analysed_sst", (403, ban)))
+    with pytest.raises(GeosegError, match=re.escape(ban)):
+        open_catalog(mirrored("mur", server), time="2024-05")
+    assert len(data_requests(server)) == 1
+
+
+@pytest.mark.parametrize(
+    "fault", [(404, "Not Found: Currently unknown datasetID=x"), (503, "Wait a minute.")]
+)
+def test_erddaps_passing_faults_are_given_a_minute(serve, mirrored, offline, fault):
+    server = serve(lambda request: griddap("analysed_sst", None if offline else fault)(request))
+    assert open_catalog(mirrored("mur", server), time="2024-05-01").sst.notnull().all()
+    assert offline == [60]
+
+
+def test_a_period_that_runs_off_the_record_is_mentioned(serve, mirrored):
+    entry = mirrored("mur", serve(griddap("analysed_sst")))
+    with pytest.warns(GeosegWarning, match="only 2024-05-01 to 2024-05-04 of the period"):
+        find_files(entry, time="2024-05-01/2024-05-08")
+    with warnings.catch_warnings(action="error"):
+        find_files(entry, time="2024-05-01/2024-05-04")
+
+
+def test_a_mirror_stands_in_at_once_and_check_tries_each_server_once(serve, tmp_path, cli, offline):
+    down, up = serve(lambda _: (503, "busy")), serve(griddap("sst"))
+    (entry := tmp_path / "sea.yaml").write_text(
+        f"version: 1\ntitle: Sea\nerddap: {{server: {down.url}/erddap, dataset: one, variables: [sst]}}\n"
+        f"mirrors:\n  - {{server: {up.url}/erddap, dataset: two}}\n"
+    )
+    status, told, _ = cli("catalog", "check", entry)
+    assert (status, len(down.seen), len(up.seen)) == (0, 1, 1)
+    assert re.fullmatch(r"failed: .* one: .*HTTP 503.*\nok: .* two: has sst\n", told)
+    assert open_catalog(entry, time="2024-05-01").attrs["source"] == "one_20240501T120000.nc"
+    assert offline == []
+    entry.write_text(entry.read_text().replace("[sst]", "[other]"))
+    assert cli("catalog", "check", entry)[0] == 1
+    entry.write_text(entry.read_text().replace("dataset: two", "datset: two"))
+    assert re.search(r"line \d.*Did you mean 'dataset'", cli("catalog", "check", entry)[2])
+
+
+def test_an_analysis_that_covers_two_days_belongs_to_the_one_in_its_name(serve, mirrored, cli):
+    def record(day):
+        coverage = {
+            "BeginningDateTime": f"2024-05-0{day - 1}T21:00:00Z",
+            "EndingDateTime": f"2024-05-0{day}T21:00:00Z",
+        }
+        link = {"URL": f"{server.url}/2024050{day}090000-JPL-L4_GHRSST-SSTfnd-MUR.nc", "Type": "GET DATA"}
+        return {
+            "meta": {"revision-id": 1},
+            "umm": {"TemporalExtent": {"RangeDateTime": coverage}, "RelatedUrls": [link]},
+        }
+
+    server = serve(lambda _: (200, json.dumps({"items": [record(4), record(5)]})))
+    (item,) = find_files(mirrored("mur-podaac", server), time="2024-05-04")
+    assert item.time == np.datetime64("2024-05-04T09")
+    assert cli("catalog", "check", mirrored("viirs-n21", server))[0] == 0
+    assert "N21-VIIRS-L2P-ACSPO-v2.80" in server.seen[-1].path
+    assert "page_size=1" in server.seen[-1].path
+
+
+def test_a_listing_whose_cells_have_lines_of_their_own_keeps_its_stamps(serve, mirrored):
+    row = '<tr>\n<td><a href="oisst-avhrr-v02r01.2024050{0}.nc">x</a></td>\n'
+    row += "<td>2024-06-0{0} 09:00</td>\n<td>2M</td>\n</tr>\n"
+    server = serve(lambda _: (200, f"<table>{row.format(1)}{row.format(2)}</table>Made at 12:34"))
+    items = find_files(mirrored("oisst", server), time="2024-05-01/2024-05-02")
+    assert [item.stamp for item in items] == ["2024-06-01 09:00 2M", "2024-06-02 09:00 2M"]
+
+
+def test_goes_is_found_in_its_buckets_hourly_folders_without_credentials(s3, day, monkeypatch, cli):
+    requests.put(f"{s3.url}/noaa-goes19")
+    for doy, hour in ((121, 23), (122, 0), (122, 12), (123, 0)):
+        at = f"2025{doy}{hour:02}"
+        name = f"OR_ABI-L2-SSTF-M6_G19_s{at}00209_e{at}59517_c{at}59599.nc"
+        url = f"{s3.url}/noaa-goes19/ABI-L2-SSTF/2025/{doy}/{hour:02}/{name}"
+        requests.put(url, day("2025-05-02", hour), headers={"x-amz-acl": "public-read"})
+    s3.reset()
+    items = find_files("goes-east", time="2025-05-02")
+    assert [str(item.time)[:16] for item in items] == ["2025-05-02T00:00", "2025-05-02T12:00"]
+    assert open_scene(items[1].source()).sst.mean() == 14
+    assert not any("Authorization" in request.headers for request in s3.seen)
+
+
+def test_copernicus_is_opened_once_and_cut_by_day(monkeypatch, cli):
+    axes = {"time": np.arange("2024-05-01", "2024-05-05", dtype="M8[D]").astype("M8[ns]")}
+    data = xr.Dataset(coords=axes | {"latitude": np.arange(-40.0, -30), "longitude": np.arange(175.0, 185)})
+    kelvin = 290.0 + data.time.dt.day + 0 * data.latitude + 0 * data.longitude
+    data["analysed_sst"] = kelvin.assign_attrs(
+        units="kelvin", valid_min=np.int16(-300), valid_max=np.int16(4500)
+    )
+    data["analysed_sst"].encoding = {
+        "dtype": "i2",
+        "scale_factor": 0.01,
+        "add_offset": 273.15,
+        "_FillValue": -32768,
+    }
+    calls = []
+    toolbox = SimpleNamespace(open_dataset=lambda **options: calls.append(options) or data.chunk(time=1))
+    monkeypatch.setitem(sys.modules, "copernicusmarine", toolbox)
+    scene = open_catalog("ostia-nrt", bbox=(175, -40, -176, -31), time="2024-05-02/2024-05-03")
+    assert_allclose(scene.sst.mean(["latitude", "longitude"]), [292, 293], atol=1e-3)
+    sides = {
+        "minimum_longitude": 175,
+        "minimum_latitude": -40,
+        "maximum_longitude": 184,
+        "maximum_latitude": -31,
+    }
+    assert calls == [{"dataset_id": "METOFFICE-GLO-SST-L4-NRT-OBS-SST-V2", **sides}]
+
+    def refuse(**_):
+        raise type("InvalidUsernameOrPassword", (Exception,), {})("hunter2")
+
+    toolbox.open_dataset = refuse
+    status, told, _ = cli("catalog", "check", "ostia")
+    assert (status, "copernicusmarine login" in told, "hunter2" in told) == (1, True, False)
+
+
+def test_ndbc_gives_possible_readings_in_the_box_and_an_empty_month_is_no_fault(serve, mirrored, cli):
+    rows = ["2024-05-02T00:50:00Z,30.5,-79,24.5,00922", "2024-05-01T00:50:00Z,30,-78,23.5,41002"]
+    rows += ["2024-05-03T00:00:00Z,30,-78,NaN,41002", "2024-05-04T00:00:00Z,30,-78,50,41002", rows[0]]
+
+    def answer(request):
+        if "/info/" in request.path:
+            return 200, json.dumps(
+                {"table": {"rows": [["variable", name, "", "", ""] for name in ("wtmp", "station")]}}
+            )
+        assert "?time,latitude,longitude,wtmp,station&" in request.path
+        assert "&longitude%3E=-80" in request.path
+        if "2024-06" in request.path:
+            return (
+                404,
+                'Error {\n code=404;\n message="Not Found: Your query produced no matching results.";\n}',
+            )
+        return 200, "\n".join(
+            ["time,latitude,longitude,wtmp,station", "UTC,degrees_north,degrees_east,degree_C,", *rows]
+        )
+
+    entry = mirrored("ndbc", serve(answer))
+    table = open_catalog(entry, bbox=(280, 25, 290, 35), time="2024-05/2024-06")
+    assert table.to_dict("list") == {
+        "time": [np.datetime64("2024-05-01T00:50"), np.datetime64("2024-05-02T00:50")],
+        "lat": [30, 30.5],
+        "lon": [-78, -79],
+        "temp": [23.5, 24.5],
+        "platform": ["41002", "00922"],
+    }
+    assert cli("catalog", "fetch", entry, "--bbox", "280,25,290,35", "--time", "2024-05")[1].endswith(
+        "2024-05.csv\n"
+    )
+
+
+@pytest.mark.parametrize("text", ["S8", str])
+def test_iquam_gives_the_best_readings_of_the_newest_version(serve, mirrored, tmp_path, text):
+    seconds = (np.datetime64("2024-05-02") - np.datetime64("1981-01-01")) / np.timedelta64(1, "s")
+    columns = {
+        "lat": [30.0, 30, 60, 31],
+        "lon": [-70.0] * 4,
+        "sst": [293.15, 294, 280, np.nan],
+        "time": [seconds] * 4,
+    }
+    columns |= {"quality_level": [5, 4, 5, 5], "platform_id": np.array(["A1 ", "B", "C", "D"], text)}
+    xr.Dataset({name: ("n", values) for name, values in columns.items()}).to_netcdf(tmp_path / "month.nc")
+    name = "/pub/socd/sst/iquam/v2.10/202405-STAR-L2i_GHRSST-SST-iQuam-V2.10-v01.0-fv0{}.0.nc"
+    contents = {name.format(2): (tmp_path / "month.nc").read_bytes(), name.format(1): b"old"}
+    server = serve(folders({path: (content, "2024-06-01 10:00") for path, content in contents.items()}))
+    table = open_catalog(mirrored("iquam", server), bbox=(-80, 25, -60, 35), time="2024-05-02")
+    assert table.values.tolist() == [[np.datetime64("2024-05-02"), 30, -70, 20, "A1"]]

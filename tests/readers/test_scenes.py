@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from geoseg import open_scene
 from geoseg.readers.netcdf import NetCDF
-from geoseg.storage import compression
+from geoseg.storage import cache
 from geoseg.times import period, time_in_name
 
 MAP = ("lat", "lon")
@@ -104,7 +104,7 @@ def test_scene_is_pickled_and_read_by_a_cluster(days):
 
 
 def test_expanded_copies_are_bounded_and_come_back_when_needed(days, tmp_path, monkeypatch):
-    monkeypatch.setattr(compression, "CACHED_BYTES", 0)
+    monkeypatch.setattr(cache, "CACHED_BYTES", 0)
     for path in days:
         path.with_suffix(".nc.gz").write_bytes(gzip.compress(path.read_bytes()))
     scene = open_scene(str(tmp_path / "*.gz"))

@@ -1,0 +1,135 @@
+"""Datasets behind OPeNDAP, in the version of the protocol that every such server speaks (DAP2)."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, unquote
+from uuid import uuid4
+
+import numpy as np
+import requests
+import xarray as xr
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError
+from geoseg.extras import require
+from geoseg.readers.containers import Container, Request
+from geoseg.readers.netcdf import Described, netcdf_header
+from geoseg.storage import http
+from geoseg.storage.transfers import Absent, TryAgain, together
+from geoseg.storage.urls import public
+
+_SCHEME = re.compile(r"dap[24]?://", re.IGNORECASE)
+_USUAL = re.compile(r"/(dodsC|opendap|hyrax)[/.]|/griddap/[^/.]+$")
+_OF_THE_VALUES = ("_FillValue", "missing_value", "valid_min", "valid_max", "valid_range", "flag_values")
+
+
+def looks_like_opendap(url: str) -> bool:
+    """Whether an address has the form of an OPeNDAP dataset's, as THREDDS, Hyrax and ERDDAP write them."""
+    return bool(_SCHEME.match(url) or ("?" not in url and _USUAL.search(public(url))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opendap(Container):
+    """The server cuts each box. pydap reads its answers, and the requests are geoseg's own."""
+
+    url: str = field(repr=False)
+    variables: dict[str, Described] = field(repr=False, compare=False)
+    attrs: dict = field(repr=False, compare=False)
+    queries: dict[str, str] = field(repr=False, compare=False)
+
+    @classmethod
+    def at(cls, url: str) -> "Opendap":
+        """Ask a server what a dataset holds. `Absent` means that there is none at the address."""
+        url = _SCHEME.sub("https://", url)
+        structure = _text(url + ".dds")
+        if not structure.lstrip().lower().startswith("dataset"):
+            raise Absent(f"{public(url)} is not an OPeNDAP dataset. Check the address.")
+        require("pydap", "opendap")
+        from pydap.model import BaseType, GridType
+        from pydap.parsers.das import add_attributes, parse_das
+        from pydap.parsers.dds import dds_to_dataset
+
+        try:
+            dataset = add_attributes(dds_to_dataset(structure), parse_das(_text(url + ".das")))
+        except GeosegError:
+            raise
+        except Exception as error:
+            raise GeosegError(
+                f"cannot read the description of {public(url)} ({type(error).__name__}). Download the file."
+            ) from None
+        variables, queries = {}, {}
+        for item in dataset.children():
+            if isinstance(item, GridType | BaseType):
+                parts = [item.array, *item.maps.values()] if isinstance(item, GridType) else [item]
+                for part in parts:
+                    name = unquote(part.name)
+                    if part.dtype.kind in "iuf" and (part is parts[0] or name not in variables):
+                        attrs = part.attributes | (item.attributes if part is parts[0] else {})
+                        variables[name], queries[name] = _described(part, attrs), part.id
+        attrs = {}
+        for key, value in dataset.attributes.items():
+            attrs |= {key: value} if not isinstance(value, dict) else value if "GLOBAL" in key.upper() else {}
+        # Nothing tells whether such a dataset has changed.
+        return cls(
+            public(url),
+            public(url),
+            (uuid4().hex,),
+            url=url,
+            variables=variables,
+            attrs=attrs,
+            queries=queries,
+        )
+
+    def header(self) -> xr.Dataset:
+        return netcdf_header(self, self.variables, self.attrs)
+
+    def read(self, requests: Sequence[Request]) -> list[NDArray]:
+        with self.explained():
+            return together(lambda request: self._box(str(request[0]), request[1]), requests)
+
+    def _box(self, name: str, box: tuple[slice, ...]) -> NDArray:
+        variable = self.variables[name]
+        spans = [range(*cut.indices(size)) for cut, size in zip(box, variable.shape, strict=True)]
+        shape = tuple(map(len, spans))
+        if not all(spans):
+            return np.empty(shape, variable.dtype)
+        query = self.queries[name] + "".join(f"[{span[0]}:1:{span[-1]}]" for span in spans)
+        url = f"{self.url}.dods?{quote(query, safe=':%')}"
+        return http.get(url, lambda reply: _unpacked(reply, shape), part=True).astype(variable.dtype)
+
+
+def _text(url: str) -> str:
+    return http.read(url).content.decode(errors="replace")
+
+
+def _described(array: Any, attrs: dict) -> Described:
+    """DAP2 has no signed byte, and pydap reads each attribute as a plain number."""
+    dtype, attrs = array.dtype.newbyteorder("="), {k: v for k, v in attrs.items() if not isinstance(v, dict)}
+    limits = [value for key in _OF_THE_VALUES for value in np.ravel(attrs.get(key, ())).tolist()]
+    signed = str(attrs.get("_Unsigned")).lower() == "false" or any(str(limit)[0] == "-" for limit in limits)
+    if dtype == np.uint8 and signed:
+        dtype = np.dtype(np.int8)
+    chunk = np.ravel(attrs.pop("_ChunkSizes", ())).tolist()
+    for key, value in attrs.items():
+        if np.asarray(value).dtype.kind in "iuf":
+            attrs[key] = (np.asarray(value).astype(dtype) if key in _OF_THE_VALUES else np.asarray(value))[()]
+    dims = tuple(unquote(dim).rpartition("/")[2] for dim in array.dims)
+    dims = dims or tuple(f"{array.name}_{axis}" for axis in range(len(array.shape)))
+    return Described(dims, array.shape, dtype, attrs, tuple(chunk) if len(chunk) == len(dims) else ())
+
+
+def _unpacked(reply: requests.Response, shape: tuple[int, ...]) -> NDArray:
+    from pydap.handlers.dap import unpack_dap2_data
+    from pydap.parsers.dds import dds_to_dataset
+
+    structure, _, data = http.body(reply, 2**32).partition(b"\nData:\n")
+    try:
+        values = unpack_dap2_data(io.BytesIO(data), dds_to_dataset(structure.decode(errors="replace")))
+        while isinstance(values, list | tuple):
+            values = values[0]
+        return np.asarray(values).reshape(shape)
+    except Exception:  # a server that fails half-way has already said that all is well
+        raise TryAgain("the reply was cut short, or was not the box that was asked for") from None
