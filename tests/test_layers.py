@@ -57,6 +57,13 @@ def test_the_files_that_the_page_names_exist():
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
+def test_the_names_that_the_page_gives_are_defined_where_it_says():
+    places = re.findall(r"`(\w+)`\s+in\s+`(geoseg/[\w/]+\.py)`", PAGE)
+    assert places
+    for name, path in places:
+        assert re.search(rf"(?m)^(def |class )?{name}\b", (ROOT / path).read_text("utf-8")), (name, path)
+
+
 def test_no_modules_import_each_other_even_inside_functions():
     paths = {module_name(path): path for path in ROOT.glob("geoseg/**/*.py")}
     needs = {name: set() for name in paths}

@@ -64,8 +64,8 @@ def segment(
         Path | None, typer.Option(metavar="FILE", help="Put the input on this file's grid.")
     ] = None,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="multiscale, quadtree or exact.")
-    ] = "multiscale",
+        str | None, typer.Option(metavar="NAME", help="multiscale (the default), quadtree or exact.")
+    ] = None,
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help="Published parameters, for quadtree and exact.")
     ] = None,

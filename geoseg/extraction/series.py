@@ -16,16 +16,16 @@ from scipy import sparse
 from scipy.special import ndtr
 
 from geoseg.errors import GeosegError, GeosegWarning
-from geoseg.extraction.footprints import (
+from geoseg.extraction.places import Place, places_of
+from geoseg.extraction.sampling import (
     NOWHERE,
-    Footprint,
+    Sample,
     along,
     area_km2,
     gathered,
     nearest_pixels,
-    region_footprint,
+    region_sample,
 )
-from geoseg.extraction.places import Place, places_of
 from geoseg.extraction.thresholds import Threshold
 from geoseg.grid import Grid
 from geoseg.observations.extents import grid_extent
@@ -92,12 +92,12 @@ def extract(
         )
     threshold = None if above is None else Threshold(above, result.estimate)
     line = places[0].is_line
-    coords, footprints = _transect(grid, places[0], spacing_km) if line else _sites(result, grid, places)
-    covered = np.array([footprint.weights.sum() for footprint in footprints])
+    coords, samples = _transect(grid, places[0], spacing_km) if line else _sites(result, grid, places)
+    covered = np.array([sample.weights.sum() for sample in samples])
     if not covered.any():
         box = ",".join(f"{side:.5g}" for side in grid_extent(grid).box)
         raise GeosegError(f"{places[0].name} is off the map, which covers {box}. Give the longitude first.")
-    sums = _summed(result, grid, footprints, threshold, bool(regions or keep_draws))
+    sums = _summed(result, grid, samples, threshold, bool(regions or keep_draws))
     _report(places, sums.sea.max([dim for dim in sums.sea.dims if dim != "place"]).values > 0, covered)
 
     weight = sums.weight.where(sums.weight > 0)
@@ -143,19 +143,19 @@ def _checked(result: Any) -> tuple[xr.Dataset, Grid]:
     return result, grid
 
 
-def _pixels(rows: NDArray, cols: NDArray, inside: NDArray) -> list[Footprint]:
+def _pixels(rows: NDArray, cols: NDArray, inside: NDArray) -> list[Sample]:
     pixels = zip(rows.reshape(-1, 1), cols.reshape(-1, 1), inside, strict=True)
-    return [Footprint(y, x, np.ones(1)) if found else NOWHERE for y, x, found in pixels]
+    return [Sample(y, x, np.ones(1)) if found else NOWHERE for y, x, found in pixels]
 
 
-def _transect(grid: Grid, place: Place, spacing_km: float | None) -> tuple[dict, list[Footprint]]:
-    """The coordinates and the footprints of the samples of a line."""
+def _transect(grid: Grid, place: Place, spacing_km: float | None) -> tuple[dict, list[Sample]]:
+    """The coordinates and the samples of the steps along a line."""
     lon, lat, distance = along(place.geometry, grid.pixel_km if spacing_km is None else spacing_km)
     coords = {"distance": distance, "place": place.name, "lon": ("distance", lon), "lat": ("distance", lat)}
     return coords, _pixels(*nearest_pixels(grid, lon, lat, reach=0))
 
 
-def _sites(result: xr.Dataset, grid: Grid, places: list[Place]) -> tuple[dict, list[Footprint]]:
+def _sites(result: xr.Dataset, grid: Grid, places: list[Place]) -> tuple[dict, list[Sample]]:
     """The same for points and regions. Moorings lie close inshore, so a point on land takes a neighbour."""
     lon, lat = shapely.get_coordinates(shapely.centroid([place.geometry for place in places])).T
     rows, cols, inside = nearest_pixels(grid, lon, lat, reach=1)
@@ -167,12 +167,12 @@ def _sites(result: xr.Dataset, grid: Grid, places: list[Place]) -> tuple[dict, l
         land[np.concatenate(blocks)] = np.concatenate(flags) == Status.LAND
         best = land.reshape(-1, rows.shape[1]).argmin(1)
         rows[points, 0], cols[points, 0] = rows[points, best], cols[points, best]
-    footprints = [
-        region_footprint(grid, place.geometry) if place.is_region else pixel
+    samples = [
+        region_sample(grid, place.geometry) if place.is_region else pixel
         for place, pixel in zip(places, _pixels(rows[:, 0], cols[:, 0], inside), strict=True)
     ]
     names = np.array([place.name for place in places], object)
-    return {"place": names, "lon": ("place", lon), "lat": ("place", lat)}, footprints
+    return {"place": names, "lon": ("place", lon), "lat": ("place", lat)}, samples
 
 
 def _report(places: list[Place], at_sea: NDArray[np.bool_], covered: NDArray) -> None:
@@ -201,11 +201,11 @@ def _blocks(result: xr.Dataset, grid: Grid, rows: NDArray, cols: NDArray) -> Ite
 
 
 def _summed(
-    result: xr.Dataset, grid: Grid, footprints: list[Footprint], threshold: Threshold | None, draws: bool
+    result: xr.Dataset, grid: Grid, samples: list[Sample], threshold: Threshold | None, draws: bool
 ) -> xr.Dataset:
-    """Weighted sums over each footprint, along ``place``. A block that holds no place is never computed."""
-    rows, cols, weights = map(np.concatenate, zip(*footprints, strict=True))
-    owners = np.repeat(np.arange(len(footprints)), [footprint.rows.size for footprint in footprints])
+    """Weighted sums over each sample, along ``place``. A block that holds no place is never computed."""
+    rows, cols, weights = map(np.concatenate, zip(*samples, strict=True))
+    owners = np.repeat(np.arange(len(samples)), [sample.rows.size for sample in samples])
     parts: dict[tuple[str, ...], list[xr.Variable]] = defaultdict(list)
     present = []
     for members in _blocks(result, grid, rows, cols):
@@ -240,7 +240,7 @@ def _summed(
         present.append(here)
     totals = xr.Dataset()
     for names, blocks in dask.compute(dict(parts))[0].items():
-        total = np.zeros((*blocks[0].shape[:-1], len(footprints)))
+        total = np.zeros((*blocks[0].shape[:-1], len(samples)))
         for here, block in zip(present, blocks, strict=True):
             total[..., here] += block.values
         for number, name in enumerate(names):

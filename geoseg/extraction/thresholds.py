@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
-from geoseg.extraction.footprints import gathered, nearest_pixels
+from geoseg.extraction.sampling import gathered, nearest_pixels
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import convert, is_temperature
 from geoseg.readers import open_scene

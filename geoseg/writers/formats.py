@@ -135,6 +135,6 @@ def output_format(path: str | os.PathLike[str], format: str | None = None) -> st
                 return name
         raise GeosegError(f"{path} has no known suffix. End it in .nc, .zarr or .tif, or give a format.")
     name = _ALIASES.get(format.lower(), format.lower())
-    if name not in FORMATS or name == "images":
-        raise GeosegError(f"{format!r} is not a format. Choose from netcdf, zarr, zarr3, geotiff and ghrsst.")
+    if name not in (named := [known for known in FORMATS if known != "images"]):
+        raise GeosegError(f"{format!r} is not a format. Choose from {', '.join(named)}.")
     return name

@@ -12,7 +12,7 @@ from scipy.stats import lognorm, norm
 
 import geoseg
 from geoseg import GeosegError, GeosegWarning
-from geoseg.extraction.footprints import area_km2, region_footprint
+from geoseg.extraction.sampling import area_km2, region_sample
 from geoseg.grid import Grid
 from geoseg.status import Status
 
@@ -59,7 +59,7 @@ def test_a_box_is_the_area_weighted_mean_of_its_sea_with_the_error_of_correlated
 def test_each_pixel_weighs_as_much_as_the_polygon_covers_of_it(corners, north_up):
     region = shapely.MultiPoint(corners).buffer(1.3, quad_segs=2) - shapely.box(3.2, 2.1, 5.7, 3.4)
     grid = Grid("lat", "lon", np.arange(0.5, 6)[:: -1 if north_up else 1], np.arange(0.5, 9), geographic=True)
-    rows, cols, km2 = region_footprint(grid, region)
+    rows, cols, km2 = region_sample(grid, region)
     found, (dy, dx) = np.zeros(grid.shape), grid.spacing_km()
     np.add.at(found, (rows, cols), km2)
     x, y = np.meshgrid(grid.xs, grid.ys)
@@ -84,7 +84,7 @@ def test_a_box_means_the_same_whichever_way_the_longitudes_run(make_result, box)
 def test_a_region_on_a_projected_map_has_its_true_area(crs, corner, box):
     x, y = (start + 2e4 * np.arange(200) for start in corner)
     grid = Grid.of(xr.Dataset(coords={"y": y, "x": x, "crs": ((), 0, pyproj.CRS(crs).to_cf())}))
-    rows, cols, km2 = region_footprint(grid, shapely.box(*box))
+    rows, cols, km2 = region_sample(grid, shapely.box(*box))
     sphere = 6371**2 * np.radians(box[2] - box[0]) * np.diff(np.sin(np.radians(box[1::2])))[0]
     assert [km2.sum(), area_km2(shapely.box(*box))] == pytest.approx([sphere] * 2, rel=0.012)
     assert grid.lonlat(rows, cols)[1].min() == pytest.approx(box[1], abs=0.2)

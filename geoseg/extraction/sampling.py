@@ -18,10 +18,10 @@ from geoseg.observations.blocks import from_calls, slices
 from geoseg.observations.extents import grid_extent
 from geoseg.projections import geod
 
-MOST_SAMPLES = 10**6
+MOST_STEPS = 10**6
 
 
-class Footprint(NamedTuple):
+class Sample(NamedTuple):
     """Pixels, and the area in km² of each that lies within a region; or one pixel, with a weight of one."""
 
     rows: NDArray[np.intp]
@@ -29,7 +29,7 @@ class Footprint(NamedTuple):
     weights: Floats
 
 
-NOWHERE = Footprint(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
+NOWHERE = Sample(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
 
 
 def gathered(variable: xr.Variable, grid: Grid, rows: NDArray, cols: NDArray) -> xr.Variable:
@@ -84,9 +84,9 @@ def along(line: shapely.LineString, spacing_km: float) -> tuple[Floats, Floats, 
     lon, lat = shapely.get_coordinates(line).T
     azimuths, _, metres = geod().inv(lon[:-1], lat[:-1], lon[1:], lat[1:])
     starts = np.r_[0, np.cumsum(metres)] / 1e3
-    if not 0 < spacing_km < np.inf or starts[-1] / spacing_km > MOST_SAMPLES:
+    if not 0 < spacing_km < np.inf or starts[-1] / spacing_km > MOST_STEPS:
         raise GeosegError(
-            f"spacing_km is {spacing_km!r}. Give a length that makes 1 to {MOST_SAMPLES:,} steps."
+            f"spacing_km is {spacing_km!r}. Give a length that makes 1 to {MOST_STEPS:,} steps."
         )
     distance = np.arange(int(starts[-1] / spacing_km + 1e-6) + 1) * float(spacing_km)
     leg = np.minimum(starts.searchsorted(distance, "right") - 1, len(metres) - 1)
@@ -94,7 +94,7 @@ def along(line: shapely.LineString, spacing_km: float) -> tuple[Floats, Floats, 
     return east, north, distance.astype(float)
 
 
-def region_footprint(grid: Grid, region: shapely.Geometry) -> Footprint:
+def region_sample(grid: Grid, region: shapely.Geometry) -> Sample:
     """The pixels that a region covers. Its sides are straight in longitude and latitude, as in GeoJSON."""
     west, south, east, north = grid_extent(grid).box
     if grid.mapping:  # that box holds only some of the grid's rim, and may stop short of a pole
@@ -112,7 +112,7 @@ def region_footprint(grid: Grid, region: shapely.Geometry) -> Footprint:
         return NOWHERE
     rows, cols, shares = map(np.concatenate, zip(*found, strict=True))
     dy, dx = (np.broadcast_to(km, grid.shape)[rows, cols] for km in grid.spacing_km())
-    return Footprint(rows, cols, shares * dy * dx)
+    return Sample(rows, cols, shares * dy * dx)
 
 
 def area_km2(region: shapely.Geometry) -> float:
