@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import Collection, LineCollection, PolyCollection
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -106,7 +106,10 @@ class Panels:
             panel.set_title(f"({chr(97 + k)}) {layer.title}", loc="left", y=1, fontsize=10, parse_math=False)
             _label_axes(panel, series)
             beside.tick_params(labelsize=8)
-            bar = Colorbar(beside, ScalarMappable(layer.norm, layer.colours))
+            beside.xaxis.set_visible(False)
+            # Ticks are most of the cost of a small picture.
+            ticks = None if isinstance(layer.norm, LogNorm) else MaxNLocator(6, steps=[1, 2, 5, 10])
+            bar = Colorbar(beside, ScalarMappable(layer.norm, layer.colours), ticks=ticks)
             bar.set_label(layer.units, fontsize=9, parse_math=False)
 
     def show(self, step: int) -> None:
