@@ -29,7 +29,7 @@ PANEL_INCHES = 4.6
 DASHES = (0, (2.5, 1.5))
 FRAME_MS = 400
 # The room round each map, in inches. Fixed margins take half the time of matplotlib's layout engines.
-_LEFT, _RIGHT, _ABOVE, _BELOW, _AXIS_LABEL = 0.55, 0.8, 0.27, 0.25, 0.2
+_LEFT, _RIGHT, _ABOVE, _BELOW, _AXIS_LABEL = 0.55, 0.9, 0.27, 0.25, 0.2
 _LINE, _LETTER = 0.22, 0.105  # of the heading
 
 
@@ -108,7 +108,11 @@ class Panels:
             beside.tick_params(labelsize=8)
             beside.xaxis.set_visible(False)
             # Ticks are most of the cost of a small picture.
-            ticks = None if isinstance(layer.norm, LogNorm) else MaxNLocator(6, steps=[1, 2, 5, 10])
+            ticks = (
+                None
+                if isinstance(layer.norm, LogNorm)
+                else MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3)
+            )
             bar = Colorbar(beside, ScalarMappable(layer.norm, layer.colours), ticks=ticks)
             bar.set_label(layer.units, fontsize=9, parse_math=False)
 
