@@ -34,6 +34,7 @@ _KINDS = {
     "ghrsst": ("GHRSST", "latest-ghrsst.nc"),
 }
 _SLACK = 0.1  # the share of a colour scale's span by which a map may overrun either end
+_LEAST_FILL = 1 / 3  # of a scale's span, below which a map gets a new one
 
 
 def by_time(outputs: Iterable[Output]) -> dict[int, dict[str, Output]]:
@@ -52,15 +53,14 @@ def notes_of(outputs: dict[str, Output]) -> dict:
 def colour_limits(recipe: Recipe, outputs: Iterable[Output]) -> dict[int, Limits]:
     """The colour scales of each time's picture and page.
 
-    A scale is kept from map to map until one overruns it or fills under half of it, as the seasons turn. So
-    it depends on no later map.
+    A scale is kept from map to map, and changes only as the seasons turn. It depends on no later map.
     """
     scales: dict[int, Limits] = {}
     held = None
     for time, kinds in reversed(by_time(outputs).items()):
         notes = notes_of(kinds)
-        if (found := notes.get("range")) and not (held and _suits(held, *found)):
-            held = _rounded(*found)
+        if found := notes.get("range"):
+            held = _next_scale(held, *found)
         if not (recipe.outputs.limits or held):
             continue
         low, high = recipe.outputs.limits or [10**end if notes.get("log") else end for end in held or ()]
@@ -72,20 +72,21 @@ def colour_limits(recipe: Recipe, outputs: Iterable[Output]) -> dict[int, Limits
     return scales
 
 
-def _suits(scale: tuple[float, float], low: float, high: float) -> bool:
-    span = scale[1] - scale[0]
-    return scale[0] - _SLACK * span <= low and high <= scale[1] + _SLACK * span and high - low >= span / 2
-
-
-def _rounded(low: float, high: float) -> tuple[float, float]:
+def _next_scale(held: tuple[float, float] | None, low: float, high: float) -> tuple[float, float]:
+    """Keep a scale, stretch the end that values from `low` to `high` overrun, or start afresh."""
     step = _round_number((high - low) / 20 or 1)
-    return step * math.floor(low / step - 0.5), step * math.ceil(high / step + 0.5)
+    fresh = round(step * math.floor(low / step - 0.5), 12), round(step * math.ceil(high / step + 0.5), 12)
+    if held is None:
+        return fresh
+    slack = _SLACK * (held[1] - held[0])
+    ends = fresh[0] if low < held[0] - slack else held[0], fresh[1] if high > held[1] + slack else held[1]
+    return ends if high - low >= _LEAST_FILL * (ends[1] - ends[0]) else fresh
 
 
 def _round_number(least: float) -> float:
-    """The first of 1, 2, 3 and 5 times a power of ten that is at least `least`."""
+    """The first of 1, 2 and 5 times a power of ten that is at least `least`."""
     power = 10.0 ** math.floor(math.log10(least))
-    return next(digit * power for digit in (1, 2, 3, 5, 10) if digit * power >= least)
+    return next(digit * power for digit in (1, 2, 5, 10) if digit * power >= least)
 
 
 def latest(outputs: Iterable[Output]) -> dict[str, Output]:
