@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from geoseg.features import fronts as fronts
     from geoseg.features import gulf_stream as gulf_stream
     from geoseg.plots import plot as plot
+    from geoseg.readers import open_readings as open_readings
     from geoseg.readers import open_scene as open_scene
     from geoseg.runs import run as run
     from geoseg.segmentation import segment as segment
+    from geoseg.validation import matchup as matchup
     from geoseg.validation import validate as validate
     from geoseg.writers import write as write
 
@@ -31,7 +33,9 @@ _HOMES = {
     "extract": "extraction",
     "fronts": "features",
     "gulf_stream": "features",
+    "matchup": "validation",
     "open_catalog": "catalog",
+    "open_readings": "readers",
     "open_scene": "readers",
     "plot": "plots",
     "run": "runs",

@@ -39,6 +39,10 @@ class Accessor:
         """See :func:`geoseg.validate`."""
         return geoseg.validate(self._data, **options)
 
+    def matchup(self, readings: Any, **options: Any) -> Any:
+        """See :func:`geoseg.matchup`."""
+        return geoseg.matchup(self._data, readings, **options)
+
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """See :func:`geoseg.plot`."""
         return geoseg.plot(self._data, *arguments, **options)

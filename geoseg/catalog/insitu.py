@@ -5,17 +5,16 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-import netCDF4
 import numpy as np
 import pandas as pd
 
 from geoseg.catalog.entries import Iquam, Tabledap
 from geoseg.catalog.erddap import variables_of
 from geoseg.catalog.items import Item, fresh_after
-from geoseg.errors import GeosegError, unreadable
+from geoseg.errors import GeosegError
 from geoseg.grid import Box
-from geoseg.parallel import NETCDF_LOCK
 from geoseg.readers.formats import local_copy
+from geoseg.readers.insitu import read_table
 from geoseg.readers.windows import within
 from geoseg.storage import http
 from geoseg.storage.transfers import Absent
@@ -25,7 +24,6 @@ from geoseg.times import Period, time_in_name
 COLUMNS = ["time", "lat", "lon", "temp", "platform"]
 POSSIBLE = (-2.5, 40.0)  # °C. Archives hold readings of dry and broken sensors.
 
-_IQUAM_EPOCH = np.datetime64("1981-01-01", "s")
 _GLOBE = (-180.0, -90.0, 180.0, 90.0)
 
 
@@ -107,24 +105,13 @@ def check_iquam(service: Iquam) -> str:
 
 
 def _save_iquam(url: Listed, min_quality: int, box: Box | None, span: Period, path: Path) -> None:
-    file, numbers = local_copy(str(url), url.stamp), ("time", "lat", "lon", "sst", "quality_level")
-    try:
-        with NETCDF_LOCK, netCDF4.Dataset(file) as held:
-            time, lat, lon, sst, quality = (
-                np.ma.filled(held[name][:].astype(float), np.nan) for name in numbers
-            )
-            kept = (quality >= min_quality) & within(lon, lat, box or _GLOBE) & np.isfinite(time)
-            ids = np.asarray(held["platform_id"][:])[kept]
-    except (OSError, RuntimeError, IndexError) as error:
-        raise unreadable(file.name, error) from None
-    table = {
-        "time": _IQUAM_EPOCH + time[kept].astype("m8[s]"),  # its units do not always say since when
-        "lat": lat[kept].round(5),
-        "lon": lon[kept].round(5),
-        "temp": (sst[kept] - 273.15).round(3),
-        "platform": np.char.strip((netCDF4.chartostring(ids) if ids.ndim == 2 else ids).astype(str)),
-    }
-    _save(pd.DataFrame(table), box, span, path)
+    table = read_table(str(local_copy(str(url), url.stamp)))
+    _save(
+        table.loc[table["quality"] >= min_quality, COLUMNS].round({"lat": 5, "lon": 5, "temp": 3}),
+        box,
+        span,
+        path,
+    )
 
 
 def _save(table: pd.DataFrame, box: Box | None, span: Period, path: Path) -> None:

@@ -18,6 +18,7 @@ COMMANDS: dict[str, Any] = {
     "classify": analysis.classify,
     "plot": maps.plot,
     "validate": scores.validate,
+    "matchup": scores.matchup,
     "info": maps.info,
     "run": runs.run,
     "recipe": runs.recipe,

@@ -14,6 +14,7 @@ from geoseg.cli.options import (
     Time,
     Variable,
     method_parameters,
+    named_texts,
     observed_scene,
     with_stated,
 )
@@ -99,4 +100,67 @@ def validate(
     print(report)
     for path in outputs or ():
         report.write(path)
+        print(f"Wrote {path}")
+
+
+def matchup(
+    results: Annotated[list[str], typer.Argument(metavar="RESULT...", help="Output of `geoseg segment`.")],
+    insitu: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="Readings: CSV, NDBC, ERDDAP, iQuam or Argo. By default, the last argument."
+        ),
+    ] = None,
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="Save the rows (.csv) or a picture (.png). May be repeated."
+        ),
+    ] = None,
+    scores: Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Save the table of scores.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Score by status or platform, and not by sky.")
+    ] = None,
+    hours: Annotated[
+        float, typer.Option("--hours", metavar="HOURS", help="The longest time from a reading to its map.")
+    ] = 12.0,
+    position: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=LON,LAT", help="Where a platform is, if its file does not say."),
+    ] = None,
+    date_format: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help="How the times are written, such as %d/%m/%Y.")
+    ] = None,
+    bbox: Bbox = None,
+    time: Time = None,
+) -> None:
+    """Score a result against buoys, ships and floats, clear and cloudy apart."""
+    import geoseg
+    from geoseg.plots.pictures import STILL
+    from geoseg.readers.results import open_results
+    from geoseg.storage.atomic import check_output
+
+    if not insitu:
+        if len(results) < 2:
+            raise GeosegError("there are no readings. Give their file after the result, or with --insitu.")
+        *results, readings = results
+        insitu = [readings]
+    for path, suffixes in [*((path, (".csv", *STILL)) for path in outputs or ()), (scores, (".csv",))]:
+        if path and path.suffix.lower() not in suffixes:
+            raise GeosegError(f"{path} has the wrong suffix. End it in {', '.join(suffixes)}.")
+    if unknown := set(by or ()) - {"sky", "status", "platform"}:
+        raise GeosegError(f"cannot score by {min(unknown)!r}. Choose from sky, status and platform.")
+    places = {name: text.split(",") for name, text in named_texts("--position", position).items()}
+    if (result := open_results(results, bbox=bbox, time=time)) is None:
+        raise GeosegError(f"{results[0]} is not a result. Make one with `geoseg segment`, and give that.")
+    table = geoseg.matchup(result, insitu, hours=hours, positions=places, date_format=date_format)  # type: ignore[arg-type]
+    scored = table.scores_by(*by) if by else table.scores
+    scored.attrs = table.attrs
+    wanted = [(table, path) for path in outputs or ()] + ([(scored, scores)] if scores else [])
+    for _, path in wanted:
+        check_output(path, table.attrs["sources"])
+    print(f"Estimate less in situ, K, for {table.scores['count']['all']:,} of {len(table):,} readings")
+    print(scored.round(2).reset_index().to_string(index=False))
+    for content, path in wanted:
+        (geoseg.plot if path.suffix.lower() in STILL else geoseg.write)(content, path)
         print(f"Wrote {path}")

@@ -81,7 +81,7 @@ def extract(
     >>> geoseg.extract(result, {"mooring": (-68, 36)}, above=20).probability.dims
     ('time', 'place')
     """
-    result, grid = _checked(result)
+    result, grid = located_result(result)
     places = places_of(where)
     regions = [place for place in places if place.is_region]
     if (regions or keep_draws) and "draws" not in result:
@@ -127,7 +127,8 @@ def extract(
     return series
 
 
-def _checked(result: Any) -> tuple[xr.Dataset, Grid]:
+def located_result(result: Any) -> tuple[xr.Dataset, Grid]:
+    """A result, opened if it is given by its files, and its grid, which must be on the Earth."""
     if isinstance(result, str | os.PathLike | list | tuple):
         result = open_results(result)
     if not isinstance(result, xr.Dataset) or not {"estimate", "uncertainty", "status"} <= set(result):

@@ -17,6 +17,7 @@ from geoseg.features.frames import result_fields
 from geoseg.grid import time_dim
 from geoseg.plots.figures import draw_profile, panels, save_animation
 from geoseg.plots.layers import MapSeries, frame_count
+from geoseg.plots.matchups import draw_matchups, is_matchups
 from geoseg.plots.overlays import overlays
 from geoseg.plots.page import page
 from geoseg.plots.series import draw_series, is_extracted
@@ -49,7 +50,7 @@ def plot(
     Parameters
     ----------
     result : xarray.Dataset
-        From `geoseg.segment`, or a series from `geoseg.extract`.
+        From `geoseg.segment`, a series from `geoseg.extract`, or a table from `geoseg.matchup`.
     path : str or Path, optional
         Where to save it: a picture (.png, .pdf, .svg, .jpg), an animation (.gif) or a page with a time slider
         (.html). Without a path, the picture is a pyplot figure.
@@ -102,13 +103,15 @@ def draw(
         if "synthetic" in str(getattr(result, "attrs", {}).get("source"))
         else ""
     )
-    if is_extracted(result):
+    if is_extracted(result) or is_matchups(result):
         if suffix in MOVING:
             raise GeosegError(f"a series makes a still picture. End {path} in {', '.join(STILL)}.")
         figure = _new_figure(path)
-        draw_series(
-            figure, result if time is None else during(result, time), title, _checked(limits).get("estimate")
-        )
+        if is_matchups(result):
+            draw_matchups(figure, result, title)
+        else:
+            chosen = result if time is None else during(result, time)
+            draw_series(figure, chosen, title, _checked(limits).get("estimate"))
     elif (
         isinstance(result, xr.Dataset)
         and "estimate" in result
@@ -130,7 +133,8 @@ def draw(
             maps = panels(figure, series, drawn, title)
             maps.show(0)
     if path is not None:
-        with replacing(path, inputs=result.encoding.get("sources", ())) as temporary:
+        sources = (result.attrs if is_matchups(result) else result.encoding).get("sources", ())
+        with replacing(path, inputs=sources) as temporary:
             if suffix == ".html":
                 site = {"listing": listing, "page": Path(path).name} if listing else None
                 temporary.write_text(page(series, drawn, title, site), "utf-8")

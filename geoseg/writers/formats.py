@@ -91,7 +91,7 @@ def write(
         return written
     writer = import_module(f"geoseg.writers.{FORMATS[chosen].module}")
     if chosen == "csv" and isinstance(result, pd.DataFrame):
-        writer.write_csv(result, path)
+        writer.write_csv(result, path, inputs=result.attrs.get("sources", ()))
         return written
     if not isinstance(result, xr.Dataset | xr.DataArray):
         result = getattr(result, "maps", result)
