@@ -18,9 +18,10 @@ from shapely.geometry import shape
 from geoseg.errors import GeosegError
 from geoseg.extras import require
 from geoseg.grid import checked_box
+from geoseg.observations.readings import columns_in, decimal_degrees, split_heading
+from geoseg.readers.insitu import read_positions
 
-_NAMES = ("name", "place", "station", "platform", "site", "region", "label", "id")
-_LONGITUDES, _LATITUDES = ("lon", "longitude", "long", "lng"), ("lat", "latitude")
+_NAMES = ("name", "place", "region", "label")
 _GEOJSON = (
     *("Feature", "FeatureCollection", "GeometryCollection"),
     *(many + kind for many in ("", "Multi") for kind in ("Point", "LineString", "Polygon")),
@@ -123,7 +124,7 @@ def _read(text: str) -> Any:
         if path.suffix.lower() in (".geojson", ".json"):
             return json.loads(path.read_bytes())
         if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-            return pd.read_csv(path, sep=None, engine="python", dtype=str, encoding="utf-8-sig")
+            return read_positions(path)
         return require("geopandas", "geopandas").read_file(path)
     except GeosegError:
         raise
@@ -158,28 +159,32 @@ def _features(item: Any, name: str | None) -> Iterator[tuple[str | None, Any]]:
         raise GeosegError(f"{name or 'a place'} is not valid GeoJSON ({error}). Mend its geometry.") from None
 
 
-def _key(keys: Any, spellings: tuple[str, ...]) -> Any:
-    """The key or column with the first of some names, in any case and with any unit after it."""
-    plain = {
-        str(key).lower().replace("(", " ").replace("[", " ").strip().partition(" ")[0]: key for key in keys
-    }
-    return next((plain[word] for word in spellings if word in plain), None)
-
-
 def _axes(keys: Any) -> tuple[Any, Any] | None:
-    axes = _key(keys, _LONGITUDES), _key(keys, _LATITUDES)
-    return None if None in axes else axes
+    found = columns_in(keys)
+    return (found["lon"][0], found["lat"][0]) if {"lon", "lat"} <= found.keys() else None
+
+
+def _name_key(keys: Any) -> Any:
+    """The property or column that holds names: a word for one, or else whatever would name a platform."""
+    plain = {split_heading(key)[0]: key for key in keys}
+    return next(
+        (plain[word] for word in _NAMES if word in plain), columns_in(keys).get("platform", [None])[0]
+    )
 
 
 def _label(properties: Mapping) -> str | None:
-    value = properties.get(_key(properties, _NAMES))
-    return str(value).strip() if pd.api.types.is_scalar(value) and pd.notna(value) else None
+    return _text(properties.get(_name_key(properties)))
+
+
+def _text(value: Any) -> str | None:
+    return " ".join(str(value).split()) if pd.api.types.is_scalar(value) and pd.notna(value) else None
 
 
 def _labels(table: pd.DataFrame) -> list[str | None]:
-    if pd.api.types.is_string_dtype(table.index) and _key(table.columns, _NAMES) is None:
+    if pd.api.types.is_string_dtype(table.index) and _name_key(table.columns) is None:
         return list(table.index)
-    return [_label(row) for row in table.to_dict("records")]
+    key = _name_key(table.columns)
+    return [None] * len(table) if key is None else [_text(cell) for cell in table[key]]
 
 
 def _points(table: pd.DataFrame) -> Iterator[tuple[str | None, shapely.Point]]:
@@ -187,7 +192,7 @@ def _points(table: pd.DataFrame) -> Iterator[tuple[str | None, shapely.Point]]:
     if not (axes := _axes(table.columns)):
         raise GeosegError(f"the table has the columns {list(table.columns)}. Name two of them lon and lat.")
     table = table.dropna(how="all")
-    lon, lat = (pd.to_numeric(table[key].astype(str).str.replace(",", "."), "coerce") for key in axes)
+    lon, lat = (decimal_degrees(table[key], str(key), "the table of places") for key in axes)
     for label, *position in dict.fromkeys(zip(_labels(table), lon, lat, strict=True)):
         yield label, shapely.Point(position)
 

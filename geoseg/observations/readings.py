@@ -160,7 +160,9 @@ def clean(
         else pd.Series(platform or "unnamed", table.index, object)
     )
     if {"lat", "lon"} <= heading.keys():
-        lon, lat = (_degrees(column(part), f"{heading[part]} {unit[part]}", label) for part in ("lon", "lat"))
+        lon, lat = (
+            decimal_degrees(column(part), f"{heading[part]} {unit[part]}", label) for part in ("lon", "lat")
+        )
     else:
         lon, lat = _of_stations(names, positions or {}, label)
     if lat.abs().gt(90).sum() > 0.5 * len(lat):
@@ -244,7 +246,7 @@ def _by_place(lon: pd.Series, lat: pd.Series, platform: str | None) -> Any:
     return np.array(names, object)[codes]
 
 
-def _degrees(column: pd.Series, heading: str, label: str) -> pd.Series:
+def decimal_degrees(column: pd.Series, heading: str, label: str) -> pd.Series:
     """Decimal degrees from numbers, or from text such as 80°31.2'W. A heading may say that they run west."""
     degrees = _numbers(column)
     if (written := degrees.isna() & column.notna()).any():

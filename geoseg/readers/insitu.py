@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Hashable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO, cast
 from xml.etree import ElementTree
@@ -139,6 +140,21 @@ def read_table(
     if "lat" not in columns_in(table[0].columns):
         positions = {**_stations(path.parent), **(positions or {})}
     return clean(table[0], label, table[1], platform, positions, date_format)
+
+
+def read_positions(path: Path) -> pd.DataFrame:
+    """The cells, as text, under the first line of a file that names a longitude and a latitude."""
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        for line in islice(stream, _HEADING_LINES):
+            for separator in _SEPARATORS:
+                if {"lon", "lat"} <= columns_in(headings := _cells(line, separator)).keys():
+                    rows = [_cells(row, separator) for row in stream]
+                    if any(any(row[len(headings) :]) for row in rows):
+                        raise GeosegError(
+                            f"a row of {path.name} has more cells than there are headings. Mend it."
+                        )
+                    return pd.DataFrame([dict(zip(headings, row, strict=False)) for row in rows if any(row)])
+    raise GeosegError(f"{path.name} has no heading with a position. Name two columns lon and lat.")
 
 
 def _fetched(url: str) -> Path:

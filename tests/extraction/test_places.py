@@ -47,6 +47,7 @@ def test_files_of_geometries(tmp_path, name, crs):
     [
         "station,lon,lat\n007,-81.11,24.63\n007,-81.11,24.63\n",
         "\ufeffStation;Latitude (deg);Longitude (deg)\r\n007;24,63;-81,11\r\n;;\r\n",
+        "Our moorings\n\nSite ID\tLat\tLongitude (°W)\n007\t24°37.8'N\t81.11\n",
     ],
 )
 def test_tables_of_stations(tmp_path, text):
