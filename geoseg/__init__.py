@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from geoseg.catalog import open_catalog as open_catalog
     from geoseg.classification import classify as classify
     from geoseg.extraction import extract as extract
+    from geoseg.features import eddies as eddies
     from geoseg.features import fronts as fronts
     from geoseg.features import gulf_stream as gulf_stream
     from geoseg.plots import plot as plot
@@ -31,6 +32,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "classify": "classification",
     "extract": "extraction",
+    "eddies": "features",
     "fronts": "features",
     "gulf_stream": "features",
     "matchup": "validation",

@@ -31,6 +31,10 @@ class Accessor:
         """See :func:`geoseg.fronts`."""
         return geoseg.fronts(self._data, **options)
 
+    def eddies(self, **options: Any) -> Any:
+        """See :func:`geoseg.eddies`."""
+        return geoseg.eddies(self._data, **options)
+
     def gulf_stream(self, **options: Any) -> Any:
         """See :func:`geoseg.gulf_stream`."""
         return geoseg.gulf_stream(self._data, **options)

@@ -34,7 +34,7 @@ outputs:
   folder: output
   maps: [netcdf]              # any of netcdf, zarr, geotiff, ghrsst
   fronts: false               # true for each map's front lines, as GeoJSON
-  walls: false                # or gulf_stream, kuroshio, agulhas
+  walls: false                # or gulf_stream, kuroshio, agulhas, east_australian, loop
   pictures: true
   pages: true                 # an interactive page for each map
   index: true                 # index.html, to browse them all

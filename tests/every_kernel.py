@@ -51,6 +51,7 @@ result = geoseg.segment([sea, sea.coarsen(lat=4, lon=4, boundary="trim").mean()]
 for name in ("estimate", "uncertainty", "edge"):
     assert (result[name].notnull() == (result.status < 3)).all(), name
 geoseg.gulf_stream(result)
+geoseg.eddies(result.assign_coords(lat=result.lat / 6, lon=result.lon / 6))
 assert len(geoseg.fronts(result, threshold=0.02).lines)
 globe = xr.DataArray(
     sea.values[0, :9, :20], {"lat": np.arange(-80.0, 90, 20), "lon": np.arange(0.0, 360, 18)}

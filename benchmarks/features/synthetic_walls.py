@@ -8,7 +8,7 @@ from benchmarks.tables import report
 from geoseg.grid import Grid
 from geoseg.synthetic import meander, ring_matches, wall_errors
 
-SEEDS = range(100, 110)  # the constants were chosen on seeds below 20
+SEEDS = range(200, 220)  # the constants were chosen on seeds below 110
 
 north, south, rings, true_rings, noise_rings = [], [], [], 0, 0
 for seed in SEEDS:
@@ -45,9 +45,9 @@ found = pd.DataFrame(rings, columns=["seed", "true", "id"]).query("true > 0")
 precision, recall = len(found) / len(rings), len(found) / true_rings
 steady = found.groupby(["seed", "true"]).id.nunique() == 1
 rows += [
-    ("Ring precision", f"{precision:.3f}", "at least 0.9", precision >= 0.9),
-    ("Ring recall", f"{recall:.3f}", "at least 0.9", recall >= 0.9),
+    ("Ring precision", f"{precision:.3f}", "over 0.95", precision > 0.95),
+    ("Ring recall", f"{recall:.3f}", "over 0.95", recall > 0.95),
     ("Rings that keep one number", f"{steady.sum()} of {len(steady)}", "", None),
-    ("Rings in 50 scenes of noise", str(noise_rings), "none", noise_rings == 0),
+    ("Rings in 100 scenes of noise", str(noise_rings), "none", noise_rings == 0),
 ]
 report(rows, ["Measure", "Result", "Target"])

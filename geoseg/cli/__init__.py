@@ -14,6 +14,7 @@ COMMANDS: dict[str, Any] = {
     "segment": maps.segment,
     "fronts": analysis.fronts,
     "extract": analysis.extract,
+    "eddies": analysis.eddies,
     "walls": analysis.walls,
     "classify": analysis.classify,
     "plot": maps.plot,

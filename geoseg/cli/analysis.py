@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,22 +23,33 @@ from geoseg.errors import GeosegError
 if TYPE_CHECKING:
     import xarray as xr
 
+GeoJson = Annotated[Path, typer.Option("--output", "-o", metavar="OUT.geojson", help="The file to write.")]
+Tracks = Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Also write a row for each track.")]
+Previous = Annotated[
+    Path | None, typer.Option(metavar="OLD.geojson", help="An earlier output, to go on from.")
+]
+PastOnly = Annotated[
+    bool, typer.Option("--past-only", help="Use no later scene for any time, as a daily job could not.")
+]
+
 
 @with_stated
 def walls(
     inputs: Inputs,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.geojson", help="The file to write.")],
+    output: GeoJson,
     table: Annotated[
         Path | None,
         typer.Option(metavar="OUT.csv", help="Also write the walls' latitudes by time and longitude."),
     ] = None,
+    tracks: Tracks = None,
     corridor: Annotated[
-        str, typer.Option(metavar="NAME", help="The current: gulf_stream, kuroshio or agulhas.")
+        str,
+        typer.Option(
+            metavar="NAME", help="The current: gulf_stream, kuroshio, agulhas, east_australian or loop."
+        ),
     ] = "gulf_stream",
-    previous: Annotated[
-        Path | None,
-        typer.Option(metavar="OLD.geojson", help="Earlier walls, whose rings keep their numbers."),
-    ] = None,
+    previous: Previous = None,
+    past_only: PastOnly = False,
     min_contrast: Annotated[float, typer.Option(metavar="K", help="The weakest north wall or ring.")] = 1.0,
     bbox: Bbox = None,
     time: Time = None,
@@ -49,24 +61,76 @@ def walls(
     """Trace the Gulf Stream's walls and rings in cloudy scenes, or in the output of `geoseg segment`."""
     import geoseg
     from geoseg.features import Corridor
-    from geoseg.storage.atomic import replacing
-    from geoseg.writers.geojson import read_geojson, write_geojson
+    from geoseg.writers.geojson import read_geojson
 
-    _check_suffix(output, ".geojson", ".json")
-    _check_suffix(table, ".csv")
+    _check_outputs(output, table, tracks)
     where, earlier = Corridor.named(corridor), read_geojson(previous) if previous else None
-    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated)
-    walls = geoseg.gulf_stream(result, corridor=where, previous=earlier, min_contrast=min_contrast)
+    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated, past_only)
+    walls = geoseg.gulf_stream(
+        result, corridor=where, previous=earlier, min_contrast=min_contrast, past_only=past_only or None
+    )
+    tables = {tracks: walls.tracks} if tracks else {}
     if table:
-        with replacing(table) as temporary:
-            rows = walls.latitudes().to_series().dropna()
-            rows.to_csv(temporary, float_format="%.3f", date_format="%Y-%m-%dT%H:%M:%SZ")
-            write_geojson(walls, output)
-    else:
-        write_geojson(walls, output)
-    print(f"Wrote {output}: {walls}")
+        rows = walls.latitudes().to_dataframe().dropna().astype({"observed": int})
+        tables[table] = rows[["latitude", "position_error_km", "observed"]].round(3)
+    _write_together(walls, output, tables)
     for reason, count in Counter(wall.reason for wall in walls.north if wall.reason).most_common(3):
         print(f"Undetermined at {count} of {len(walls.north)} times: {reason}")
+
+
+@with_stated
+def eddies(
+    inputs: Inputs,
+    output: GeoJson,
+    tracks: Tracks = None,
+    previous: Previous = None,
+    past_only: PastOnly = False,
+    min_contrast: Annotated[float, typer.Option(metavar="K", help="The weakest eddy.")] = 1.0,
+    min_radius: Annotated[float, typer.Option(metavar="KM", help="The smallest eddy.")] = 25.0,
+    bbox: Bbox = None,
+    time: Time = None,
+    variable: Variable = None,
+    resolution: Resolution = None,
+    min_quality: MinQuality = None,
+    **stated: Any,
+) -> None:
+    """Track the eddies of any sea in cloudy scenes, or in the output of `geoseg segment`."""
+    import geoseg
+    from geoseg.writers.geojson import read_geojson
+
+    _check_outputs(output, tracks)
+    earlier = read_geojson(previous) if previous else None
+    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated, past_only)
+    found = geoseg.eddies(
+        result,
+        previous=earlier,
+        min_contrast=min_contrast,
+        min_radius_km=min_radius,
+        past_only=past_only or None,
+    )
+    _write_together(found, output, {tracks: found.tracks} if tracks else {})
+
+
+def _check_outputs(output: Path, *tables: Path | None) -> None:
+    _check_suffix(output, ".geojson", ".json")
+    for path in tables:
+        _check_suffix(path, ".csv")
+    paths = [path.resolve() for path in tables if path]
+    if len(set(paths)) < len(paths):
+        raise GeosegError(f"{tables[0]} is named for two tables. Give each its own file.")
+
+
+def _write_together(found: Any, output: Path, tables: dict[Path, Any]) -> None:
+    """Write features and their tables, or if one cannot be written, none."""
+    from geoseg.features.rings import as_csv
+    from geoseg.storage.atomic import replacing
+    from geoseg.writers.geojson import write_geojson
+
+    with ExitStack() as stack:
+        for path, table in tables.items():
+            stack.enter_context(replacing(path)).write_text(as_csv(table), "utf-8")
+        write_geojson(found, output)
+    print(f"Wrote {output}: {found}")
 
 
 @with_stated
@@ -177,6 +241,7 @@ def _result(
     resolution: Resolution,
     min_quality: MinQuality,
     stated: dict[str, Any],
+    past_only: bool = False,
 ) -> "xr.Dataset":
     """The results in some files, or the result of segmenting the scenes in them."""
     import geoseg
@@ -187,7 +252,7 @@ def _result(
         scene = observed_scene(
             inputs, resolution, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
         )
-        result = geoseg.segment(scene)
+        result = geoseg.segment(scene, past_only=past_only)
     elif variable or resolution or stated or min_quality is not None:
         raise GeosegError(f"{inputs[0]} is a result. Leave out --variable and the other options for scenes.")
     return result

@@ -1,26 +1,19 @@
-"""The broad band of sea in which a current is looked for, and the flat chart that is laid over it."""
+"""The broad band of sea in which a current is looked for."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
-import shapely
+import pandas as pd
 from numpy.typing import NDArray
-from scipy.ndimage import binary_dilation
 
 from geoseg.errors import GeosegError
-from geoseg.grid import KM_PER_DEGREE, Grid
-from geoseg.tracing.chart import Chart
-from geoseg.tracing.lines import evenly_spaced, nearest_on_line, right_normals, smoothed
+from geoseg.grid import KM_PER_DEGREE
 
 LONGEST_KM = 6000
 WIDTHS_KM = (100, 2000)
-EARTH_DIAMETER = 2 * np.degrees(KM_PER_DEGREE)
-CELL = 12.0  # km
-SURVEY_CELL = 25.0
-RING_MARGIN = 300.0  # rings are looked for this far beyond the corridor
-COARSEST_PIXEL = 60.0
+COLDEST_DAY = 60  # of the year, in the northern hemisphere
+CORE_MARGIN = 3.0  # K by which a core may be cooler than usual
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,11 @@ class Corridor:
         Its whole width, which should hold every meander: from 100 to 2000 km.
     warm_side : {"right", "left"}
         The warm side of the main wall, looking downstream.
+    wall_names : (str, str)
+        What the wall on the current's cold side is called, and the one on its warm side.
+    core_celsius : ((float, float), (float, float)), optional
+        The usual temperature of the warm core in late winter and in late summer, at the upstream end and at
+        the downstream end. It serves only to tell a shelf front in a scene that lacks the current.
 
     Examples
     --------
@@ -45,6 +43,8 @@ class Corridor:
     axis: tuple[tuple[float, float], ...]
     width_km: float = 800.0
     warm_side: Literal["right", "left"] = "right"
+    wall_names: tuple[str, str] = ("Cold wall", "Warm wall")
+    core_celsius: tuple[tuple[float, float], tuple[float, float]] | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -69,121 +69,71 @@ class Corridor:
             raise GeosegError(
                 f"the warm side is {self.warm_side!r}. Give 'right' or 'left', looking downstream."
             )
+        if np.shape(self.wall_names) != (2,):
+            raise GeosegError(f"the walls' names are {self.wall_names!r}. Give two, the cold side's first.")
+        object.__setattr__(self, "wall_names", tuple(map(str, self.wall_names)))
+        if self.core_celsius is not None:
+            try:
+                core = np.array(self.core_celsius, float).reshape(2, 2)
+            except (TypeError, ValueError):
+                core = np.full((2, 2), np.nan)
+            if not (abs(core) < 40).all():
+                raise GeosegError(
+                    f"the core's temperatures are {self.core_celsius!r}. "
+                    "Give (winter, summer) in °C for each end of the corridor."
+                )
+            object.__setattr__(self, "core_celsius", tuple(map(tuple, core.tolist())))
+
+    def _coolest_core(self, share: NDArray, time: np.datetime64 | None) -> NDArray | None:
+        """The least temperature, °C, that the core may have at a `share` of the way downstream."""
+        if self.core_celsius is None:
+            return None
+        summer = 0.0
+        if time is not None:
+            phase = 2 * np.pi * (pd.Timestamp(time).day_of_year - COLDEST_DAY) / 365
+            summer = 0.5 - 0.5 * np.cos(phase) * np.sign(self.axis[0][1])
+        first, last = (cold + summer * (warm - cold) - CORE_MARGIN for cold, warm in self.core_celsius)
+        return (first + share * (last - first)).astype(np.float32)
 
     @staticmethod
     def named(name: str) -> "Corridor":
         """One of `CORRIDORS`, in any case, with spaces, hyphens or underscores."""
         key = name.strip().lower().replace("-", "_").replace(" ", "_")
+        key = key.removesuffix("_current")
         if key not in CORRIDORS:
             raise GeosegError(f"there is no corridor called {name!r}. Choose from {', '.join(CORRIDORS)}.")
         return CORRIDORS[key]
 
 
-GULF_STREAM = Corridor(((-79.5, 26), (-79.5, 31), (-75, 35), (-72, 37), (-60, 39), (-50, 40)))
+_NORTH_SOUTH, _INSHORE_OFFSHORE = ("North wall", "South wall"), ("Inshore wall", "Offshore wall")
+
+GULF_STREAM = Corridor(
+    ((-79.5, 26), (-79.5, 31), (-75, 35), (-72, 37), (-60, 39), (-50, 40)),
+    wall_names=_NORTH_SOUTH,
+    core_celsius=((25, 30), (18, 25)),
+)
 
 CORRIDORS = {
     "gulf_stream": GULF_STREAM,
-    "kuroshio": Corridor(((123, 25), (128, 29), (133, 31.5), (139, 33), (142, 35), (160, 35))),
-    "agulhas": Corridor(((33, -28), (30, -32), (26, -35), (21, -37.5)), 500, "left"),
+    "kuroshio": Corridor(
+        ((123, 25), (128, 29), (133, 31.5), (139, 33), (142, 35), (160, 35)),
+        wall_names=_NORTH_SOUTH,
+        core_celsius=((23, 29), (16, 26)),
+    ),
+    "agulhas": Corridor(
+        ((33, -28), (30, -32), (26, -35), (21, -37.5)), 500, "left", _INSHORE_OFFSHORE, ((22, 27), (19, 23))
+    ),
+    "east_australian": Corridor(
+        ((154, -25), (154.1, -28.5), (153.4, -31.5), (152.3, -34), (151, -37)),
+        500,
+        "left",
+        _INSHORE_OFFSHORE,
+        ((22, 27), (17, 22)),
+    ),
+    # The axis takes the middle way between the retracted loop and one that reaches the northern Gulf.
+    "loop": Corridor(
+        ((-86.3, 20.5), (-86.7, 23.5), (-86.3, 25.3), (-84.3, 25), (-83, 24.2), (-80.5, 24.2)),
+        wall_names=("Outer wall", "Inner wall"),
+        core_celsius=((26, 29), (24, 30)),
+    ),
 }
-
-
-@dataclass(frozen=True)
-class Stereographic:
-    """The stereographic map about a point, as (y, x) in km. `north` is -1 to mirror it."""
-
-    lon: float
-    lat: float
-    north: int
-
-    def forward(self, lon: NDArray, lat: NDArray) -> NDArray:
-        east, lat, centre = np.radians(lon - self.lon), np.radians(lat), np.radians(self.lat)
-        towards = np.cos(lat) * np.cos(east)
-        scale = EARTH_DIAMETER / (1 + np.sin(centre) * np.sin(lat) + np.cos(centre) * towards)
-        y = np.cos(centre) * np.sin(lat) - np.sin(centre) * towards
-        return np.stack([self.north * scale * y, scale * np.cos(lat) * np.sin(east)], -1)
-
-    def inverse(self, points: NDArray) -> tuple[NDArray, NDArray]:
-        """Longitudes run on past ±180° without a jump."""
-        y, x = self.north * points[..., 0] / EARTH_DIAMETER, points[..., 1] / EARTH_DIAMETER
-        sin, cos = np.sin(np.radians(self.lat)), np.cos(np.radians(self.lat))
-        up = 1 - x * x - y * y
-        lat = np.arcsin((up * sin + 2 * y * cos) / (2 - up))
-        return self.lon + np.degrees(np.arctan2(2 * x, up * cos - 2 * y * sin)), np.degrees(lat)
-
-
-@dataclass(frozen=True)
-class LocatedChart:
-    """A chart, its place on the Earth, and the `window` of the scene that it needs."""
-
-    chart: Chart
-    projection: Stereographic
-    origin: NDArray
-    window: dict[str, slice | NDArray]
-
-    def lonlat(self, points: NDArray) -> NDArray:
-        """Longitude and latitude, on the last axis, of points on the chart."""
-        return np.stack(self.projection.inverse(self.origin + points * self.chart.cell), -1)
-
-
-@lru_cache(maxsize=4)
-def locate_chart(grid: Grid, corridor: Corridor) -> LocatedChart | str:
-    """Lay a chart over a scene, or give the reason that the current cannot be traced in it."""
-    lon, lat = np.array(corridor.axis).T
-    lon = np.unwrap(lon, period=360)
-    middle = ((lon.min() + lon.max()) / 2 + 180) % 360 - 180, (lat.min() + lat.max()) / 2
-    projection = Stereographic(*middle, 1 if corridor.warm_side == "right" else -1)
-    axis = evenly_spaced(smoothed(evenly_spaced(projection.forward(lon, lat), 100), 8), CELL)
-    reach = corridor.width_km / 2 + RING_MARGIN
-
-    def lattice(low: NDArray, high: NDArray, cell: float) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-        """Each cell's place, its pixel, its distance downstream and its distance from the axis."""
-        shape = np.ceil((high - low) / cell).astype(int) + 1
-        points = low + cell * np.moveaxis(np.indices(tuple(shape)), 0, -1)
-        line = (axis - low) / cell
-        along, across, *_ = nearest_on_line(line, right_normals(line), *map(int, shape))
-        rows, cols = grid.index(*projection.inverse(points))
-        if grid.periodic:
-            centre, count = grid.index(*middle)[1], grid.shape[1]
-            cols = cols - count * np.rint((cols - centre) / count)
-        return points, np.stack([rows, cols], -1), along * cell, abs(across) * cell
-
-    def in_scene(pixels: NDArray) -> NDArray:
-        within = (pixels > -0.5) & (pixels < np.subtract(grid.shape, 0.5))
-        return within[..., 0] & (within[..., 1] | grid.periodic)
-
-    points, pixels, downstream, off_axis = lattice(axis.min(0) - reach, axis.max(0) + reach, SURVEY_CELL)
-    covered = in_scene(pixels) & (off_axis < reach)
-    if not (covered & np.isfinite(downstream) & (off_axis < corridor.width_km / 4)).any():
-        extent = shapely.multipoints(
-            np.column_stack(grid.lonlat([0, grid.shape[0] - 1], [0, grid.shape[1] - 1]))
-        )
-        box = ",".join(f"{side:.4g}" for side in extent.bounds)
-        return f"the scene ({box}) lies outside the middle half of the corridor"
-
-    per_km = [np.median(np.hypot(*np.gradient(pixels[..., k], SURVEY_CELL))[covered]) for k in (0, 1)]
-    pixel = float(np.prod(per_km) ** -0.5)
-    if not pixel <= COARSEST_PIXEL:
-        return f"the pixels are {pixel:.0f} km wide, and a wall needs {COARSEST_PIXEL:g} km or finer"
-    cell = max(CELL, float(round(pixel)))
-    origin = points[covered].min(0) - SURVEY_CELL - cell
-    _, pixels, downstream, off_axis = lattice(origin, points[covered].max(0) + SURVEY_CELL + cell, cell)
-    downstream[off_axis > corridor.width_km / 2] = np.nan
-    downstream[[0, -1]] = downstream[:, [0, -1]] = np.nan
-    rim = binary_dilation(~in_scene(pixels), np.ones((3, 3)))
-    pixels[off_axis > reach] = np.nan
-
-    window: dict[str, slice | NDArray] = {}
-    for k, (dim, values) in enumerate(((grid.y, grid.ys), (grid.x, grid.xs))):
-        first, last = int(np.floor(np.nanmin(pixels[..., k]))), int(np.ceil(np.nanmax(pixels[..., k])))
-        if k and grid.periodic and not 0 <= first <= last < len(values):
-            window[dim] = np.arange(first, last + 1) % len(values)
-        else:
-            first, last = max(first, 0), min(last, len(values) - 1)
-            window[dim] = slice(first, last + 1)
-        pixels[..., k] -= first
-    block = (max(int(cell * per_km[0]), 1), max(int(cell * per_km[1]), 1))
-    rows, cols, downstream = (
-        np.ascontiguousarray(v, np.float32) for v in (*np.moveaxis(pixels, -1, 0), downstream)
-    )
-    return LocatedChart(Chart(cell, pixel, rows, cols, block, downstream, rim), projection, origin, window)

@@ -1,29 +1,123 @@
-"""Traces the walls and rings of a boundary current in a result."""
+"""The walls and rings of a boundary current, and the eddies of any sea, traced through a result's times."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from geoseg.errors import GeosegError
-from geoseg.features.corridor import GULF_STREAM, Corridor, LocatedChart, locate_chart
-from geoseg.features.frames import map_frames, result_fields, times_of
-from geoseg.features.identities import Register, Sighting, day_of
-from geoseg.features.stream import WALL_KINDS, GulfStream, Ring, Wall
-from geoseg.grid import Grid, time_dim
-from geoseg.observations import is_temperature, kelvin_per_unit
-from geoseg.status import Status
-from geoseg.tracing.chart import Chart, ChartedMap
-from geoseg.tracing.lines import lengths_along
-from geoseg.tracing.paths import WallLine
-from geoseg.tracing.rings import RingOutline, find_rings, on_a_sure_side
-from geoseg.tracing.walls import StreamCoordinates, doubted, hidden_reach, north_wall, south_wall
+from geoseg.features.charts import CELL, LocatedChart, TemperatureMaps, chart_of_corridor, chart_of_scene
+from geoseg.features.corridor import GULF_STREAM, Corridor
+from geoseg.features.geojson import FeatureCollection, attribution
+from geoseg.features.rings import Ring, ring_rows, summary, track_table
+from geoseg.features.tracks import RingTracker, day_of
+from geoseg.features.walls import WALL_KINDS, Wall, WallMemory, latitude_table, located_wall
+from geoseg.tracing.chart import ChartedMap
+from geoseg.tracing.rings import LARGEST_RADIUS, SMALLEST_RADIUS, RingFinder, Sighting, on_a_sure_side
+from geoseg.tracing.walls import StreamCoordinates, WallLine, doubted, hidden_reach, north_wall, south_wall
 
 SOUTH_WALL_SHARE = 0.25  # of the least contrast
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Eddies(FeatureCollection):
+    """What `geoseg.eddies` finds.
+
+    Attributes
+    ----------
+    rings : list of Ring
+        One for each track at each time of its life, in order of time.
+    ring_memory : dict
+        The state of the tracks at the last time, from which ``previous=`` goes on.
+    attrs : dict
+        The result's licence, credit and history.
+    """
+
+    rings: list[Ring]
+    ring_memory: dict[str, Any]
+    attrs: dict[str, str]
+
+    def __repr__(self) -> str:
+        return summary(self.rings, "eddies")
+
+    @cached_property
+    def tracks(self) -> pd.DataFrame:
+        """One row for each track, by ``ring_id``.
+
+        The columns are ``kind``, ``provisional`` and ``confidence``; ``first_seen``, ``last_seen`` and
+        ``lifetime_days``; the numbers of ``maps`` and of ``observed_maps``; ``start_lon``, ``start_lat``,
+        ``end_lon`` and ``end_lat``, with the ``drift_km_day`` and ``drift_bearing`` between them; the median
+        ``radius_km`` and ``contrast_k``; and ``rotation``.
+        """
+        return track_table(ring_rows(self.rings))
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        features = [ring.__geo_interface__ for ring in self.rings]
+        return {
+            "type": "FeatureCollection",
+            **self.attrs,
+            "ring_memory": self.ring_memory,
+            "features": features,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GulfStream(Eddies):
+    """What `geoseg.gulf_stream` finds: rings as in `Eddies`, and walls.
+
+    Attributes
+    ----------
+    north, south : list of Wall
+        The wall on the current's cold side and the one on its warm side, for every time, in order of time.
+    wall_memory : dict
+        The last walls that were found, from which ``previous=`` goes on.
+    """
+
+    north: list[Wall]
+    south: list[Wall]
+    wall_memory: dict[str, Any]
+
+    def __repr__(self) -> str:
+        north, south = (
+            f"{walls[0].name.lower() if walls else 'wall'} at {sum(not wall.reason for wall in walls)}"
+            for walls in (self.north, self.south)
+        )
+        return f"{north} and {south} of {len(self.north)} times; {summary(self.rings, 'rings')}"
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        rings = super().__geo_interface__
+        features = [wall.__geo_interface__ for wall in self.north + self.south] + rings["features"]
+        features.sort(key=lambda feature: feature["properties"]["time"] or "")
+        return {**rings, "wall_memory": self.wall_memory, "features": features}
+
+    def latitudes(self, longitudes: ArrayLike | None = None) -> xr.DataArray:
+        """Tabulate each wall's latitude by time and longitude.
+
+        Where a wall doubles back, this is its first crossing of the meridian, going downstream.
+
+        Parameters
+        ----------
+        longitudes : array_like, optional
+            Degrees east. By default, every half degree that a wall reaches.
+
+        Returns
+        -------
+        xarray.DataArray
+            Degrees north on (time, wall, lon); NaN where the wall is undetermined or does not reach. Its
+            coordinates ``position_error_km`` and ``observed`` are those of the wall at each crossing.
+
+        Examples
+        --------
+        >>> walls.latitudes([-70, -65]).sel(wall="north_wall").to_dataframe()  # doctest: +SKIP
+        """
+        return latitude_table(self.north, self.south, longitudes)
 
 
 def gulf_stream(
@@ -32,20 +126,24 @@ def gulf_stream(
     corridor: Corridor | str = GULF_STREAM,
     previous: GulfStream | Mapping[str, Any] | None = None,
     min_contrast: float = 1.0,
+    past_only: bool | None = None,
 ) -> GulfStream:
-    """WallLine the north wall, the south wall and the rings at each time.
+    """Trace a warm current's two walls and its rings through time.
 
     Parameters
     ----------
     result : xarray.Dataset
         From `geoseg.segment`, for a temperature on a georeferenced grid. A lazy one is computed a few
-        times at once.
-    corridor : Corridor or {"gulf_stream", "kuroshio", "agulhas"}
+        times at once. Position errors come from its ``draws``, if it has eight or more.
+    corridor : Corridor or {"gulf_stream", "kuroshio", "agulhas", "east_australian", "loop"}
         Where to look, and which side is warm.
     previous : GulfStream or dict, optional
-        An earlier return value, or its GeoJSON. Rings that it holds keep their numbers.
+        An earlier return value, or its GeoJSON, whose walls and tracks are carried on.
     min_contrast : float
         The least step in temperature, K, that makes a north wall or a ring. A south wall needs a quarter.
+    past_only : bool, optional
+        Report each time's rings as they were known then: provisional until they have lasted. Otherwise
+        those that did not last are left out. By default, as the result was made.
 
     Returns
     -------
@@ -55,79 +153,114 @@ def gulf_stream(
     Examples
     --------
     >>> import geoseg, geoseg.synthetic
-    >>> walls = geoseg.gulf_stream(geoseg.segment(geoseg.synthetic.meander(days=2, cloud=0.1).sst))
+    >>> walls = geoseg.gulf_stream(geoseg.segment(geoseg.synthetic.meander(days=5, cloud=0.1).sst))
     >>> walls
-    north wall at 2 and south wall at 2 of 2 times; 2 warm and 2 cold rings
+    north wall at 5 and south wall at 5 of 5 times; 2 warm and 2 cold rings
     """
-    fields = result_fields(result)
-    grid = Grid.of(fields)
-    if not grid.georeferenced:
-        raise GeosegError("the result has no place on the Earth. Give it longitudes and latitudes, or a CRS.")
-    if not is_temperature(fields.estimate):
-        units = fields.estimate.attrs.get("units")
-        raise GeosegError(f"walls are traced in temperature, but the units are {units!r}. Give K, °C or °F.")
+    maps = TemperatureMaps.of(result, past_only)
+    tracker, memory = _resume(previous, maps, min_contrast)
+    corridor = Corridor.named(corridor) if isinstance(corridor, str) else corridor
+    located, kinds = (
+        chart_of_corridor(maps.grid, corridor),
+        [*zip(WALL_KINDS, corridor.wall_names, strict=True)],
+    )
+    if isinstance(located, str):
+        walls = [Wall(kind, time, located, name=name) for time in maps.times for kind, name in kinds]
+    else:
+        walls, finder = [], RingFinder(located.chart, min_contrast)
+        for time, charted in maps.on(located):
+            *lines, sightings = _trace(time, charted, located, corridor, memory, finder)
+            for (kind, name), line in zip(kinds, lines, strict=True):
+                walls.append(located_wall(kind, name, time, line, located))
+                memory.keep(walls[-1], day_of(time))
+            tracker.add(time, charted, sightings, located)
+    return GulfStream(
+        tracker.rings(), tracker.memory(), attribution(result), walls[::2], walls[1::2], memory.walls
+    )
+
+
+def eddies(
+    result: xr.Dataset,
+    *,
+    previous: Eddies | Mapping[str, Any] | None = None,
+    min_contrast: float = 1.0,
+    min_radius_km: float = SMALLEST_RADIUS,
+    past_only: bool | None = None,
+) -> Eddies:
+    """Track the warm and cold eddies of any sea.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From `geoseg.segment`, for a temperature in a region up to 8000 km from corner to corner.
+    previous : Eddies or dict, optional
+        An earlier return value, or its GeoJSON, whose tracks are carried on.
+    min_contrast : float
+        The least difference, K, from the water around that an eddy must reach.
+    min_radius_km : float
+        The size of the smallest eddy, from 2 to 100 km. It is never less than one and a half pixels.
+    past_only : bool, optional
+        As for `gulf_stream`.
+
+    Returns
+    -------
+    Eddies
+
+    Examples
+    --------
+    >>> import geoseg, geoseg.synthetic
+    >>> sargasso = geoseg.synthetic.meander((64, 192), days=5, cloud=0.1, bbox=(-71, 33, -59, 35.4))
+    >>> geoseg.eddies(geoseg.segment(sargasso.sst))
+    0 warm and 2 cold eddies
+    """
+    maps = TemperatureMaps.of(result, past_only)
+    tracker, _ = _resume(previous, maps, min_contrast)
+    if not 2 <= min_radius_km <= 100:
+        raise GeosegError(
+            f"min_radius_km is {min_radius_km}. Give 2 to 100; eddies are up to {LARGEST_RADIUS:g}."
+        )
+    located = chart_of_scene(maps.grid, CELL * min(min_radius_km / SMALLEST_RADIUS, 1))
+    finder = RingFinder(located.chart, min_contrast, min_radius_km)
+    for time, charted in maps.on(located):
+        tracker.add(time, charted, finder.sightings(charted), located)
+    return Eddies(tracker.rings(), tracker.memory(), attribution(result))
+
+
+def _resume(previous: Any, maps: TemperatureMaps, min_contrast: float) -> tuple[RingTracker, WallMemory]:
     if not 0 < min_contrast < np.inf:
         raise GeosegError(f"min_contrast is {min_contrast}. Give a number of kelvin above zero.")
-    register = Register(previous.__geo_interface__ if isinstance(previous, GulfStream) else previous)
-    if (time := time_dim(fields)) and not fields.indexes[time].is_monotonic_increasing:
-        fields = fields.sortby(time)
-    times = times_of(fields, grid)
-    if backward := {
-        d: slice(None, None, -1) for d, v in ((grid.y, grid.ys), (grid.x, grid.xs)) if v[0] > v[-1]
-    }:
-        fields = fields.isel(backward)
-        grid = Grid.of(fields)
-
-    plane = locate_chart(grid, Corridor.named(corridor) if isinstance(corridor, str) else corridor)
-    north, south, rings = [], [], []
-    if isinstance(plane, str):
-        north, south = ([Wall(kind, when, plane) for when in times] for kind in WALL_KINDS)
-    else:
-        work = partial(_trace, plane.chart, np.float32(kelvin_per_unit(fields.estimate)), min_contrast)
-        traces = map_frames(work, fields.isel(plane.window), ["estimate", "uncertainty", "status"], grid)
-        for when, (cold_side, warm_side, outlines) in zip(times, traces, strict=True):
-            north.append(_wall(WALL_KINDS[0], when, cold_side, plane))
-            south.append(_wall(WALL_KINDS[1], when, warm_side, plane))
-            rings += _rings(when, outlines, plane, register)
-    return GulfStream(north, south, rings, register.memory(day_of(times[-1] if times else None)))
+    earlier = getattr(previous, "__geo_interface__", previous)
+    first_day = day_of(maps.times[0]) if maps.times else np.inf
+    try:
+        tracker = RingTracker(earlier, first_day, min_contrast, maps.past_only)
+        return tracker, WallMemory({} if earlier is None else earlier.get("wall_memory", {}))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise GeosegError(
+            f"the previous walls or eddies are not geoseg's ({cause}). "
+            "Give an earlier result of gulf_stream or eddies, or the GeoJSON that was written from one."
+        ) from None
 
 
 def _trace(
-    chart: Chart, kelvin: np.float32, least: float, estimate: NDArray, uncertainty: NDArray, status: NDArray
-) -> tuple[WallLine | str, WallLine | str, list[RingOutline]]:
-    scaled = (np.multiply(field, kelvin, dtype=np.float32, order="C") for field in (estimate, uncertainty))
-    view = ChartedMap(chart, next(scaled), next(scaled), status == Status.OBSERVED)
-    if not np.isfinite(view.coarse + chart.downstream).any():
+    time: np.datetime64 | None,
+    charted: ChartedMap,
+    located: LocatedChart,
+    corridor: Corridor,
+    memory: WallMemory,
+    finder: RingFinder,
+) -> tuple[WallLine | str, WallLine | str, list[Sighting]]:
+    """One map's two walls, and what may be its rings."""
+    chart, least = charted.chart, finder.least_contrast
+    if not np.isfinite(charted.coarse + chart.downstream).any():
         reason = "there is no estimate in the corridor: it is land or ice, or was never seen clear"
         return reason, reason, []
-    north = north_wall(view, least)
+    cold, warm = (memory.expectation(kind, day_of(time), located, charted) for kind in WALL_KINDS)
+    north = north_wall(charted, least, cold, corridor._coolest_core(chart.downstream / located.length, time))
     if isinstance(north, str):
-        return north, "the north wall is undetermined", find_rings(view, None, least)
-    sides = StreamCoordinates.of(north, view)
-    south, reach = south_wall(view, sides, SOUTH_WALL_SHARE * least), hidden_reach(view, north, sides)
-    rings = on_a_sure_side(find_rings(view, sides, least), north, reach, chart.cell)
-    return doubted(north, north, reach), doubted(south, north, reach), rings
-
-
-def _wall(kind: str, time: np.datetime64 | None, trace: WallLine | str, plane: LocatedChart) -> Wall:
-    if isinstance(trace, str):
-        return Wall(kind, time, trace)
-    lon, lat = plane.lonlat(trace.points).T
-    length = float(lengths_along(trace.points)[-1] * plane.chart.cell)
-    return Wall(kind, time, None, lon, lat, trace.error, trace.observed, trace.slope, trace.contrast, length)
-
-
-def _rings(
-    time: np.datetime64 | None, outlines: list[RingOutline], plane: LocatedChart, register: Register
-) -> list[Ring]:
-    rings, sightings = [], []
-    for found in outlines:
-        kind = "warm_ring" if found.contrast > 0 else "cold_ring"
-        places = plane.lonlat(np.vstack([found.centre, found.points]))
-        lon, lat = places[0].tolist()
-        measures = found.radius, found.contrast, found.error, found.observed
-        rings.append(Ring(kind, time, 0, (lon, lat), places[1:], *measures))
-        sightings.append(Sighting(kind, day_of(time), lon, lat, found.radius))
-    return [
-        replace(ring, id=number) for ring, number in zip(rings, register.identify(sightings), strict=True)
-    ]
+        return north, f"the {corridor.wall_names[0].lower()} is undetermined", finder.sightings(charted)
+    stream = StreamCoordinates.extended(north, charted)
+    south = south_wall(charted, stream, SOUTH_WALL_SHARE * least, warm)
+    reach = hidden_reach(charted, north, stream, cold)
+    sightings = on_a_sure_side(finder.sightings(charted, stream), north, reach, chart.cell)
+    return doubted(north, north, reach), doubted(south, north, reach), sightings

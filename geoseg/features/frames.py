@@ -53,10 +53,16 @@ def times_of(fields: xr.Dataset, grid: Grid) -> list[np.datetime64 | None]:
 
 
 def map_frames(work: Callable[..., T], fields: xr.Dataset, names: list[str], grid: Grid) -> Iterator[T]:
-    """Call `work` with the named (y, x) arrays of each time. Memory holds a few times at once."""
+    """Call `work` with the named (y, x) arrays of each time, or (realization, y, x) for draws.
+
+    Memory holds a few times at once.
+    """
     time = time_dim(fields)
-    stack = [fields[name].variable.set_dims([time or "time", grid.y, grid.x]) for name in names]
-    count = max(PIXELS_AT_ONCE // max(stack[0][0].size, 1), 1) if len(stack[0]) else 1
+    stack = []
+    for variable in (fields[name].variable for name in names):
+        members = [dim for dim in variable.dims if dim == "realization"]
+        stack.append(variable.set_dims([time or "time", *members, grid.y, grid.x]))
+    count = max(PIXELS_AT_ONCE // max(1, *(field[:1].size for field in stack)), 1)
     with threads() as each:
         for start in range(0, len(stack[0]), count):
             arrays = dask.compute(*(field[start : start + count].data for field in stack))

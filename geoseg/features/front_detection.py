@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.features.frames import map_frames, result_fields, times_of
-from geoseg.features.geojson import FeatureCollection, feature, line_geometry
+from geoseg.features.geojson import FeatureCollection, attribution, feature, line_geometry
 from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
 from geoseg.parallel import threads
@@ -26,7 +26,6 @@ THRESHOLD = 0.05  # K/km
 NAMES = ("gradient", "gradient_y", "gradient_x", "probability", "front", "clear")
 PIXELS_A_BLOCK = 2**22
 PIXELS_A_STRIP = 2**16
-PROVENANCE = ("license", "acknowledgement", "acknowledgment", "references", "history")
 FEWEST_POINTS = 5
 COMPASS = np.array(["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
 
@@ -124,7 +123,7 @@ class Fronts(FeatureCollection):
                 for name, value in row.items()
             }
             features.append(feature(geometry, "front", None if pd.isna(time) else time, **notes))
-        return {"type": "FeatureCollection", "features": features}
+        return {"type": "FeatureCollection", **attribution(self.maps), "features": features}
 
 
 def fronts(
@@ -179,7 +178,7 @@ def fronts(
         raise GeosegError(f"min_probability is {min_probability}. Give a number from 0.5 up to 1.")
     scale = kelvin_per_unit(fields.estimate) if thermal else 1.0
     maps = labelled_maps(fields, grid, scale, units, threshold, min_probability)
-    maps.attrs = {name: result.attrs[name] for name in PROVENANCE if name in result.attrs} | maps.attrs
+    maps.attrs = attribution(result) | maps.attrs
     maps.encoding = {name: result.encoding[name] for name in ("source", "sources") if name in result.encoding}
     return Fronts(maps, min_length_km)
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
+import xarray as xr
 from numpy.typing import NDArray
 from shapely.affinity import translate
 
 from geoseg.extras import require
+from geoseg.provenance import inherited
 from geoseg.times import iso
 
 DECIMALS = 5  # of a degree: about a metre
@@ -34,12 +36,22 @@ class FeatureCollection(ABC):
         return geopandas.GeoDataFrame(table, geometry=shapes, crs="EPSG:4326")
 
 
+def attribution(result: xr.Dataset) -> dict[str, str]:
+    """A result's licence, credit, history and which temperature it holds."""
+    held = {name: str(value) for name, value in result.attrs.items() if name == "geoseg_temperature"}
+    return inherited([result.attrs]) | held
+
+
+def stamp(time: np.datetime64 | None) -> str | None:
+    """A time in ISO 8601."""
+    return None if time is None else f"{iso(time)}Z"
+
+
 def feature(geometry: dict | None, kind: str, time: np.datetime64 | None, **properties: Any) -> dict:
-    stamp = None if time is None else f"{iso(time)}Z"
     return {
         "type": "Feature",
         "geometry": geometry,
-        "properties": {"kind": kind, "time": stamp, **properties},
+        "properties": {"kind": kind, "time": stamp(time), **properties},
     }
 
 

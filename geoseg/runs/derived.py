@@ -50,6 +50,7 @@ def trace(walls: Walls, main: Output, previous: Output | None, folder: Path, pat
             corridor=walls.corridor(),
             previous=read_geojson(folder / previous.path) if previous else None,
             min_contrast=walls.min_contrast,
+            past_only=True,
         )
     write_geojson({**found.__geo_interface__, "input": main.notes["input"]}, path)
 

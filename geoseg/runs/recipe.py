@@ -170,7 +170,10 @@ class Walls(Section):
         from geoseg.features import Corridor
 
         changes = self.model_dump(include={"axis", "width_km", "warm_side"}, exclude_none=True)
-        return replace(Corridor.named(self.current), **changes)
+        named = Corridor.named(self.current)
+        if self.axis:  # another current, which has neither this one's names nor its temperatures
+            named = Corridor(named.axis, named.width_km, named.warm_side)
+        return replace(named, **changes)
 
 
 class FrontLines(Section):

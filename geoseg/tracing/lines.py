@@ -26,9 +26,9 @@ def evenly_spaced(line: Points, step: float) -> Points:
     return np.interp(at, along, line.view(complex)[:, 0]).view(float).reshape(-1, 2)
 
 
-def onward(line: Points, distance: float) -> Points:
-    """The point that lies `distance` straight on from the end of a line of four or more, as one row."""
-    heading = line[-1:] - line[-4]
+def onward(line: Points, distance: float, over: int = 3) -> Points:
+    """The point `distance` straight on from a line's end, as one row, heading as its last `over` steps do."""
+    heading = line[-1:] - line[-min(over + 1, len(line))]
     return line[-1] + heading * (distance / (np.hypot(*heading[0]) + 1e-9))
 
 
@@ -44,6 +44,30 @@ def smoothed(values: Points, passes: int) -> Points:
                 out[k, column] = 0.25 * (before + out[k + 1, column]) + 0.5 * here
                 before = here
     return out
+
+
+def running_mean(values: NDArray, weights: NDArray, reach: float) -> NDArray:
+    """The weighted mean of each column's known values over about `reach` points either side.
+
+    The kernel's tails are exponential, so a long stretch without weight takes the values at its ends.
+    """
+    known = np.isfinite(values) * np.nan_to_num(weights)[:, None] + 1e-30
+    sums = _spread(np.column_stack([np.nan_to_num(values) * known, known]), np.exp(-2 / reach))
+    return sums[:, : values.shape[1]] / sums[:, values.shape[1] :]
+
+
+@compiled()
+def _spread(values: Points, decay: float) -> Points:
+    """Convolve each column twice with ``decay ** abs(k)``, in place."""
+    for column in range(values.shape[1]):
+        for _ in range(2):
+            own, ahead = values[:, column].copy(), 0.0
+            for k in range(1, len(values)):
+                values[k, column] += decay * values[k - 1, column]
+            for k in range(len(values) - 2, -1, -1):
+                ahead = decay * (ahead + own[k + 1])
+                values[k, column] += ahead
+    return values
 
 
 @compiled(error_model="numpy")
@@ -62,7 +86,7 @@ def right_normals(line: Points) -> Points:
 def nearest_on_line(line: Points, normals: Points, ny: int, nx: int) -> tuple[Field, Field, Field, Field]:
     """For each cell: how far along the line and to its right it lies, and the slopes of the latter.
 
-    The distance along is NaN beyond the line's ends. Points must be about a cell apart or closer.
+    Points must be about a cell apart or closer.
     """
     nearest = np.empty((ny, nx), np.int32)
     # Along one row, the squared distances to the points are parabolas, of which only the lowest matter
@@ -94,7 +118,6 @@ def nearest_on_line(line: Points, normals: Points, ny: int, nx: int) -> tuple[Fi
                 top -= 1
             nearest[i, j] = lowest[top]
     lengths = lengths_along(line)
-    lengths[0] = lengths[-1] = np.nan
     along = np.empty((ny, nx), np.float32)
     across, away_y, away_x = np.empty_like(along), np.empty_like(along), np.empty_like(along)
     for i in range(ny):

@@ -1,25 +1,14 @@
-"""The cheapest path along a front, and its refinement onto the steepest slope in the map's own pixels."""
-
-from dataclasses import dataclass
+"""The cheapest path along a front."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.compiling import compiled
-from geoseg.tracing.chart import ChartedMap
-from geoseg.tracing.lines import evenly_spaced, lengths_along, onward, right_normals, smoothed
+from geoseg.tracing.lines import right_normals, smoothed
 from geoseg.tracing.stencils import Field, Points, interpolate, sample
 
 STEPS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
-SHORTEST = 100.0  # km
-FAINTEST_SLOPE = 0.006  # K/km: a weaker front is not worth following
-REACH = 15.0  # km that a point may move, or one and a half pixels if that is more
-WEAKEST_END = 0.2  # of the step across the stronger parts of the wall
-PASSES = (1, 4)  # of smoothing along the north wall and along the noisier south wall
-BREADTH = (0.02, 0.06)  # of each wall's breadth, its contrast over its slope
-SPACINGS = (5.0, 12.0)  # km between points, which is a pixel if that is within these
-LARGEST_ERROR = 100.0  # km
-TRANSECT = (-120.0, -40.0, -20.0, 0.0, 20.0, 40.0, 120.0)  # km
+WEAKEST_END = 0.2  # of the step across the stronger parts of the path
 
 
 @compiled()
@@ -85,66 +74,25 @@ def cheapest_path(slope_y: Field, slope_x: Field, ease: Field, toll: Field) -> P
     return path
 
 
-@dataclass(frozen=True)
-class WallLine:
-    """A wall on the chart, from upstream to downstream, with each point's error (km) and slope (K/km)."""
+def strong_part(field: Field, path: Points, reach: float, vouched: NDArray[np.bool_]) -> Points:
+    """Drop ends on which a path has left its front for the sea's texture, but for cells that are `vouched`.
 
-    points: Points
-    error: NDArray
-    observed: NDArray[np.bool_]
-    slope: NDArray
-    contrast: float
-    uncertainty: float  # the uncertainty, K, of its better-known parts
-
-
-def settle(view: ChartedMap, path: Points, sign: int) -> WallLine | None:
-    """The front along a path, whose warm side is to the right if `sign` is 1; None if it is too short."""
-    chart = view.chart
-    if sign > 0 and len(path) > 3:
-        path = _strong_part(view, path)
-    path = path[_first_inside(view.coarse, path) : len(path) - _first_inside(view.coarse, path[::-1].copy())]
-    if len(path) < 4 or (lengths_along(path)[-1] + 2) * chart.cell < SHORTEST:
-        return None
-    path = np.concatenate([onward(path[::-1], 1), path, onward(path, 1)])
-    line = evenly_spaced(smoothed(path, 2), min(max(chart.pixel, SPACINGS[0]), SPACINGS[1]) / chart.cell)
-    normals = right_normals(smoothed(line, 4)) * (sign / chart.cell)
-    reach = max(REACH, 1.5 * chart.pixel)
-    pixels = chart.pixels(line)
-    rises = _rises(view.estimate, pixels, chart.pixels(line + normals) - pixels, reach / 5)
-    moves = _peaks(smoothed(rises, PASSES[sign < 0]), reach / 5)
-    line = smoothed(line + normals * smoothed(moves, 1)[:, :1], 1)
-    slope = moves[:, 1]
-
-    uncertainty, clear = view.quality(line)
-    steps = _mean_steps(view.coarse, line, normals)
-    # An even slope is no front, so the north wall must stand out from the sea on one side or the other.
-    background = np.fmax(np.fmin(steps[0], steps[-1]), 0) if sign > 0 else 0
-    contrast = float(np.nansum(steps[1:-1]) - background)
-    at_sea = np.isfinite(uncertainty)
-    kept = slice(at_sea.argmax(), len(at_sea) - at_sea[::-1].argmax())
-    if at_sea.sum() < 4:
-        return None
-    # A front is moved by an error in temperature, and is placed less surely the broader it is.
-    error = np.hypot(np.hypot(uncertainty, BREADTH[sign < 0] * contrast) / (slope + 1e-6), 0.15 * chart.pixel)
-    observed = clear & (slope > FAINTEST_SLOPE)
-    doubt = float(np.sort(uncertainty)[at_sea.sum() // 4])
-    return WallLine(
-        line[kept], np.fmin(error, LARGEST_ERROR)[kept], observed[kept], slope[kept], contrast, doubt
-    )
-
-
-def _strong_part(view: ChartedMap, path: Points) -> Points:
-    """Drop ends on which the path has left the wall for the sea's texture.
-
-    The test is the step over 60 km, which a fill under cloud keeps although it flattens the slope.
+    The test is the step from `reach` cells to the left to as many to the right, which a fill under cloud
+    keeps although it flattens the slope.
     """
-    across = right_normals(smoothed(path, 4)) * (30 / view.chart.cell)
-    warm, middle, cold = sample(view.coarse, np.array([path + across, path, path - across]))
+    across = right_normals(smoothed(path, 4)) * reach
+    warm, middle, cold = sample(field, np.array([path + across, path, path - across]))
     step = np.fmax(np.fmax(warm, middle) - np.fmin(cold, middle), 0)
     enough = WEAKEST_END * np.sort(step)[3 * len(step) // 4] + 1e-9
-    merit = np.concatenate([[0], np.minimum(step / enough - 1, 1).cumsum()])
+    gain = np.where(vouched[tuple(path.astype(int).T)], 1, np.minimum(step / enough - 1, 1))
+    merit = np.concatenate([[0], gain.cumsum()])
     stop = (merit - np.minimum.accumulate(merit)).argmax()
     return path[merit[: stop + 1].argmin() : stop]
+
+
+def inner_part(field: Field, path: Points) -> Points:
+    """Drop ends on which a path creeps along the edge of the sea."""
+    return path[_first_inside(field, path) : len(path) - _first_inside(field, path[::-1].copy())]
 
 
 @compiled()
@@ -162,51 +110,3 @@ def _first_inside(field: Field, path: Points) -> int:
         elif not gaps[1]:
             break
     return first
-
-
-@compiled(error_model="numpy")
-def _rises(field: Field, points: Points, directions: Points, step: float) -> Points:
-    """The slope at eleven places, `step` km apart, across each point. `directions` are in pixels per km."""
-    rises, profile = np.empty((len(points), 11)), np.empty(13)
-    for k in range(len(points)):
-        for n in range(13):
-            offset = (n - 6) * step
-            profile[n] = interpolate(
-                field, points[k, 0] + offset * directions[k, 0], points[k, 1] + offset * directions[k, 1]
-            )
-        for n in range(11):
-            rise = (profile[n + 2] - profile[n]) / (2 * step)
-            rises[k, n] = rise if rise > 0 else 0
-    return rises
-
-
-@compiled(error_model="numpy")
-def _peaks(rises: Points, step: float) -> Points:
-    """The offset and height of each row's peak: its centre, which noise moves less than it does its top."""
-    peaks = np.empty((len(rises), 2))
-    for k in range(len(rises)):
-        total, offset, height = 1e-20, 0.0, 0.0
-        for n in range(11):
-            weight = (rises[k, n] * (1 - 0.012 * (n - 5) ** 2)) ** 6
-            total, offset, height = total + weight, offset + weight * (n - 5), height + weight * rises[k, n]
-        peaks[k, 0], peaks[k, 1] = step * offset / total, height / total
-    return peaks
-
-
-@compiled(error_model="numpy")
-def _mean_steps(field: Field, line: Points, normals: Points) -> NDArray:
-    """The mean rise from each place on the `TRANSECT` to the next; NaN if it is never in the scene."""
-    totals, counts = np.zeros(len(TRANSECT) - 1), np.zeros(len(TRANSECT) - 1)
-    for k in range(0, len(line), 3):
-        before = np.nan
-        for n, offset in enumerate(TRANSECT):
-            value = interpolate(
-                field, line[k, 0] + offset * normals[k, 0], line[k, 1] + offset * normals[k, 1]
-            )
-            if np.isfinite(value - before):
-                totals[n - 1] += value - before
-                counts[n - 1] += 1
-            before = value
-    for n in range(len(totals)):
-        totals[n] /= counts[n]
-    return totals

@@ -1,115 +1,292 @@
-"""Rings: round patches that are warmer, or colder, than the water on every side."""
+"""Rings in one map: the places round which the isotherms run in circles.
+
+A turning eddy winds the water about it into arcs, which show even when its core has the temperature of the
+sea around. Whether a sighting is a ring is decided over time, in `geoseg.features.tracks`.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
+from scipy.ndimage import maximum_filter
 
 from geoseg.compiling import compiled
-from geoseg.tracing.chart import ChartedMap
-from geoseg.tracing.paths import WallLine
-from geoseg.tracing.stencils import Field, Points, block_mean, interpolate, sample
-from geoseg.tracing.walls import StreamCoordinates
+from geoseg.tracing.chart import Chart, ChartedMap
+from geoseg.tracing.stencils import Field, Points, interpolate, sample, slopes
+from geoseg.tracing.walls import StreamCoordinates, WallLine
 
-RADII = (25.0, 150.0)  # km
-SEARCH_CELL = 24.0  # km
-RAYS, RAY_POINTS = 16, 14
+SMALLEST_RADIUS, LARGEST_RADIUS = 25.0, 150.0  # km
+ANNULUS = (0.45, 1.4)  # radii between which the isotherms' direction counts
+LEAST_CIRCULARITY = 0.26
+FAINTEST = 0.25  # of the least contrast
+RAYS, RAY_POINTS, FEWEST_RAYS = 16, 14, 6
 ANGLES = 2 * np.pi * np.arange(RAYS) / RAYS
 DIRECTIONS = np.column_stack([np.sin(ANGLES), np.cos(ANGLES)])
 OUTLINE_ANGLES = np.pi * np.arange(2 * RAYS) / RAYS
 OUTLINE_DIRECTIONS = np.column_stack([np.sin(OUTLINE_ANGLES), np.cos(OUTLINE_ANGLES)])
 # Keeps the mean radius, offset and ellipticity of the rays' ends, at twice as many angles.
 LOW_HARMONICS = (1 + 2 * sum(np.cos(n * (ANGLES[:, None] - OUTLINE_ANGLES)) for n in (1, 2))) / RAYS
-CORE_WIDTH = 80.0  # km: cool water this near to the north wall lies in the crook of a meander
+PATTERN_RADII = np.array([1.0, 1.6, 2.4, 3.2])  # times the smallest radius
+TURNING_RATES = np.arange(10.0, 61, 10)  # degrees a day
+CORE_WIDTH = 80.0  # km: a cold ring's centre is farther than this from the north wall
 SIGNIFICANCE = 3.0  # standard deviations
 CLOSURE = 0.3  # of a ring's contrast must be there on all rays but one
 
 
 @dataclass(frozen=True)
-class RingOutline:
-    """A ring on the chart. Its radius is in km, and its contrast in K is positive if it is warm."""
+class Sighting:
+    """What may be a ring, in one map.
+
+    Attributes
+    ----------
+    centre, outline : ndarray
+        Points on the chart.
+    sign : int
+        1 if it would be a warm ring, and -1 if a cold one.
+    radius, error : float
+        Its radius and the error of its outline, km.
+    contrast : float
+        How much warmer, or for a cold ring colder, it is than the water around, K.
+    circularity : float
+        1 if all the isotherms about it are circles, and 0 if they run every way.
+    closed : bool
+        Whether it stands out on every side that is in the frame, and by more than the map's errors.
+    observed : float
+        The part of its outline that was seen clear.
+    pattern : ndarray
+        The temperature on (circle, angle) about its centre; NaN where it was not seen.
+    """
 
     centre: Points
-    points: Points
+    outline: Points
+    sign: int
     radius: float
-    contrast: float
     error: float
+    contrast: float
+    circularity: float
+    closed: bool
     observed: float
+    pattern: NDArray
 
 
-def find_rings(view: ChartedMap, sides: StreamCoordinates | None, least_contrast: float) -> list[RingOutline]:
-    """Warm rings on the cold side of the north wall and cold rings on its warm side, strongest first."""
-    cell, pixel = view.chart.cell, view.chart.pixel
-    factor = max(round(SEARCH_CELL / cell), 1)
-    reaches = np.array([max(round(km / (factor * cell)), 1) for km in (70, 110, 170)])
-    seeds = _standing_out(block_mean(view.coarse, factor, factor), reaches, 0.35 * least_contrast)
-    seeds[:, :2], seeds[:, 3] = (seeds[:, :2] + 0.5) * factor - 0.5, seeds[:, 3] * factor
-    if sides is not None:
-        seeds = seeds[seeds[:, 2] * sample(sides.across, seeds[:, :2]) < 0]
-    radii, drops, slope = _cast_rays(view.coarse, seeds, least_contrast)
-    drops.sort(1)
-    contrast = drops[:, RAYS // 2]
-    closed = (contrast >= least_contrast) & (drops[:, 1] > CLOSURE * contrast)
-    if not closed.any():
-        return []
+class RingFinder:
+    """Finds sightings in the maps of one chart, of rings from `smallest` km in radius."""
 
-    seeds, radii, contrast, slope = (
-        seeds[closed],
-        radii[closed] @ LOW_HARMONICS,
-        contrast[closed],
-        slope[closed],
+    def __init__(self, chart: Chart, least_contrast: float, smallest: float = SMALLEST_RADIUS) -> None:
+        self.chart, self.smallest = chart, max(smallest, 1.5 * chart.pixel)
+        self.least_contrast = least_contrast
+        self.faintest = np.float32(least_contrast / (5 * smallest))  # K/km: a weaker slope has no direction
+        count = max(round(np.log(LARGEST_RADIUS / self.smallest) / np.log(1.55)), 1)
+        self.radii = 1.3 * self.smallest * 1.55 ** np.arange(count)
+        margin = int(ANNULUS[1] * self.radii[-1] / chart.cell) + 1
+        self.shape = [
+            fft.next_fast_len(max(side, margin) + margin + 1, real=True) for side in chart.inside.shape
+        ]
+        y, x = np.ix_(*(fft.fftfreq(side, 1 / side) * chart.cell for side in self.shape))
+        distance, angle, radii = np.hypot(y, x), np.arctan2(y, x), self.radii[:, None, None]
+        weights = (distance > ANNULUS[0] * radii) * (distance < ANNULUS[1] * radii) / (distance + 1e-6)
+        weights = (weights / weights.sum((1, 2), keepdims=True)).astype(np.float32)
+        self.kernels = [fft.rfft2(weights * wave(2 * angle).astype(np.float32)) for wave in (np.cos, np.sin)]
+        # Half a ring is as circular as a whole one, but is more often so by chance.
+        framed = self._back(fft.rfft2(weights) * fft.rfft2(chart.inside.astype(np.float32), self.shape))
+        self.scale = np.maximum(framed, 0.3) ** -0.5
+
+    def _back(self, spectra: NDArray) -> NDArray:
+        ny, nx = self.chart.inside.shape
+        return fft.irfft2(spectra, self.shape)[:, :ny, :nx]
+
+    def circularity(self, field: Field) -> NDArray:
+        """The mean of cos 2a over an annulus about each cell, on (radius, row, column).
+
+        a is the angle between the gradient and the direction from that cell.
+        """
+        gy, gx = (np.nan_to_num(slope) / np.float32(self.chart.cell) for slope in slopes(field))
+        doubled = np.array([gx * gx - gy * gy, 2 * gx * gy]) / (gx * gx + gy * gy + self.faintest**2)
+        cos, sin = fft.rfft2(doubled, self.shape)
+        return self._back(self.kernels[0] * cos + self.kernels[1] * sin) * self.scale
+
+    def sightings(self, charted: ChartedMap, stream: StreamCoordinates | None = None) -> list[Sighting]:
+        """The most circular first. Beside a stream, they are warm on its cold side and cold on its warm."""
+        chart, field = self.chart, charted.coarse
+        places, circularity, guesses = _peaks(self.circularity(field), chart.inside & np.isfinite(field))
+        across = np.full_like(field, np.nan)
+        if stream is not None:
+            across[stream.abreast] = stream.across[stream.abreast]
+        side = sample(across, places)
+        seeds = np.column_stack([places, np.nan_to_num(-np.sign(side)), self.radii[guesses] / chart.cell])
+        radii, drops, slope = _cast_rays(field, chart.inside.astype(np.float32), seeds)
+        centres, signs, radii = seeds[:, :2], seeds[:, 2], radii @ LOW_HARMONICS
+        contrast, radius = _quantile(drops, 0.5), np.sqrt(np.square(radii).mean(1)) * chart.cell
+        plausible = (np.isfinite(drops).sum(1) >= FEWEST_RAYS) & (radii.max(1) < 2.5 * radii.min(1))
+        plausible &= (radius > 0.8 * self.smallest) & (radius < LARGEST_RADIUS)
+        plausible &= contrast > FAINTEST * self.least_contrast
+        plausible &= ~((side > -self.smallest) & (side < CORE_WIDTH))
+        chosen = _apart(centres * chart.cell, radius, plausible)
+
+        outlines = centres[chosen, None] + OUTLINE_DIRECTIONS * radii[chosen, :, None]
+        signs, contrast, radius = signs[chosen], contrast[chosen], radius[chosen]
+        uncertainty, clear = charted.quality(outlines)
+        observed = clear.sum(1) / np.maximum(np.isfinite(uncertainty).sum(1), 1)
+        closed = (np.sort(drops[chosen], 1)[:, 1] > CLOSURE * contrast) & (radius >= self.smallest)
+        closed &= contrast >= SIGNIFICANCE * _quantile(uncertainty, 0.25)
+        # Cool water that touches the core, or is near it and at all open, lies in the crook of a meander.
+        clearance = np.fmin.reduce(-signs[:, None] * sample(across, outlines), 1, initial=np.inf)
+        closed &= clearance > np.where(signs > 0, -chart.cell, CORE_WIDTH)
+        crook = (signs < 0) & (clearance < 1.5 * CORE_WIDTH)
+        closed &= ~crook | (np.sort(drops[chosen], 1)[:, 0] > contrast / 2)
+        inward = (-signs[:, None, None] * OUTLINE_DIRECTIONS).reshape(-1, 2)
+        each = (np.repeat(values, 2 * RAYS) for values in (slope[chosen] / chart.cell, contrast))
+        errors = charted.position_error(outlines.reshape(-1, 2), inward, *each).reshape(-1, 2 * RAYS)
+        error = np.fmin(np.hypot(_quantile(errors, 0.5), 0.2 * chart.pixel), radius)
+        circles = OUTLINE_DIRECTIONS * (PATTERN_RADII * self.smallest / chart.cell)[:, None, None]
+        circles = centres[chosen, None, None] + circles
+        patterns = np.where(sample(charted.clear_share, circles) > 0.5, sample(field, circles), np.nan)
+        measures = signs.astype(int), radius, error, contrast, circularity[chosen], closed, observed
+        rows = zip(
+            centres[chosen], outlines, *(values.tolist() for values in measures), patterns, strict=True
+        )
+        return [Sighting(*row) for row in rows]
+
+
+def _quantile(rows: NDArray, share: float) -> NDArray:
+    """Of the known values in each row. It is much quicker than numpy's."""
+    return np.sort(rows, 1)[np.arange(len(rows)), (share * np.isfinite(rows).sum(1)).astype(int)].astype(
+        float
     )
-    signs, edges = seeds[:, 2], seeds[:, None, :2] + OUTLINE_DIRECTIONS * radii[..., None]
-    centres = 2 * edges.mean(1) - seeds[:, :2]
-    radius = np.sqrt(np.square(radii).mean(1)) * cell
-    uncertainty, clear = view.quality(edges)
-    doubt = np.sort(uncertainty, 1)[:, RAYS]
-    good = (
-        (contrast >= SIGNIFICANCE * np.sort(uncertainty, 1)[:, RAYS // 4])
-        & (radius >= max(RADII[0], 1.5 * pixel))
-        & (radius <= RADII[1])
-    )
-    good &= (radii.max(1) < 2.2 * radii.min(1)) & np.isfinite(uncertainty).all(1)
-    if sides is not None:
-        clearance = np.fmin.reduce(-signs[:, None] * sample(sides.across, edges), 1)
-        good &= clearance > np.where(signs > 0, -cell, CORE_WIDTH)
-    error = np.hypot(doubt * cell / (slope + 1e-6), 0.2 * pixel)
-    measures = np.column_stack([radius, signs * contrast, error, clear.mean(1)]).tolist()
 
-    rings: list[RingOutline] = []
-    for k in sorted(np.flatnonzero(good), key=lambda k: -contrast[k]):
-        if all(np.hypot(*(ring.centre - centres[k])) * cell > max(ring.radius, radius[k]) for ring in rings):
-            rings.append(RingOutline(centres[k], edges[k], *measures[k]))
-    return rings
+
+@compiled()
+def _apart(centres: Points, radii: NDArray, wanted: NDArray) -> NDArray:
+    """The wanted circles, less each that holds the centre of an earlier one or has its own in one."""
+    kept = wanted.copy()
+    for k in range(len(kept)):
+        for other in range(k):
+            if kept[k] and kept[other]:
+                distance = np.hypot(centres[k, 0] - centres[other, 0], centres[k, 1] - centres[other, 1])
+                kept[k] = distance > max(radii[k], radii[other])
+    return kept
+
+
+def on_a_sure_side(found: list[Sighting], north: WallLine, reach: NDArray, cell: float) -> list[Sighting]:
+    """The sightings, less the warm ones that would lie on the warm side of a hidden stream."""
+    return [s for s in found if s.sign < 0 or (np.hypot(*(north.points - s.centre).T) * cell >= reach).all()]
+
+
+@compiled()
+def turning(earlier: NDArray, later: NDArray, days: float) -> float:
+    """How much better one pattern matches a later one if turned anticlockwise than if turned clockwise.
+
+    It is a difference of correlations, averaged over `TURNING_RATES`. Changes along the circles are
+    compared, since the broad slope of the sea around does not turn.
+    """
+    circles, angles = earlier.shape
+    changes, norms = np.zeros((2, circles, angles)), np.zeros(2)
+    for n, pattern in enumerate((earlier, later)):
+        for i in range(circles):
+            for j in range(angles):
+                change = pattern[i, j] - pattern[i, j - 1]
+                if change == change:
+                    changes[n, i, j] = np.sign(change) * np.sqrt(abs(change))
+                    norms[n] += abs(change)
+    total = 0.0
+    for rate in TURNING_RATES:
+        whole, part = divmod(rate * days * angles / 360, 1.0)
+        for shift, share in ((int(whole), 1 - part), (int(whole) + 1, part)):
+            for i in range(circles):
+                for j in range(angles):
+                    ahead, behind = changes[1, i, (j + shift) % angles], changes[1, i, (j - shift) % angles]
+                    total += share * changes[0, i, j] * (ahead - behind)
+    return total / (len(TURNING_RATES) * np.sqrt(norms[0] * norms[1]) + 1e-9)
+
+
+def _peaks(circularity: NDArray, allowed: NDArray) -> tuple[Points, NDArray, NDArray]:
+    """The place, height and radius's index of each peak, highest first."""
+    best = circularity.max(0)
+    top = np.where(allowed, best, 0)
+    rows, cols = np.nonzero((top > LEAST_CIRCULARITY) & (top == maximum_filter(top, 3)))
+    order = np.argsort(-best[rows, cols], kind="stable")
+    rows, cols = rows[order], cols[order]
+    padded, here, places = np.pad(best, 1, "edge"), best[rows, cols].astype(float), []
+    for index, di, dj in ((rows, 1, 0), (cols, 0, 1)):
+        low, high = padded[rows + 1 - di, cols + 1 - dj], padded[rows + 1 + di, cols + 1 + dj]
+        places.append(index + np.clip(0.5 * (high - low) / np.maximum(2 * here - low - high, 1e-6), -1, 1))
+    return np.column_stack(places), here, circularity[:, rows, cols].argmax(0)
 
 
 @compiled(error_model="numpy")
-def _cast_rays(field: Field, seeds: Points, least: float) -> tuple[Points, Points, NDArray]:
-    """Centre each seed in its patch, in place. Returns each ray's length and drop, and the edge's slope."""
+def _cast_rays(field: Field, inside: Field, seeds: Points) -> tuple[Points, Points, NDArray]:
+    """The length and drop of each ray from each (row, column, sign, radius), and the edge's slope.
+
+    The seeds are revised in place. Each is tried larger too, since the tight end of an oval is rounder than
+    the whole, and that is kept if it stands out much more.
+    """
     radii, drops, slope = np.zeros((len(seeds), RAYS)), np.zeros((len(seeds), RAYS)), np.zeros(len(seeds))
-    profiles = np.empty((RAYS, RAY_POINTS))
+    other_radii, other_drops = np.zeros(RAYS), np.zeros(RAYS)
     for k, seed in enumerate(seeds):
-        for turn in range(4):
-            step = seed[3] * (1.3 if turn == 0 else 2.0) / (RAY_POINTS - 1)
+        larger = seed.copy()
+        larger[3] *= 1.6
+        slope[k], weakest = _outline(field, inside, seed, radii[k], drops[k])
+        larger[2] = seed[2]
+        other_slope, other_weakest = _outline(field, inside, larger, other_radii, other_drops)
+        if other_weakest > 1.5 * max(weakest, 0) and other_slope > 0.8 * slope[k]:
+            slope[k] = other_slope
             for ray in range(RAYS):
-                dy, dx = step * DIRECTIONS[ray, 0], step * DIRECTIONS[ray, 1]
-                for n in range(RAY_POINTS):
-                    profiles[ray, n] = seed[2] * interpolate(field, seed[0] + n * dy, seed[1] + n * dx)
-            slope[k] = _edges(profiles, radii[k], drops[k], turn == 0) / step
-            dy = dx = mean = strong = 0.0
-            for ray in range(RAYS):
-                radii[k, ray] *= step
-                share = radii[k, ray] / RAYS
-                dy, dx, mean = (
-                    dy + 2 * share * DIRECTIONS[ray, 0],
-                    dx + 2 * share * DIRECTIONS[ray, 1],
-                    mean + share,
-                )
-                strong += drops[k, ray] > 0.5 * least
-            if turn == 3 or strong < RAYS / 2 or (turn and dy * dy + dx * dx < (0.1 * mean) ** 2):
-                break
-            seed[0], seed[1], seed[3] = seed[0] + dy, seed[1] + dx, mean
+                radii[k, ray], drops[k, ray] = other_radii[ray], other_drops[ray]
+            seed[0], seed[1], seed[3] = larger[0], larger[1], larger[3]
     return radii, drops, slope
+
+
+@compiled(error_model="numpy")
+def _outline(
+    field: Field, inside: Field, seed: NDArray, radii: NDArray, drops: NDArray
+) -> tuple[float, float]:
+    """Fill in one seed's rays, and return the edge's slope and the second smallest drop.
+
+    A sign of 0 is chosen here, and a patch that is closed all round is centred. A ray that leaves the frame
+    has the others' mean length and a drop of NaN, and one that meets land has no drop.
+    """
+    profiles, slope, weak = np.empty((RAYS, RAY_POINTS)), 0.0, 0.0
+    for turn in range(4):
+        step, rise = seed[3] * (1.8 if turn == 0 else 2.0) / (RAY_POINTS - 1), 0.0
+        for ray in range(RAYS):
+            dy, dx = step * DIRECTIONS[ray, 0], step * DIRECTIONS[ray, 1]
+            for n in range(RAY_POINTS):
+                profiles[ray, n] = interpolate(field, seed[0] + n * dy, seed[1] + n * dx)
+            change = profiles[ray, 1] - profiles[ray, 2 * RAY_POINTS // 3]
+            rise += np.sign(change) * np.sqrt(abs(change)) if change == change else 0.0
+        if not seed[2]:
+            seed[2] = 1.0 if rise > 0 else -1.0
+        for ray in range(RAYS):
+            for n in range(RAY_POINTS):
+                profiles[ray, n] *= seed[2]
+        slope = _edges(profiles, radii, drops, turn == 0) / step
+        total = count = dropped = dy = dx = 0.0
+        weakest = weak = np.inf
+        for ray in range(RAYS):
+            radii[ray] *= step
+            beyond = 1.3 * max(radii[ray], seed[3])
+            y, x = seed[0] + beyond * DIRECTIONS[ray, 0], seed[1] + beyond * DIRECTIONS[ray, 1]
+            if interpolate(inside, y, x) > 0.5:
+                total, count, dropped = total + radii[ray], count + 1, dropped + drops[ray]
+                weak, weakest = min(weak, max(weakest, drops[ray])), min(weakest, drops[ray])
+            else:
+                drops[ray] = np.nan
+        if count < FEWEST_RAYS:
+            return slope, 0.0
+        seed[3] = total / count
+        for ray in range(RAYS):
+            if drops[ray] != drops[ray]:
+                radii[ray] = seed[3]
+            dy, dx = (
+                dy + 2 * radii[ray] * DIRECTIONS[ray, 0] / RAYS,
+                dx + 2 * radii[ray] * DIRECTIONS[ray, 1] / RAYS,
+            )
+        if turn < 3 and weak > CLOSURE * dropped / count and np.hypot(dy, dx) > 0.1 * seed[3]:
+            seed[0], seed[1] = seed[0] + dy, seed[1] + dx
+        elif turn:
+            break
+    return slope, weak
 
 
 @compiled(error_model="numpy")
@@ -117,7 +294,7 @@ def _edges(profiles: Points, radii: NDArray, drops: NDArray, first: bool) -> flo
     """Find the steepest fall along each ray, and the drop from the core to just beyond it."""
     last = RAY_POINTS - 1
     falls = np.zeros(profiles.shape)
-    typical, best, core, slope = last / 2, 0.0, 0.0, 0.0
+    typical, best, core, count, slope = last / 2, 0.0, 0.0, 0, 0.0
     for n in range(2, last):
         # The root favours a fall on all sides over a cliff on one, such as a wall that passes by.
         agreement = 0.0
@@ -127,70 +304,15 @@ def _edges(profiles: Points, radii: NDArray, drops: NDArray, first: bool) -> flo
                 agreement += np.sqrt(falls[ray, n])
         if first and agreement > best:
             typical, best = n, agreement
-    for ray in range(RAYS):
-        core += profiles[ray, int(typical / 3)] / RAYS
+    for value in profiles[:, int(typical / 3)]:
+        if value == value:
+            core, count = core + value, count + 1
     for ray in range(RAYS):
         total, place, height = 1e-16, 1e-16 * typical, 0.0
         for n in range(2, last):
             weight = (falls[ray, n] / (1 + 2 * (n - typical) ** 2 / (n * typical))) ** 4
             total, place, height = total + weight, place + weight * n, height + weight * falls[ray, n]
         radii[ray], slope = place / total, slope + height / (total * RAYS)
-        drop = core - profiles[ray, min(round(radii[ray] + 0.45 * typical), last)]
-        drops[ray] = drop if drop == drop else 0
+        drop = core / max(count, 1) - profiles[ray, min(round(radii[ray] + 0.45 * typical), last)]
+        drops[ray] = drop if count and drop == drop else 0
     return slope
-
-
-@compiled(error_model="numpy")
-def _standing_out(field: Field, reaches: NDArray, least: float) -> Points:
-    """The (row, column, sign, reach) of each peak of contrast with seven of eight points on a circle."""
-    ny, nx = field.shape
-    margin = reaches[-1]
-    padded = np.full((ny + 2 * margin, nx + 2 * margin), np.nan, np.float32)
-    for i in range(ny):
-        for j in range(nx):
-            padded[i + margin, j + margin] = field[i, j]
-    score, size = np.zeros((ny + 2, nx + 2), np.float32), np.zeros((ny, nx), np.int64)
-    lowest, low, highest, high = np.empty((4, nx), np.float32)
-    for reach in reaches:
-        for i in range(ny):
-            row = field[i]
-            lowest[:], low[:], highest[:], high[:] = 1e4, 1e4, -1e4, -1e4
-            for ray in range(0, RAYS, RAYS // 8):
-                di, dj = round(reach * DIRECTIONS[ray, 0]), round(reach * DIRECTIONS[ray, 1])
-                there = padded[i + margin + di, margin + dj :]
-                for j in range(nx):
-                    gap = row[j] - there[j]
-                    gap = gap if gap == gap else np.float32(0)
-                    low[j], lowest[j] = min(low[j], max(lowest[j], gap)), min(lowest[j], gap)
-                    high[j], highest[j] = max(high[j], min(highest[j], gap)), max(highest[j], gap)
-            for j in range(nx):
-                contrast = low[j] if low[j] > 0 else min(high[j], np.float32(0))
-                if abs(contrast) > 1.15 * abs(score[i + 1, j + 1]):
-                    score[i + 1, j + 1], size[i, j] = contrast, reach
-    seeds, count = np.empty((ny * nx, 4)), 0
-    for i in range(ny):
-        for j in range(nx):
-            here = score[i + 1, j + 1]
-            top = abs(here) > least
-            for k in range(9 * top):
-                top &= here * here >= here * score[i + k // 3, j + k % 3]
-            if top:
-                seeds[count, 0], seeds[count, 1], seeds[count, 2], seeds[count, 3] = (
-                    i,
-                    j,
-                    np.sign(here),
-                    size[i, j],
-                )
-                count += 1
-    return seeds[:count]
-
-
-def on_a_sure_side(
-    rings: list[RingOutline], north: WallLine, reach: NDArray, cell: float
-) -> list[RingOutline]:
-    """The rings, less the warm ones that would lie on the warm side of a hidden stream."""
-    return [
-        ring
-        for ring in rings
-        if ring.contrast < 0 or (np.hypot(*(north.points - ring.centre).T) * cell >= reach).all()
-    ]

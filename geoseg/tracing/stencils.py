@@ -67,6 +67,17 @@ def sample(field: Field, points: Points) -> Field:
     return _interpolate_all(field, np.ascontiguousarray(points).reshape(-1, 2)).reshape(points.shape[:-1])
 
 
+@compiled()
+def along_rays(field: Field, starts: Points, directions: Points, distances: NDArray) -> Field:
+    """`interpolate`, on (ray, distance), at some multiples of each ray's direction from its start."""
+    values = np.empty((len(starts), len(distances)), np.float32)
+    for k in range(len(starts)):
+        for n, distance in enumerate(distances):
+            row, col = starts[k, 0] + distance * directions[k, 0], starts[k, 1] + distance * directions[k, 1]
+            values[k, n] = interpolate(field, row, col)
+    return values
+
+
 @compiled(error_model="numpy")
 def _along_rows(field: Field, difference: bool) -> Field:
     out = np.empty_like(field)

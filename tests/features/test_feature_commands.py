@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pyogrio
 import pytest
@@ -33,8 +34,21 @@ def test_gdal_reads_the_walls_of_a_result(cli, saved, tmp_path):
     assert table.time.iloc[0] == pd.Timestamp("2025-04-01", tz="UTC")
     assert table.is_valid.all()
     rows = pd.read_csv(tmp_path / "w.csv")
-    assert list(rows) == ["time", "wall", "lon", "latitude"]
+    assert list(rows) == ["time", "wall", "lon", "latitude", "position_error_km", "observed"]
     assert rows.latitude.between(35, 39).all()
+
+
+@pytest.mark.parametrize("command", ["walls", "eddies"])
+def test_tracks_go_to_a_table_and_the_credit_to_the_features(cli, ocean, as_result, tmp_path, command):
+    saved = geoseg.write(as_result(ocean.truth).assign_attrs(license="CC0"), tmp_path / "result.nc")
+    assert (
+        cli(command, saved, "-o", tmp_path / "w.json", "--tracks", tmp_path / "t.csv", "--past-only")[0] == 0
+    )
+    tracks = pd.read_csv(tmp_path / "t.csv")
+    for lon, lat in ocean.ring_centre[-1].values:
+        assert np.hypot(tracks.end_lon - lon, tracks.end_lat - lat).min() < 0.1
+    assert properties(tmp_path / "w.json").query("time < '2025-04-02'").provisional.min() == 1
+    assert json.loads((tmp_path / "w.json").read_text())["license"] == "CC0"
 
 
 def test_daily_results_can_be_joined_and_subset(cli, ocean, as_result, tmp_path):

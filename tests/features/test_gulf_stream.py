@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pyproj
 import pytest
@@ -58,25 +56,6 @@ def test_rings_are_found_with_their_size_contrast_and_identity(ocean, walls):
     for ring, number in zip(walls.rings, true, strict=True):
         assert ring.radius_km == pytest.approx(ocean.ring_radius[number - 1].item(), rel=0.12)
         assert ring.contrast == pytest.approx(ocean.ring_contrast[number - 1].item(), abs=0.7)
-
-
-def test_identities_outlive_saved_geojson_and_a_day_without_rings(result, walls):
-    previous, numbers = None, []
-    for day in range(4):
-        today = result.isel(time=[day])
-        today = today.assign(estimate=today.estimate * np.nan) if day == 2 else today
-        found = geoseg.gulf_stream(today, previous=previous)
-        previous = json.loads(json.dumps(found.__geo_interface__, allow_nan=False))
-        numbers.append([ring.id for ring in found.rings])
-    assert numbers[2] == []
-    assert numbers[3] == [ring.id for ring in walls.rings[-4:]]
-
-
-def test_rerun_keeps_its_numbers_and_a_later_year_gets_new_ones(result, walls):
-    again = geoseg.gulf_stream(result.isel(time=[1]), previous=walls)
-    assert [ring.id for ring in again.rings] == [ring.id for ring in walls.rings[4:8]]
-    later = result.isel(time=[0]).assign_coords(time=[np.datetime64("2026-04-01", "ns")])
-    assert sorted(ring.id for ring in geoseg.gulf_stream(later, previous=walls).rings) == [5, 6, 7, 8]
 
 
 def test_hidden_points_are_inferred_and_have_larger_errors(result):
@@ -207,6 +186,111 @@ def test_wall_and_rings_are_traced_through_cloud():
     assert errors.error_km[errors.observed].mean() < 4
     assert np.mean(errors.error_km < 2 * errors.stated_km) > 0.85
     assert np.count_nonzero(ring_matches(found.rings, ocean)) > 0.8 * ocean.ring_id.size
+
+
+def front(line, lat, lon, cold=14.0, warm=24.0, width=0.1, beyond=None):
+    """Warm water between a line of (longitude, latitude) and some points `beyond`, or else south of it."""
+    places, line = shapely.points(*np.meshgrid(lon, lat)), list(line)
+    water = shapely.Polygon([*line, *(beyond or [(line[-1][0], 0), (line[0][0], 0)])])
+    inward = np.where(shapely.contains(water, places), 1, -1) * shapely.distance(
+        places, shapely.LineString(line)
+    )
+    return xr.DataArray(cold + (warm - cold) * (1 + np.tanh(inward / width)) / 2, {"lat": lat, "lon": lon})
+
+
+def days(*maps):
+    dates = np.datetime64("2025-03-01", "ns") + np.arange(len(maps)) * np.timedelta64(1, "D")
+    return xr.concat(maps, xr.DataArray(dates, dims="time"))
+
+
+def test_a_wall_under_cloud_stays_where_it_was_rather_than_jump_to_the_shelf_front(as_result):
+    lat, lon = np.arange(33, 41, 0.05), np.arange(-72, -62, 0.05)
+    y = xr.DataArray(lat[:, None] + 0 * lon, {"lat": lat, "lon": lon})
+    stream, shelf = -4 * np.tanh((y - 37) / 0.1), -2 * np.tanh((y - 38.8) / 0.1)
+    # East of 68°W cloud hides all but the shelf front, and the fill has slope water where the stream is.
+    hidden = (y < 38.3) & (y.lon > -68)
+    cloudy = as_result(18 + shelf + stream.where(~hidden, -4 + (stream + 4) * np.exp(-68 - y.lon)))
+    cloudy = cloudy.assign(
+        status=cloudy.status.where(~hidden, 1), uncertainty=cloudy.uncertainty + 3 * hidden
+    )
+    alone = geoseg.gulf_stream(cloudy).north[0]
+    assert alone.lon[alone.lat < 37.5].max() < -64
+    wall = geoseg.gulf_stream(days(as_result(18 + shelf + stream), cloudy)).north[1]
+    assert abs(wall.lat - 37).max() < 0.2 and wall.lon.max() > -63
+    assert not wall.observed[wall.lon > -67].any()
+    assert 5 < np.median(wall.position_error_km[wall.lon > -65]) < 30
+
+
+def test_a_wall_that_is_seen_to_have_moved_leaves_its_old_place(as_result):
+    lat, lon = np.arange(33, 41, 0.05), np.arange(-72, -62, 0.05)
+    maps = [as_result(front([(-73, y), (-61, y)], lat, lon)) for y in (36.5, 38.5)]
+    assert abs(geoseg.gulf_stream(days(*maps)).north[1].lat - 38.5).max() < 0.02
+
+
+def test_a_wall_goes_round_a_meander_with_a_narrow_neck(as_result):
+    lat, lon = np.arange(33, 42, 0.125), np.arange(-72, -60, 0.125)
+    water = (
+        shapely.box(-80, 20, -50, 37)
+        | shapely.box(-66.4, 36, -65.6, 38.5)
+        | shapely.Point(-66, 39).buffer(1.1)
+    )
+    places = shapely.points(*np.meshgrid(lon, lat))
+    inward = np.where(shapely.contains(water, places), 1, -1) * shapely.distance(places, water.boundary)
+    field = xr.DataArray(19 + 4 * np.tanh(inward / 0.3), {"lat": lat, "lon": lon})
+    wall = geoseg.gulf_stream(as_result(field)).north[0]
+    assert wall.lat.max() == pytest.approx(40.1, abs=0.15) and np.ptp(wall.lon) > 11
+
+
+@pytest.mark.parametrize(("warmer", "month"), [(0, "04"), (7, "08")])
+def test_a_scene_with_only_the_shelf_front_has_no_north_wall(as_result, warmer, month):
+    lat, lon = np.arange(38.2, 41, 0.05), np.arange(-72, -62, 0.05)
+    dated = {"time": np.datetime64(f"2025-{month}-15", "ns")}
+    shelf = front([(-73, 39.3), (-61, 39.6)], lat, lon, 9 + warmer, 15 + warmer).assign_coords(dated)
+    assert "shelf front" in geoseg.gulf_stream(as_result(shelf)).north[0].reason
+    assert not geoseg.gulf_stream(as_result(shelf + 7)).north[0].reason
+
+
+@pytest.mark.parametrize(
+    ("corridor", "line", "name"),
+    [
+        ("East Australian Current", [(154, -24), (153.8, -30), (152.4, -33), (151, -38)], "Inshore"),
+        ("loop", [(-86.5, 19), (-86.5, 22), (-88, 26), (-86.5, 27.5), (-84, 24.3), (-79, 24.4)], "Outer"),
+        ("loop", [(-86.5, 19), (-86.5, 22.5), (-85.5, 23.8), (-83, 24), (-79, 24.4)], "Outer"),
+    ],
+)
+def test_other_currents_are_traced_and_named(as_result, corridor, line, name):
+    box, beyond = (
+        ((-91, 21, -81, 29), None) if corridor == "loop" else ((150, -36, 158, -26), [(170, -40), (170, -20)])
+    )
+    lat, lon = np.arange(box[1], box[3], 0.1), np.arange(box[0], box[2], 0.1)
+    found = geoseg.gulf_stream(as_result(front(line, lat, lon, 23, 26, beyond=beyond)), corridor=corridor)
+    inside = shapely.LineString(line).intersection(shapely.box(*box))
+    assert inside.hausdorff_distance(shapely.LineString(points(found.north[0]))) < 0.7
+    assert degrees_apart(points(found.north[0]), line) < 0.03
+    assert found.__geo_interface__["features"][0]["properties"]["name"] == f"{name} wall"
+
+
+def test_position_error_is_the_spread_of_the_front_among_the_draws(as_result):
+    lat, lon = np.arange(35, 39, 0.05), np.arange(-72, -62, 0.05)
+    y, rng = xr.DataArray(lat[:, None] + 0 * lon, {"lat": lat, "lon": lon}), np.random.default_rng(0)
+    shifts, offsets = (xr.DataArray(rng.normal(size=24), dims="realization") for _ in range(2))
+    # The front moves by 12 km in the east alone, and each draw is warmer or colder all over.
+    draws = 20 - 4 * np.tanh((y - 37 - shifts * (y.lon > -67) * 12 / 111) / 0.1) + offsets
+    wall = geoseg.gulf_stream(as_result(20 - 4 * np.tanh((y - 37) / 0.1), 1.0).assign(draws=draws)).north[0]
+    assert np.median(wall.position_error_km[wall.lon > -66]) == pytest.approx(
+        12 * float(shifts.std()), rel=0.15
+    )
+    assert np.median(wall.position_error_km[wall.lon < -68]) < 3
+
+
+def test_latitude_table_carries_errors_and_observed_flags(result):
+    hidden = result.lon > -65
+    cloudy = result.assign(
+        status=result.status.where(~hidden, 1), uncertainty=result.uncertainty + 2 * hidden
+    )
+    table = geoseg.gulf_stream(cloudy.isel(time=[0])).latitudes([-68, -62]).sel(wall="north_wall")[0]
+    assert table.observed.values.tolist() == [True, False]
+    assert 0 < 2 * table.position_error_km[0] < table.position_error_km[1]
 
 
 def test_latitude_table_gives_the_first_crossing(ocean, walls):

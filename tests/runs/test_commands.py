@@ -53,7 +53,7 @@ def test_rings_keep_their_numbers_when_the_period_moves_on(archive):
     (first,) = archive.out.glob("walls/*")
     # Had the numbers been given afresh, they would start from the lowest again.
     first.write_text(
-        text := re.sub(r'"ring_id":(\d)\b', lambda m: f'"ring_id":{int(m[1]) + 5}', first.read_text())
+        text := re.sub(r'"ring_id":([1-9])\b', lambda m: f'"ring_id":{int(m[1]) + 5}', first.read_text())
     )
     archive.run(period={"start": "2025-04-02"}, **options)
     earlier, later = sorted(archive.out.glob("walls/*"))

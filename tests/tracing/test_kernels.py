@@ -6,7 +6,7 @@ from scipy import ndimage, sparse, stats
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from geoseg.tracing.lines import evenly_spaced, lengths_along, nearest_on_line, right_normals
+from geoseg.tracing.lines import evenly_spaced, lengths_along, nearest_on_line, right_normals, running_mean
 from geoseg.tracing.paths import STEPS, cheapest_path
 from geoseg.tracing.ridges import front_maps
 from geoseg.tracing.stencils import block_mean, sample, slopes
@@ -41,8 +41,16 @@ def test_distance_from_a_winding_line_matches_a_tree_search(seed):
     along, across, *_ = nearest_on_line(line, right_normals(line), 17, 23)
     distance, nearest = KDTree(line).query(np.moveaxis(np.indices((17, 23)), 0, -1))
     np.testing.assert_allclose(abs(across), distance, atol=1e-4)
-    inner = (nearest > 0) & (nearest < len(line) - 1)
-    np.testing.assert_allclose(along, np.where(inner, lengths_along(line)[nearest], np.nan), atol=1e-4)
+    np.testing.assert_allclose(along, lengths_along(line)[nearest], atol=1e-4)
+
+
+@given(seeds)
+def test_running_mean_matches_its_dense_kernel(seed):
+    values, weights = noise(seed, (30, 2)).astype(float), abs(noise(seed + 1, 30)).astype(float)
+    values[5:9, 0] = np.nan
+    kernel = np.linalg.matrix_power(np.exp(-2 / 4 * abs(np.arange(30) - np.arange(30)[:, None])), 2) * weights
+    expected = kernel @ np.nan_to_num(values) / (kernel @ np.isfinite(values))
+    np.testing.assert_allclose(running_mean(values, weights, 4), expected, atol=1e-9)
 
 
 def test_south_is_to_the_right_of_an_eastward_line():
