@@ -32,7 +32,7 @@ method:
 
 outputs:
   folder: output
-  maps: [netcdf]              # any of netcdf, zarr, geotiff, ghrsst
+  maps: [netcdf]              # any of netcdf, zarr, geotiff, ghrsst, cube
   fronts: false               # true for each map's front lines, as GeoJSON
   walls: false                # or gulf_stream, kuroshio, agulhas, east_australian, loop
   pictures: true

@@ -1,6 +1,6 @@
 # Forty years of daily maps of the north-west Atlantic from AVHRR Pathfinder.
 #
-# Pathfinder's files are global, two a day, and each is downloaded whole into geoseg's cache. Try a month
+# Pathfinder's files are global, two a day, and the region's chunks are fetched from each. Try a month
 # first. If you hold the files already, replace the catalog with `path: /your/pathfinder`.
 version: 1
 name: pathfinder

@@ -12,6 +12,7 @@ import pandas as pd
 import geoseg
 from benchmarks.runs._archives import GEOSEG, measured
 from benchmarks.tables import report
+from geoseg.runs.copies import FOLDER, name_of
 from tests.runs.soaks.archives import write_archive
 
 SHAPE = (96, 128)
@@ -46,20 +47,23 @@ def growth(work, most):
 
 
 def nothing_to_do(work, count):
-    """Such a run opens no input and no map. So the first, untimed, run gets empty stand-ins for both."""
+    """Such a run opens no input, no map and no copy of a scene, so all of them are empty stand-ins."""
 
-    def examine(file, span):
-        return [[int(pd.Timestamp(Path(file.name).stem).timestamp()), file.name[-16:], 1, 1]]
+    def examine(job, span, folder):
+        return [[int(pd.Timestamp(Path(job.file.name).stem).timestamp()), job.file.name[-11:], 1, 1, "K"]]
 
-    def make_maps(recipe, staging, scheduler, maps):
+    def make_maps(recipe, units, folder, staging, scheduler, maps):
         (staging / "maps").mkdir(parents=True, exist_ok=True)
-        return [(staging / each.product.path).touch() for each in maps]
+        return [(staging / each.output.path).touch() for each in maps]
 
     (work / "in").mkdir(parents=True)
     for day in pd.date_range("1990-01-01", periods=count):
         (work / "in" / f"{day:%Y%m%d}.nc").touch()
     with patch("geoseg.runs.inventory._examine", examine), patch("geoseg.runs.stages.make_maps", make_maps):
         geoseg.run(recipe(work, "out"))
+    (copies := work / "out" / FOLDER).mkdir()
+    for path in sorted((work / "in").iterdir())[-100:]:
+        (copies / name_of(int(pd.Timestamp(path.stem).timestamp()), path.name)).touch()
     seconds, cpu, _ = measured(*GEOSEG, "run", work / "out.yaml")
     summary = json.loads((work / "out" / "summary.json").read_text())
     assert (summary["made"], summary["up_to_date"]) == ([], count)

@@ -18,10 +18,14 @@ def run(
         str, typer.Argument(metavar="RECIPE", help="A YAML file, or a name from `geoseg recipe list`.")
     ],
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option("--output", "-o", metavar="FOLDER", help="Use this in place of the recipe's."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and write nothing.")] = False,
+    withdraw: Annotated[
+        bool,
+        typer.Option("--withdraw", help="Take out of the maps the scenes that were taken from the inputs."),
+    ] = False,
     scheduler: Scheduler = None,
     workers: WorkerCount = None,
 ) -> None:
@@ -36,6 +40,7 @@ def run(
             recipe,
             output=output,
             dry_run=dry_run,
+            withdraw=withdraw,
             scheduler=scheduler,
             workers=workers,
             progress=sys.stderr.isatty(),

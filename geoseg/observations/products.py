@@ -13,7 +13,7 @@ from geoseg.observations.quantities import holds_sst, is_difference, named_as_ss
 from geoseg.observations.units import temperature_units
 
 # Observations that are saved by `write` have these; what geoseg computes also records its settings.
-_WRITER_ATTRS = ("geoseg_version", "geoseg_format_version")
+_WRITER_ATTRS = ("geoseg_temperature", "geoseg_version", "geoseg_format_version")
 _COMPUTED = re.compile(r"gap-free estimate of|probability that the gradient|fraction of clear views")
 _BOUNDS = re.compile("bnds|bounds|palette|vertices")
 # Variables that say something of another, and are not what a file is for.

@@ -118,7 +118,10 @@ def open_scene(
             GeosegWarning,
             stacklevel=2,
         )
-    return selection.scene(grid)
+    scene = selection.scene(grid)
+    if len(outputs) == len(sources):
+        scene.encoding["geoseg_output"] = True
+    return scene
 
 
 def is_output(source: str) -> bool:

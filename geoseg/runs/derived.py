@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +10,15 @@ import xarray as xr
 
 import geoseg
 from geoseg.parallel import NETCDF_LOCK
+from geoseg.readers.zarr import zarr_store
+from geoseg.runs.cube import open_day
 from geoseg.runs.freshness import in_words
 from geoseg.runs.recipe import Recipe, Walls
 from geoseg.runs.site import LISTING, Limits
 from geoseg.runs.state import Output
 from geoseg.runs.summary import reason
+from geoseg.storage import places
+from geoseg.storage.places import Place, inside
 from geoseg.writers.geojson import read_geojson, write_geojson
 
 _MATPLOTLIB = threading.Lock()
@@ -30,37 +34,38 @@ class Derivation:
     limits: Limits | None = None
 
 
-def derive_all(recipe: Recipe, folder: Path, staging: Path, jobs: list[Derivation]) -> list[str | None]:
+def derive_all(recipe: Recipe, folder: Place, staging: Place, jobs: list[Derivation]) -> list[str | None]:
     """Write outputs into `staging`, and return the error of each, if any."""
     errors: list[str | None] = []
     for job in jobs:
         try:
-            _derive(recipe, folder, staging / job.output.path, job)
+            with places.writing(inside(staging, job.output.path)) as path:
+                _derive(recipe, folder, path, job)
             errors.append(None)
         except Exception as error:
             errors.append(reason(error).replace(f"{staging}/", ""))
     return errors
 
 
-def trace(walls: Walls, main: Output, previous: Output | None, folder: Path, path: Path) -> None:
+def trace(walls: Walls, main: Output, previous: Output | None, folder: Place, path: Place) -> None:
     """Write a map's walls and rings, with the rings numbered as in the `previous` ones."""
-    with opened_map(folder / main.path) as result:
+    with published_map(folder, main) as result:
         found = geoseg.gulf_stream(
             result.compute(scheduler="synchronous"),
             corridor=walls.corridor(),
-            previous=read_geojson(folder / previous.path) if previous else None,
+            previous=read_geojson(inside(folder, previous.path)) if previous else None,
             min_contrast=walls.min_contrast,
             past_only=True,
         )
     write_geojson({**found.__geo_interface__, "input": main.notes["input"]}, path)
 
 
-def _derive(recipe: Recipe, folder: Path, path: Path, job: Derivation) -> None:
-    with opened_map(folder / job.main.path) as result:
+def _derive(recipe: Recipe, folder: Place, path: Path, job: Derivation) -> None:
+    with published_map(folder, job.main) as result:
         if job.output.kind in ("picture", "page"):
             from geoseg.plots.pictures import draw
 
-            walls = read_geojson(folder / job.walls.path) if job.walls else None
+            walls = read_geojson(inside(folder, job.walls.path)) if job.walls else None
             loaded = result.compute(scheduler="synchronous")
             with _MATPLOTLIB:
                 draw(
@@ -77,7 +82,9 @@ def _derive(recipe: Recipe, folder: Path, path: Path, job: Derivation) -> None:
             )
             write_geojson({**found.__geo_interface__, "input": job.main.notes["input"]}, path)
         else:
-            geoseg.write(result, path, format=job.output.kind, scheduler="synchronous")
+            geoseg.write(
+                result, path, format=recipe.outputs.format_of(job.output.kind), scheduler="synchronous"
+            )
 
 
 def _title(recipe: Recipe, main: Output) -> str:
@@ -88,10 +95,24 @@ def _title(recipe: Recipe, main: Output) -> str:
 
 
 @contextmanager
-def opened_map(path: Path) -> Iterator[xr.Dataset]:
-    """A map that a run has written, lazily."""
-    if path.suffix == ".zarr":
-        yield xr.open_zarr(path, decode_coords="all", decode_timedelta=False)
+def published_map(folder: Place, main: Output) -> Iterator[xr.Dataset]:
+    """A map in a folder of outputs, lazily."""
+    place = inside(folder, main.file)
+    if main.kind == "cube":
+        yield open_day(place, main.time)
+    else:
+        with (
+            nullcontext(place) if main.kind == "zarr" else places.reading(place) as path,
+            opened_map(path) as result,
+        ):
+            yield result
+
+
+@contextmanager
+def opened_map(path: Place) -> Iterator[xr.Dataset]:
+    """A store or a local file that a run has written, lazily."""
+    if str(path).endswith(".zarr"):
+        yield xr.open_zarr(zarr_store(path), decode_coords="all", decode_timedelta=False)
         return
     # Left to itself, xarray reads a file's header without the lock, while other threads use the library.
     with NETCDF_LOCK:

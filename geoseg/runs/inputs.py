@@ -4,7 +4,9 @@ import glob
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from stat import S_ISDIR
 from typing import TYPE_CHECKING, Any
@@ -15,14 +17,19 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Box
 from geoseg.readers import expand, open_scene
 from geoseg.runs.recipe import Recipe, Synthetic
-from geoseg.runs.state import digest
+from geoseg.runs.state import digest, label_of
 from geoseg.runs.summary import Summary, iso
+from geoseg.storage import buckets
+from geoseg.storage.urls import is_bucket, is_url, public
+from geoseg.times import time_in_name
 from geoseg.writers import write
 
 if TYPE_CHECKING:
     from geoseg.catalog import Item
 
 Span = tuple[float, float]
+
+_OUTPUTS = ("maps/", "ghrsst/", "latest.nc", "latest.tif", "latest-ghrsst.nc")
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,11 @@ class Reading:
     grid: float | None
     stated: tuple[tuple[str, Any], ...] = ()
 
+    @cached_property
+    def key(self) -> str:
+        """What the state knows it by."""
+        return digest(astuple(self)[:-1] + self.stated)[:8]
+
 
 @dataclass(frozen=True)
 class Input:
@@ -46,21 +58,52 @@ class Input:
     reading: Reading
     remote: "Item | None" = None
 
+    @cached_property
+    def key(self) -> str:
+        """What the state knows it by, which gives away no path."""
+        return digest(self.name)
+
+    def locate(self) -> str:
+        """Its path or its URL. A file that is cut to order is fetched first."""
+        return self.remote.source() if self.remote else self.name
+
     def open(self) -> xr.Dataset:
-        """The file as a lazy scene, downloaded first if need be."""
-        options = vars(self.reading) | dict(self.reading.stated)
-        del options["stated"]
-        return open_scene(self.remote.fetch() if self.remote else self.name, **options)
+        """The file as a lazy scene."""
+        how = self.reading
+        options: dict[str, Any] = {
+            "variable": how.variable,
+            "min_quality": how.min_quality,
+            "bbox": how.bbox,
+            "grid": how.grid,
+        }
+        return open_scene(self.locate(), **options | dict(how.stated))
+
+
+def reading_of(recipe: Recipe, number: int, base: Path) -> Reading:
+    """How a source is read, with the defaults of its catalog entry."""
+    source = recipe.sources[number]
+    reading = Reading(source.variable, source.min_quality, recipe.region, recipe.resolution, source.stated)
+    if source.catalog:
+        from geoseg.catalog import load_entry
+
+        with suppress(GeosegError):  # it is reported when the source is listed
+            entry = load_entry(_entry_name(source.catalog, base))
+            unset = [key for key in ("variable", "min_quality") if getattr(reading, key) is None]
+            return replace(reading, **{key: getattr(entry, key) for key in unset})
+    return reading
+
+
+def _entry_name(name: str, base: Path) -> str:
+    return str(base / Path(name).expanduser()) if name.lower().endswith((".yaml", ".yml")) else name
 
 
 def listed(
     recipe: Recipe, number: int, span: Span, base: Path, scratch: Path, summary: Summary
 ) -> Iterator[Input]:
     """The files of one source. Relative paths start from `base`, and no output is an input."""
-    source = recipe.sources[number]
-    reading = Reading(source.variable, source.min_quality, recipe.region, recipe.resolution, source.stated)
-    places = [_from(base, path) for path in source.path]
-    ours = tuple(f"{Path(summary.folder, kind)}{os.sep}" for kind in ("maps", "ghrsst"))
+    source, reading = recipe.sources[number], reading_of(recipe, number, base)
+    places = [path if is_url(path) else _from(base, path) for path in source.path]
+    ours = tuple(f"{summary.folder}/{name}" for name in (*_OUTPUTS, f"{recipe.name}.zarr"))
     if source.synthetic:
         places = [str(_generated(source.synthetic, scratch))]
     for place in places or [str(source.catalog)]:
@@ -68,30 +111,44 @@ def listed(
             if source.catalog:
                 files = _from_catalog(number, place, reading, span, base)
             else:
-                files = [Input(number, path, _stamp(path), reading) for path in expand(place)]
+                files = [_input(number, path, reading) for path in expand(place)]
             if source.dates and "%" not in source.dates and max(len(files), len(places)) > 1:
                 raise GeosegError("files come and go, so only a pattern such as '%d%m%Y' can date several.")
         except GeosegError as error:
-            summary.fail(place, error)
+            summary.fail(public(place), error)
         else:
-            yield from (file for file in files if not file.name.startswith(ours))
+            yield from (file for file in files if not file.name.replace(os.sep, "/").startswith(ours))
+
+
+def _input(number: int, path: str, reading: Reading) -> Input:
+    if not is_url(path):
+        return Input(number, path, stamp_of(path), reading)
+    from geoseg.catalog import Item
+
+    stamp, name = getattr(path, "stamp", None), public(path).rstrip("/")
+    if is_bucket(path) and path.endswith((".zarr", "/")):
+        stamp = digest(buckets.listing(path, deep=True))
+    # Addresses that differ only in their queries may be different files.
+    name += f" ({digest(path)[:8]})" * ("?" in path and not is_bucket(path))
+    label = label_of(path)
+    return Input(number, name, stamp, reading, Item(label, str(path), time_in_name(label), stamp))
 
 
 def _from_catalog(number: int, name: str, reading: Reading, span: Span, base: Path) -> list[Input]:
-    from geoseg.catalog import find_files, load_entry
+    from geoseg.catalog import load_entry
+    from geoseg.catalog.search import is_in_situ, search
 
-    name = str(base / Path(name).expanduser()) if name.lower().endswith((".yaml", ".yml")) else name
-    entry = load_entry(name)
+    entry = load_entry(name := _entry_name(name, base))
+    if is_in_situ(entry):
+        raise GeosegError("this entry holds readings at points. A source must hold scenes.")
     if not (entry.folder or math.isfinite(span[0])):
         raise GeosegError("this is a whole archive. Give the recipe's period a start, or last_days.")
-    unset = [key for key in ("variable", "min_quality") if getattr(reading, key) is None]
-    reading = replace(reading, **{key: getattr(entry, key) for key in unset})
     time = tuple(iso(end) if math.isfinite(end) else None for end in span)
     return [
-        Input(number, item.url, _stamp(item.url), reading)
+        Input(number, item.url, stamp_of(item.url), reading)
         if entry.folder
         else Input(number, f"{Path(name).stem}: {item.name}", item.stamp, reading, item)
-        for item in find_files(name, bbox=reading.bbox, time=time)
+        for item in search(name, reading.bbox, time)
     ]
 
 
@@ -115,7 +172,7 @@ def _from(base: Path, path: str) -> str:
     return os.path.normpath(whole if literal else Path(glob.escape(str(base))) / Path(path).expanduser())
 
 
-def _stamp(path: str) -> str:
+def stamp_of(path: str) -> str:
     """The time of the last change cannot be set back, as that of the last modification can."""
     try:
         stats = [os.stat(path)]  # noqa: PTH116  (pathlib is several times slower)

@@ -1,10 +1,16 @@
 """What is in each input. A file is read when it is new or changed, and its scenes are known by content."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import astuple, dataclass, field
-from functools import cache, partial
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,130 +19,255 @@ import xarray as xr
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.parallel import Workers, batches
-from geoseg.readers import NothingSelected
-from geoseg.runs.inputs import Input, Reading, Span
-from geoseg.runs.state import State, digest
+from geoseg.readers import NothingSelected, is_output
+from geoseg.runs import copies
+from geoseg.runs.cube import seconds_in
+from geoseg.runs.inputs import Input, Span, stamp_of
+from geoseg.runs.state import Sighting, State, digest, label_of
 from geoseg.runs.summary import Summary, reason
+from geoseg.storage import places
+from geoseg.storage.atomic import replacing
+from geoseg.storage.places import Place
+from geoseg.storage.transfers import Refused, Unavailable
+from geoseg.storage.urls import host_of, is_bucket
 
-# For each time of a file: [time, digest, clear pixels, pixels], or just [time] if it has not been needed.
+# For each time of a file: [time, digest, clear pixels, pixels, units], or just [time] if it has not been
+# needed. A state of version 1 has no units. One of geoseg's own outputs has the single row [].
 Contents = list[list[Any]]
 
-MOST_DOWNLOADS = 4  # at once: a cluster must not overwhelm a public server
 _AT_ONCE = 2**22  # pixels
+_MOST_STEPS = 64  # at once, each with its copy open
+_MOST_UNAVAILABLE = 2  # files in a row, after which a server is taken to be down
 
 
 class Scene(NamedTuple):
-    """One time of one input."""
+    """One time of one input, in `units` if they are known. Its `input` is None if it has gone."""
 
     time: int
     digest: str
     clear: int
     pixels: int
-    input: Input
+    source: int
+    input: Input | None
+    units: tuple[Any, ...] = ()
 
     @property
     def id(self) -> str:
-        """The same for a copy of the scene, and different for a correction."""
-        return f"{self.time}/{self.input.source}/{self.digest}"
+        """The same for a copy of the file, and different for a correction."""
+        return f"{self.time}/{self.source}/{self.digest}"
+
+    @property
+    def copy(self) -> str:
+        """The name of the run's own copy of it."""
+        return copies.name_of(self.time, self.digest)
+
+
+class _Job(NamedTuple):
+    """A file to read. If `known` has the digests of some of its times, it is read only to copy those."""
+
+    file: Input
+    known: dict[int, str] | None = None
+    before: frozenset[str] = frozenset()  # the copies that it need not make
+
+
+class _Fault(NamedTuple):
+    text: str
+    kind: type | None = None
 
 
 @dataclass
 class Inventory:
-    """The scenes that can be read, in order of time, and the ids of those that could be but now cannot."""
+    """What the inputs hold, and what the run has copies of.
 
+    Attributes
+    ----------
+    origins : list of str
+        A digest of where each source points.
+    scenes : list of Scene
+        Those that can be read, in order of time.
+    contents : dict
+        Of each file that was listed, by its key: how it was read and what it holds, or None if it failed.
+    """
+
+    state: State
+    workers: Workers
+    summary: Summary
+    origins: list[str]
     scenes: list[Scene] = field(default_factory=list)
-    unreadable: set[str] = field(default_factory=set)
+    contents: dict[str, list[tuple[str, Contents]] | None] = field(default_factory=dict)
+    copies: dict[str, int] = field(default_factory=dict)
+    _halted: set[str] = field(default_factory=set)
 
-
-def take_inventory(
-    inputs: list[Input], span: Span, state: State, workers: Workers, summary: Summary
-) -> Inventory:
-    """Examine the inputs that the state does not know. A bad one is named in the summary and left out."""
-    known, found, unknown = state.inputs(), {}, []
-    inventory, prefix = Inventory(), cache(_prefix)
-    for file in inputs:
-        stamp, contents = known.get(prefix(file.reading) + file.name, (None, []))
-        complete = all(len(row) > 1 or not span[0] <= row[0] <= span[1] for row in contents)
-        if complete and stamp == (file.stamp or "") and (file.stamp or summary.dry_run):
-            found[file] = contents
-        elif file.remote and summary.dry_run:  # the listing's time must do
-            time = int(np.array(file.remote.time or 0).astype("M8[s]").astype(np.int64))
-            found[file] = [[time, digest(file.name), 1, 1]]
-        else:
-            unknown.append(file)
-    most = MOST_DOWNLOADS if any(file.remote for file in unknown) else None
-    for files, outcomes in workers.each(partial(_examine_all, span), batches(unknown, workers.slots), most):
-        read = {}
-        for number, file in enumerate(files):
-            outcome = reason(outcomes) if isinstance(outcomes, BaseException) else outcomes[number]
-            if isinstance(outcome, str):
-                summary.fail(file.name, outcome)
-                _, before = known.get(prefix(file.reading) + file.name, (None, []))
-                inventory.unreadable.update(scene.id for scene in _scenes(file, before, span))
+    def take(self, inputs: list[Input], span: Span) -> None:
+        """Examine the inputs that the state does not know. A bad one is named in the summary and left out."""
+        known, found, jobs, began = self.state.inputs(), {}, [], time.time()
+        self.copies = copies.held_in(self.state.folder)
+        for file in inputs:
+            stamp, contents = known.get((file.reading.key, file.key), (None, []))
+            complete = all(len(row) != 1 or not span[0] <= row[0] <= span[1] for row in contents)
+            if stamp is not None and complete and self._is_unchanged(file, stamp):
+                found[file] = contents
+            elif self.summary.dry_run and file.remote and file.remote.time is not None:  # that time must do
+                found[file] = [[int(file.remote.time.astype("M8[s]").astype(int)), digest(file.name), 1, 1]]
             else:
-                read[file] = outcome
-        state.remember(
-            (prefix(file.reading) + file.name, file.stamp or "", rows) for file, rows in read.items()
-        )
-        found.update(read)
-    # Of two copies, the first by name is used. The order never depends on which was read first.
-    scenes = {
-        scene.id: scene for file in reversed(inputs) for scene in _scenes(file, found.get(file, []), span)
-    }
-    inventory.scenes = sorted(scenes.values(), key=lambda scene: (scene.time, scene.id))
-    return inventory
+                before = frozenset(copies.name_of(*row[:2]) for row in contents if len(row) > 1)
+                jobs.append(_Job(file, None, before))
+        for read in self._examined(jobs, span):
+            self.state.remember(
+                ((f.reading.key, f.key, f.stamp or f"read at {began}", rows) for f, rows in read.items()),
+                (
+                    Sighting._make(
+                        (*row[:2], f.key, f.reading.key, label_of(f.name), self.origins[f.source], *row[2:4])
+                    )
+                    for f, rows in read.items()
+                    for row in rows
+                    if len(row) > 1
+                ),
+            )
+            found.update(read)
+        if any(job.file.remote for job in jobs):
+            self.copies = copies.held_in(self.state.folder)
+        self.contents = dict.fromkeys(file.key for file in inputs)
+        for file, contents in found.items():
+            self.contents[file.key] = [*(self.contents[file.key] or ()), (file.reading.key, contents)]
+        self.summary.left_out = sorted(label_of(file.name) for file in found if found[file] == [[]])
+        # Of two copies, the first by name is used. The order never depends on which was read first.
+        scenes = {
+            (row[0], row[1]): Scene(row[0], row[1], row[2], row[3], file.source, file, tuple(row[4:]))
+            for file in reversed(inputs)
+            for row in found.get(file, ())
+            if len(row) > 1 and span[0] <= row[0] <= span[1]
+        }
+        self.scenes = sorted(scenes.values(), key=lambda scene: (scene.time, scene.id))
+
+    def keep(self, scenes: Iterable[Scene]) -> None:
+        """Copy whichever of some scenes the run has no copy of."""
+        wanted: dict[Input, dict[int, str]] = {}
+        for scene in sorted(scenes, key=lambda scene: scene[:2]):
+            if scene.input and scene.copy not in self.copies:
+                wanted.setdefault(scene.input, {})[scene.time] = scene.digest
+        if wanted:
+            list(self._examined([_Job(file, known) for file, known in wanted.items()], (0, 0)))
+            self.copies = copies.held_in(self.state.folder)
+
+    def discard_copies(self, before: float, spared: set[str]) -> None:
+        """Delete the copies of earlier scenes, but for some that are named."""
+        old = [name for name, at in self.copies.items() if at < before and name not in spared]
+        places.remove_all(places.inside(self.state.folder, copies.FOLDER), old)
+
+    def _is_unchanged(self, file: Input, stamp: str) -> bool:
+        if file.stamp:
+            return stamp == file.stamp
+        fresh_after = file.remote.fresh_after if file.remote else None
+        if fresh_after is not None and (stamp == "settled" or stamp.startswith("read at ")):
+            return stamp == "settled" or float(stamp.removeprefix("read at ")) >= fresh_after
+        return self.summary.dry_run
+
+    def _examined(self, jobs: list[_Job], span: Span) -> Iterator[dict[Input, Contents]]:
+        """Read files on the workers. A server is asked for one at a time, and for none once it refuses."""
+        servers: dict[str, list[_Job]] = {}
+        for job in jobs:
+            servers.setdefault(host_of(job.file.remote.url) if job.file.remote else "", []).append(job)
+        examine = partial(_examine_all, span, None if self.summary.dry_run else self.state.folder)
+        for host, some in servers.items():
+            remote, unasked, unavailable = some[0].file.remote, len(some), 0
+            serial = remote is not None and not is_bucket(remote.url)
+            lots = batches(some, self.workers.slots, 1 if serial else 8 if remote else 32)
+            wanted = (lot for lot in lots if host not in self._halted)
+            for lot, outcomes in self.workers.each(examine, wanted, 1 if serial else None):
+                if isinstance(outcomes, BaseException):
+                    outcomes = [_Fault(reason(outcomes))] * len(lot)
+                read, unasked = {}, unasked - len(outcomes)
+                for job, outcome in zip(lot, outcomes, strict=False):
+                    if not isinstance(outcome, _Fault):
+                        read[job.file], unavailable = outcome, 0
+                        continue
+                    self.summary.fail(job.file.name, outcome.text)
+                    unavailable += outcome.kind is Unavailable
+                    if host and (outcome.kind is Refused or unavailable >= _MOST_UNAVAILABLE):
+                        self._halted.add(host)
+                yield read
+            if unasked:
+                self.summary.fail(host, f"{unasked} more files were not asked for, after that answer.")
 
 
-def seconds_of(scene: xr.Dataset) -> list[int]:
-    """A scene's times, as a run counts them."""
-    return scene["time"].values.astype("M8[s]").astype(np.int64).tolist()
-
-
-def _prefix(reading: Reading) -> str:
-    return digest(astuple(reading)[:-1] + reading.stated)[:8] + " "
-
-
-def _scenes(file: Input, contents: Contents, span: Span) -> Iterator[Scene]:
-    return (Scene(*row, file) for row in contents if len(row) > 1 and span[0] <= row[0] <= span[1])  # type: ignore[call-arg]
-
-
-def _examine_all(span: Span, files: list[Input]) -> list[Contents | str]:
-    outcomes: list[Contents | str] = []
-    for file in files:
+def _examine_all(span: Span, folder: Place | None, jobs: list[_Job]) -> list[Contents | _Fault]:
+    outcomes: list[Contents | _Fault] = []
+    for job in jobs:
         try:
-            outcomes.append(_examine(file, span))
+            outcomes.append(_examine(job, span, folder))
         except NothingSelected:  # a pass over another sea
             outcomes.append([])
+        except (Refused, Unavailable) as error:
+            outcomes.append(_Fault(reason(error), type(error)))
+            if isinstance(error, Refused):
+                break
         except Exception as error:
-            outcomes.append(reason(error))
+            outcomes.append([[]] if _is_ours(job.file) else _Fault(reason(error)))
     return outcomes
 
 
-def _examine(file: Input, span: Span) -> Contents:
-    """Read every pixel that will be used, so that damage shows here and not in the maps round it."""
-    scene = file.open()
+def _is_ours(file: Input) -> bool:
+    with suppress(GeosegError):
+        return not (file.remote or file.reading.variable) and is_output(file.name)
+    return False
+
+
+def _examine(job: _Job, span: Span, folder: Place | None) -> Contents:
+    """Read every pixel that will be used, so that damage shows here and not in the maps round it.
+
+    A remote file's new scenes are copied into any `folder` on the way, so that it is fetched only once.
+    """
+    file, scene = job.file, job.file.open()
+    if scene.encoding.get("geoseg_output"):
+        return [[]]
     if "time" not in scene.dims:
-        raise GeosegError("it has no date. Put one in its name, such as 20240501T12.")
-    grid, times = Grid.of(scene), seconds_of(scene)
+        raise GeosegError("it has no date. Put one in its name, such as 20240501T12, or state `dates`.")
+    if scene["time"].dtype.kind != "M":
+        raise GeosegError("its dates are not all real ones. State `dates`, or use `geoseg segment`.")
+    grid, times = Grid.of(scene), seconds_in(scene)
     scene, pixels = scene.transpose("time", grid.y, grid.x), grid.shape[0] * grid.shape[1]
     common = digest(scene.sst.attrs, grid.mapping).encode() + grid.ys.tobytes() + grid.xs.tobytes()
-    wanted = [step for step, time in enumerate(times) if span[0] <= time <= span[1]]
-    contents: Contents = [[time] for time in times]
-    tops = np.cumsum((0, *scene.sst.chunksizes.get(grid.y, grid.shape[:1]))).tolist()
-    count = max(_AT_ONCE // pixels, 1)
-    for start in range(0, len(wanted), count):
-        steps = wanted[start : start + count]
-        hashes, clear = [hashlib.sha256(common) for _ in steps], np.zeros(len(steps), int)
-        for rows in pairwise(tops):
-            band = scene if len(times) == 1 else scene.isel(time=steps)
-            band = (band if len(tops) == 2 else band.isel({grid.y: slice(*rows)})).compute(
-                scheduler="synchronous"
-            )
-            clear += np.isfinite(band.sst.values).sum(axis=(1, 2))
-            for name in sorted(map(str, band.data_vars)):
-                values = band.variables[name].values
-                for layer, hasher in enumerate(hashes):
-                    hasher.update((values[layer] if values.ndim == 3 else values).tobytes())
-        for step, hasher, seen in zip(steps, hashes, clear.tolist(), strict=True):
-            contents[step] += [hasher.hexdigest()[:16], seen, pixels]
+    wanted = [k for k, at in enumerate(times) if (at in job.known if job.known else span[0] <= at <= span[1])]
+    contents: Contents = [[at] for at in times]
+    count = min(max(_AT_ONCE // pixels, 1), _MOST_STEPS)
+    for steps in (wanted[start : start + count] for start in range(0, len(wanted), count)):
+        hashes, clear = [hashlib.sha256(common) for _ in steps], Counter[int]()
+        with ExitStack() as stack:
+            writers = []
+            if folder and (file.remote or job.known):
+                home = Path(stack.enter_context(TemporaryDirectory(prefix="geoseg-")))
+                writers = [
+                    stack.enter_context(closing(copies.Writer(scene.isel(time=[k]), home / str(k))))
+                    for k in steps
+                ]
+            for layer, fields in _bands(scene if len(times) == 1 else scene.isel(time=steps)):
+                clear[layer] += int(np.isfinite(fields["sst"]).sum())
+                for values in fields.values():
+                    hashes[layer].update(values.tobytes())
+                if writers:
+                    writers[layer].add(fields)
+            for layer, step in enumerate(steps):
+                content = job.known[times[step]] if job.known else hashes[layer].hexdigest()[:16]
+                contents[step] += [content, clear[layer], pixels, scene.sst.attrs.get("units")]
+                if folder and writers and (name := copies.name_of(times[step], content)) not in job.before:
+                    if not file.remote and stamp_of(file.name) != file.stamp:
+                        raise GeosegError("it changed during the run. Run again.")
+                    writers[layer].finish()
+                    with replacing(places.inside(folder, f"{copies.FOLDER}/{name}")) as temporary:
+                        shutil.move(writers[layer].path, temporary)
     return contents
+
+
+def _bands(scene: xr.Dataset) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    """The fields of each time, with its number, a band of rows after another."""
+    y = scene.sst.dims[1]
+    tops = np.cumsum((0, *scene.sst.chunksizes.get(y, [scene.sizes[y]]))).tolist()
+    for rows in pairwise(tops):
+        band = (scene if len(tops) == 2 else scene.isel({y: slice(*rows)})).compute(scheduler="synchronous")
+        fields = {name: band.variables[name].values for name in sorted(map(str, band.data_vars))}
+        for layer in range(scene.sizes["time"]):
+            yield (
+                layer,
+                {name: values[layer] if values.ndim == 3 else values for name, values in fields.items()},
+            )

@@ -1,5 +1,6 @@
 """Making maps, on a worker. A map's values depend on its own window, and not on the batch that it is in."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -13,27 +14,34 @@ import xarray as xr
 
 import geoseg
 from geoseg.errors import GeosegError
-from geoseg.grid import Grid
+from geoseg.grid import Box, Grid
+from geoseg.observations import covering, regrid
 from geoseg.observations.screening import described
-from geoseg.observations.series import joined
+from geoseg.observations.sensors import sensor_of, shared_grid
+from geoseg.observations.series import in_time_order, joined
+from geoseg.observations.units import in_units
 from geoseg.parallel import NETCDF_LOCK
 from geoseg.provenance import inherited
+from geoseg.runs import copies
+from geoseg.runs.cube import seconds_in
 from geoseg.runs.derived import opened_map
 from geoseg.runs.freshness import input_state, survey
 from geoseg.runs.inputs import Input
-from geoseg.runs.inventory import Scene, seconds_of
+from geoseg.runs.inventory import Scene
 from geoseg.runs.plan import Map
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import Output, digest
 from geoseg.runs.summary import reason
 from geoseg.segmentation import input_span
+from geoseg.storage import places
+from geoseg.storage.places import Place, inside
 
 MOST_HELD_PIXELS = 2**25  # of one window. A larger one is read block by block.
 _SHARED_PIXELS = 2**22  # of the maps that one call makes, so that their scenes are prepared once
 
 
 class _Layer(NamedTuple):
-    """One scene's data. Layers of one `kind` can be stacked without changing any of them."""
+    """One scene's data. Layers of one `kind`, which starts with the sensor, stack with no change to any."""
 
     scene: Scene
     data: xr.Dataset
@@ -45,9 +53,11 @@ def is_large(wanted: Map) -> bool:
     return sum(scene.pixels for scene in wanted.scenes or [wanted.nearest]) > MOST_HELD_PIXELS
 
 
-def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) -> list[Output | str]:
+def make_maps(
+    recipe: Recipe, units: Any, folder: Place, staging: Place, scheduler: Any, maps: list[Map]
+) -> list[Output | str]:
     """Write consecutive maps into `staging`. Return each with the notes on what was seen, or its error."""
-    window, outcomes = _Window(), list[Output | str]()
+    window, outcomes = _Window(inside(folder, copies.FOLDER), units), list[Output | str]()
 
     def attempt(some: list[Map]) -> list[Output | str]:
         try:
@@ -67,11 +77,16 @@ def make_maps(recipe: Recipe, staging: Path, scheduler: Any, maps: list[Map]) ->
     return outcomes
 
 
-def _written(recipe: Recipe, planned: Output, result: xr.Dataset, staging: Path, scheduler: Any) -> Output:
-    path, notes, days = staging / planned.path, planned.notes, recipe.stale_after_days
+def _written(recipe: Recipe, planned: Output, result: xr.Dataset, staging: Place, scheduler: Any) -> Output:
+    with places.writing(inside(staging, planned.path)) as path:
+        return _written_to(path, recipe, planned, result, scheduler)
+
+
+def _written_to(path: Path, recipe: Recipe, planned: Output, result: xr.Dataset, scheduler: Any) -> Output:
+    notes, days, format = planned.notes, recipe.stale_after_days, recipe.outputs.format_of(planned.kind)
     about = {"geoseg_input": notes["input"], "geoseg_input_age_days": notes["age_days"]}
     attributes, compact = about | recipe.outputs.attributes, recipe.outputs.compact
-    geoseg.write(result, path, attributes=attributes, compact=compact, scheduler=scheduler)
+    geoseg.write(result, path, format=format, attributes=attributes, compact=compact, scheduler=scheduler)
     # A lazy map is computed only as it is written, so what it saw is known only from its file.
     with opened_map(path) if result.chunks else nullcontext(result) as finished:
         notes = notes | survey(finished, days)
@@ -87,7 +102,9 @@ def _amend(path: Path, attributes: dict[str, str]) -> None:
         import zarr
 
         zarr.open_group(path, mode="r+").attrs.update(attributes)
-        zarr.consolidate_metadata(path)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+            zarr.consolidate_metadata(path)
     else:
         with NETCDF_LOCK, netCDF4.Dataset(path, "a") as file:
             file.setncatts(attributes)
@@ -96,7 +113,8 @@ def _amend(path: Path, attributes: dict[str, str]) -> None:
 class _Window:
     """The scenes round the current maps. Those that the next ones share are not read again."""
 
-    def __init__(self) -> None:
+    def __init__(self, copies: Place, units: Any) -> None:
+        self.copies, self.units = copies, units
         self.files: dict[Input, xr.Dataset] = {}
         self.layers: dict[str, _Layer] = {}
 
@@ -107,39 +125,51 @@ class _Window:
         self.layers = {key: layer for key, layer in self.layers.items() if key in scenes and load}
         for key, scene in scenes.items():
             if key not in self.layers or self.layers[key].data.chunks:
-                self.layers[key] = self._read(scene, load)
+                self.layers[key] = self._read(scene, load, any(scene.copy in each.copied for each in maps))
 
-    def _read(self, scene: Scene, load: bool) -> _Layer:
-        if scene.input not in self.files:
-            self.files[scene.input] = scene.input.open()
-        data = self.files[scene.input]
-        times, grid = seconds_of(data), Grid.of(data)
-        if scene.time not in times:
-            raise GeosegError(f"{scene.input.name} changed during the run. Run again.")
-        if len(times) > 1:
-            data = data.isel(time=[times.index(scene.time)])
+    def _read(self, scene: Scene, load: bool, copied: bool) -> _Layer:
+        if copied or scene.input is None:
+            data = copies.open_copy(inside(self.copies, scene.copy))
+        else:
+            if scene.input not in self.files:
+                self.files[scene.input] = scene.input.open()
+            data = self.files[scene.input]
+            if scene.time not in (times := seconds_in(data)):
+                raise GeosegError(f"{scene.input.name} changed during the run. Run again.")
+            data = data.isel(time=[times.index(scene.time)]) if len(times) > 1 else data
+        sensor, grid = (scene.source, sensor_of(data)), Grid.of(data)
+        data = data if self.units is None else in_units(data, self.units)
         traits = [data.sst.attrs.get("units"), data.sst.attrs.get("footprint_km"), data.sea.attrs["origin"]]
         traits += sorted((str(name), v.dims, v.dtype.str) for name, v in data.data_vars.variables.items())
-        kind = scene.input.source, repr(traits), grid.mapping, grid.ys.tobytes(), grid.xs.tobytes()
+        kind = sensor, repr(traits), grid.mapping, grid.ys.tobytes(), grid.xs.tobytes()
         return _Layer(scene, data.compute(scheduler="synchronous") if load else data, kind)
 
-    def sensors(self, scenes: list[Scene]) -> dict[tuple, dict[str, _Layer]]:
-        """Layers by kind. A second view of one instant counts as another sensor."""
-        stacks: dict[tuple, dict[str, _Layer]] = {}
+    def kinds(self, scenes: list[Scene]) -> dict[tuple, list[_Layer]]:
+        """Layers by kind. A second view of one instant counts as another kind."""
+        stacks: dict[tuple, list[_Layer]] = {}
         views: Counter = Counter()
         for layer in (self.layers[scene.id] for scene in scenes):
             views[layer.kind, layer.scene.time] += 1
-            stacks.setdefault((layer.kind, views[layer.kind, layer.scene.time]), {})[layer.scene.id] = layer
+            stacks.setdefault((*layer.kind, views[layer.kind, layer.scene.time]), []).append(layer)
         return dict(sorted(stacks.items()))
 
 
 def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple[Map, xr.Dataset]]:
     window.move_to(maps)
-    # Maps that have the same sensors are made together, unless they have none.
-    for _, members in groupby(maps, lambda each: list(window.sensors(each.scenes)) or each.output.time):
+
+    def company(each: Map) -> Any:
+        """Maps are made together if they have the same kinds of scene, and keep the same that have gone."""
+        gone = [scene for scene in each.scenes if scene.input is None]
+        return (list(window.kinds(each.scenes)), gone) if each.scenes else each.output.time
+
+    for _, members in groupby(maps, company):
         group = list(members)
-        scenes = list({scene.id: scene for each in group for scene in each.scenes}.values())
-        stacks = [_stacked(list(layers.values())) for layers in window.sensors(scenes).values()]
+        scenes = sorted(
+            {scene.id: scene for each in group for scene in each.scenes}.values(),
+            key=lambda scene: (scene.time, scene.id),
+        )
+        sensors = groupby(window.kinds(scenes).items(), lambda item: item[0][0])
+        stacks = [_series([_stacked(layers) for _, layers in kinds], recipe.region) for _, kinds in sensors]
         # A scene's own time may have a fraction of a second.
         exact = {scene.time: window.layers[scene.id].data["time"].values[0] for scene in reversed(scenes)}
         times = [exact.get(each.output.time, np.datetime64(each.output.time * 10**9, "ns")) for each in group]
@@ -158,9 +188,20 @@ def _stacked(layers: list[_Layer]) -> xr.Dataset:
     return described(stack, dict(layers[0].data.sst.attrs), [])
 
 
+def _series(stacks: list[xr.Dataset], region: Box | None) -> xr.Dataset:
+    """One sensor's stacks on a grid that covers them all, as `open_scene` would join its files."""
+    if len(stacks) == 1:
+        return stacks[0]
+    grid = Grid.of(stacks[0]) if len(set(map(Grid.of, stacks))) == 1 else covering(stacks, None, region)
+    series = in_time_order(joined([regrid(stack, grid) for stack in stacks]))
+    return described(series, series.sst.attrs, [])
+
+
 def _segmented(recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime64]) -> xr.Dataset:
     method = recipe.method
-    options = {"method": method.name, "preset": method.preset, **method.parameters}
+    options: dict[str, Any] = {"method": method.name, "preset": method.preset, **method.parameters}
+    if len(stacks) > 1:
+        options["grid"] = shared_grid(stacks, recipe.region)
     if method.chosen.uses_time:
         options |= {"times": times, "time_window": recipe.window, "past_only": method.past_only}
     return geoseg.segment(stacks if len(stacks) > 1 else stacks[0], **options)

@@ -2,21 +2,25 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import geoseg
 from geoseg.runs.freshness import input_state
 from geoseg.runs.inputs import Span
 from geoseg.runs.inventory import Inventory, Scene
+from geoseg.runs.losses import Loss, Losses
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Output, State, digest
 from geoseg.runs.summary import DAY, iso
 from geoseg.segmentation import input_span
 
+_MAIN_FORMATS = ("netcdf", "zarr", "cube")
+_LATE_DAYS = 30  # by which a scene may be late, and still find copies of all that its maps need
 _PATHS = {
     "netcdf": "maps/{name}_{time}.nc",
     "zarr": "maps/{name}_{time}.zarr",
+    "cube": "{name}.zarr/{time}.zarr",
     "geotiff": "maps/{name}_{time}.tif",
     "ghrsst": "ghrsst/{digits}-GEOSEG-L4_GHRSST-SSTblend-{word}-REG-v02.1-fv01.0.nc",
     "walls": "walls/{name}_{time}.geojson",
@@ -28,11 +32,15 @@ _PATHS = {
 
 @dataclass(frozen=True)
 class Map:
-    """One output time. Without any `scenes`, the `nearest` one lends its grid to an empty map."""
+    """One output time. Without any `scenes`, the `nearest` one lends its grid to an empty map.
+
+    The scenes that are named in `copied` are read from the run's own copies.
+    """
 
     output: Output
     scenes: list[Scene]
     nearest: Scene
+    copied: frozenset[str] = frozenset()
 
 
 def path_of(recipe: Recipe, kind: str, time: int) -> str:
@@ -45,7 +53,7 @@ def path_of(recipe: Recipe, kind: str, time: int) -> str:
 
 def main_format(recipe: Recipe) -> str:
     """The format in which maps are computed. Every other output is made from that file."""
-    return "zarr" if "zarr" in recipe.outputs.maps and "netcdf" not in recipe.outputs.maps else "netcdf"
+    return next((kind for kind in _MAIN_FORMATS if kind in recipe.outputs.maps), "netcdf")
 
 
 def reach(recipe: Recipe) -> Span:
@@ -61,12 +69,111 @@ def needed_span(recipe: Recipe, now: float) -> Span:
     return first - before, last + after
 
 
-def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
-    """Every map of the period, in order of time."""
+def copies_from(recipe: Recipe, inventory: Inventory, now: float) -> float:
+    """The time from which the run keeps copies of scenes, for the maps that are still likely to change."""
+    newest = min(inventory.scenes[-1].time, now) if inventory.scenes else -math.inf
+    return newest - sum(reach(recipe)) - _LATE_DAYS * DAY
+
+
+@dataclass
+class Plan:
+    """What is to be done about the maps of a period.
+
+    Attributes
+    ----------
+    paths : list of str
+        Where each map is, or will be, in order of time.
+    wanted : list of Map
+        Those to make.
+    held : list of int
+        The times of those that are out of date, but would lose a scene if they were made again.
+    withdrawn : list of int
+        The times that were called for only by scenes which the user has given up.
+    losses : dict
+        The scenes that maps hold and the inputs do not, by id.
+    """
+
+    paths: list[str] = field(default_factory=list)
+    wanted: list[Map] = field(default_factory=list)
+    held: list[int] = field(default_factory=list)
+    withdrawn: list[int] = field(default_factory=list)
+    losses: dict[str, Loss] = field(default_factory=dict)
+
+
+def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float) -> Plan:
+    """Compare the maps that a recipe calls for with those that there are.
+
+    A map keeps every scene that it has, unless that is corrected or the user gives it up. If one has gone,
+    the map is made again with the run's copy of it or, failing that, not at all.
+    """
     scenes, (before, after), kind = inventory.scenes, reach(recipe), main_format(recipe)
-    times, ids, maps = [scene.time for scene in scenes], [scene.id for scene in scenes], []
-    settings = digest(
-        recipe.method.model_dump(exclude={"time_window"}),
+    times, ids = [scene.time for scene in scenes], [scene.id for scene in scenes]
+    state, settings, plan = inventory.state, _settings(recipe), Plan()
+    earlier, (start, end) = earlier_maps(recipe, state), recipe.period.bounds(now)
+    called = set(recipe.period.times(times, now) if scenes else ())
+    for time in sorted({*called, *(time for time in earlier if start <= time <= end)}):
+        first, last = bisect_left(times, time - before), bisect_right(times, time + after)
+        used, named, lost = scenes[first:last], " ".join(ids[first:last]), []
+        old = earlier.get(time)
+        if old and old.notes["scenes"] != named:
+            lost = [
+                each
+                for each in losses.of(old.notes["scenes"].split())
+                if -before <= each.scene.time - time <= after
+            ]
+            given_up = (each.scene.time for each in lost if losses.given_up(each))
+            if time not in called and any(time in recipe.period.times([at], now) for at in given_up):
+                plan.withdrawn.append(time)
+                continue
+            lost = [each for each in lost if not losses.given_up(each)]
+            plan.losses |= {each.scene.id: each for each in lost if each.scene.clear}
+            used = sorted([*used, *(each.scene for each in lost)], key=lambda scene: (scene.time, scene.id))
+            named = " ".join(scene.id for scene in used)
+        if time not in called:
+            continue
+        ages = [abs(scene.time - time) / DAY for scene in used if scene.clear]
+        notes: dict[str, Any] = {
+            "settings": settings,
+            "scenes": named,
+            "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
+            "age_days": round(min(ages), 3) if ages else None,
+        }
+        path = path_of(recipe, kind, time)
+        if _is_current(state.outputs.get(path), notes, recipe):
+            plan.paths.append(path)
+        elif old and any(each.scene.clear and not each.usable for each in lost):
+            plan.paths.append(old.path)
+            plan.held.append(time)
+        else:
+            empty = {each.scene for each in lost if not each.usable}
+            output = Output(path, kind, time, digest(notes, geoseg.__version__), notes)
+            plan.paths.append(path)
+            plan.wanted.append(
+                Map(output, [each for each in used if each not in empty], scenes[max(first - 1, 0)])
+            )
+    return plan
+
+
+def earlier_maps(recipe: Recipe, state: State) -> dict[int, Output]:
+    """The record of each time's map, in the present main format or else in an earlier one."""
+    start, found = f"{recipe.name}_", {}
+    for output in (*state.doubtful.values(), *state.outputs.values()):
+        if "scenes" in output.notes:
+            if output.path == path_of(recipe, main_format(recipe), output.time):
+                found[output.time] = output
+            elif output.path.rpartition("/")[2].startswith(start) or output.file == f"{recipe.name}.zarr":
+                found.setdefault(output.time, output)
+    return found
+
+
+def _settings(recipe: Recipe) -> str:
+    """A digest of what decides the maps, but for their scenes. A key that a later version adds counts only
+    where it is set, so that an upgrade alone makes nothing again."""
+    method, outputs = recipe.method, recipe.outputs
+    always = {"name", "preset", "past_only", "parameters"}
+    version = {"zarr_version": 3} if outputs.format_of(main_format(recipe)) == "zarr3" else {}
+    return digest(
+        method.model_dump(include=always) | method.model_dump(exclude={"time_window"}, exclude_defaults=True),
         [
             source.model_dump(include={"variable", "min_quality"}) | dict(source.stated)
             for source in recipe.sources
@@ -74,49 +181,16 @@ def planned_maps(recipe: Recipe, inventory: Inventory, now: float) -> list[Map]:
         recipe.window,
         recipe.region,
         recipe.resolution,
-        recipe.outputs.model_dump(include={"compact", "attributes"}),
+        outputs.model_dump(include={"compact", "attributes"}) | version,
     )
-    for time in recipe.period.times(times, now) if scenes else ():
-        first, last = bisect_left(times, time - before), bisect_right(times, time + after)
-        used = scenes[first:last]
-        ages = [abs(scene.time - time) / DAY for scene in used if scene.clear]
-        notes: dict[str, Any] = {
-            "settings": settings,
-            "scenes": " ".join(ids[first:last]),
-            "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
-            "age_days": round(min(ages), 3) if ages else None,
-        }
-        output = Output(path_of(recipe, kind, time), kind, time, digest(notes, geoseg.__version__), notes)
-        maps.append(Map(output, used, scenes[max(first - 1, 0)]))
-    return maps
 
 
-def outdated(maps: list[Map], inventory: Inventory, state: State, stale_after_days: float) -> list[Map]:
-    """The maps to make.
-
-    A map is not made worse for the loss of a scene that has become unreadable, or that has been cleared
-    away with everything before it, as the oldest files of a daily job are. If all its scenes have gone
-    so, even new settings leave it alone.
-    """
-    oldest = {str(scene.input.source): scene.time for scene in reversed(inventory.scenes)}
-
-    def excused(scene: str) -> bool:
-        time, source, _ = scene.split("/")
-        return scene in inventory.unreadable or int(time) < oldest.get(source, math.inf)
-
-    def is_current(wanted: Output) -> bool:
-        made = state.outputs.get(wanted.path)
-        if made is None or "settings" not in made.notes:
-            return False
-        same = made.notes["settings"] == wanted.notes["settings"]
-        if made.notes["scenes"] == wanted.notes["scenes"]:
-            return same and made.notes["input"] == input_state(
-                wanted.notes["input"], made.notes, stale_after_days
-            )
-        then, now = (set(output.notes["scenes"].split()) for output in (made, wanted))
-        return (same or not now) and now <= then and all(map(excused, then - now))
-
-    return [each for each in maps if not is_current(each.output)]
+def _is_current(made: Output | None, notes: dict[str, Any], recipe: Recipe) -> bool:
+    return (
+        made is not None
+        and all(made.notes.get(key) == notes[key] for key in ("settings", "scenes"))
+        and made.notes["input"] == input_state(notes["input"], made.notes, recipe.stale_after_days)
+    )
 
 
 def derived(recipe: Recipe, kind: str, main: Output, *more: Any) -> Output:

@@ -15,6 +15,7 @@ from geoseg.observations.metadata import Stated
 from geoseg.runs.period import Period
 from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_method, methods
 from geoseg.shipped import shipped
+from geoseg.storage.urls import as_typed, public
 from geoseg.yamlfiles import Section, checked, load_yaml, suggestion
 
 RECIPE_VERSION = 1
@@ -35,11 +36,11 @@ def _lower(value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return as_typed(value) if isinstance(value, os.PathLike) else value
 
 
 Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
-Format = Annotated[Literal["netcdf", "zarr", "geotiff", "ghrsst"], BeforeValidator(_lower)]
+Format = Annotated[Literal["netcdf", "zarr", "geotiff", "ghrsst", "cube"], BeforeValidator(_lower)]
 
 
 class Synthetic(Section):
@@ -70,13 +71,6 @@ class Source(Section):
     def _bare_path(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str | os.PathLike) else value
 
-    @field_validator("path")
-    @classmethod
-    def _on_disk(cls, paths: list[str]) -> list[str]:
-        if any("://" in path for path in paths):
-            raise ValueError("a path is a file, a folder or a pattern. For a service, write a catalog entry")
-        return paths
-
     @field_validator("catalog")
     @classmethod
     def _in_the_catalog(cls, name: str | None) -> str | None:
@@ -100,9 +94,14 @@ class Source(Section):
         return tuple((name, value) for name, value in given if value is not None)
 
     @property
+    def origin(self) -> Any:
+        """Where it points, as plain values."""
+        return [*map(public, self.path), self.catalog, self.synthetic and self.synthetic.model_dump()]
+
+    @property
     def label(self) -> str:
         """What to call the source on a page that may be public, so without the folders above it."""
-        paths = [Path(path) for path in self.path or [self.catalog or "synthetic"]]
+        paths = [Path(public(path)) for path in self.path or [self.catalog or "synthetic"]]
         return ", ".join(
             str(Path(*path.parts[-2:])) if "*" in path.name else path.name or "." for path in paths
         )
@@ -189,6 +188,7 @@ class Outputs(Section):
 
     folder: Text
     maps: Annotated[list[Format], BeforeValidator(_listed)] = Field(default=["netcdf"])
+    zarr_version: Annotated[int, Field(ge=2, le=3)] = 2
     compact: bool = False
     attributes: dict[str, str] = Field(default_factory=dict)
     walls: Walls | None = None
@@ -197,6 +197,19 @@ class Outputs(Section):
     pages: bool = False
     index: bool = False
     limits: tuple[float, float] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _zarr3(cls, given: Any) -> Any:
+        """`write`'s name for version 3 serves here too."""
+        maps = _listed(given.get("maps")) if isinstance(given, Mapping) else None
+        if isinstance(maps, list | tuple) and "zarr3" in map(_lower, maps):
+            return {"zarr_version": 3, **given, "maps": ["zarr" if _lower(m) == "zarr3" else m for m in maps]}
+        return given
+
+    def format_of(self, kind: str) -> str:
+        """`write`'s name for the format of a kind of map."""
+        return kind if kind not in ("zarr", "cube") else "zarr3" if self.zarr_version == 3 else "zarr"
 
     @field_validator("limits")
     @classmethod

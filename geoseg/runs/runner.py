@@ -1,31 +1,32 @@
 """`run`: from a recipe to a folder of outputs that is up to date."""
 
-import logging
 import math
 import os
-import shutil
-import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rich.console import Console
-from rich.progress import Progress
-
 from geoseg.errors import GeosegError
 from geoseg.parallel import scheduled
 from geoseg.runs import site
-from geoseg.runs.inputs import Input, listed
-from geoseg.runs.inventory import Inventory, take_inventory
-from geoseg.runs.plan import needed_span, outdated, path_of, planned_maps
+from geoseg.runs.inputs import Input, listed, reading_of
+from geoseg.runs.inventory import Inventory
+from geoseg.runs.losses import Losses
+from geoseg.runs.plan import Map, Plan, copies_from, needed_span, path_of, planned
+from geoseg.runs.publishing import publish_site, reported, without_local_paths
 from geoseg.runs.recipe import Recipe, load_recipe
 from geoseg.runs.stages import Stages
-from geoseg.runs.state import HIDDEN, Output, State, opened
+from geoseg.runs.state import HIDDEN, Output, State, digest, opened
 from geoseg.runs.summary import DAY, Summary, iso, log
-from geoseg.storage.atomic import replacing
+from geoseg.runs.units import settle_units
+from geoseg.storage.cache import cache_folder
+from geoseg.storage.places import Place
+from geoseg.storage.transfers import sharing_progress
+from geoseg.storage.urls import as_typed, is_bucket, is_url, public
 
 
 def run(
@@ -33,6 +34,7 @@ def run(
     *,
     output: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
+    withdraw: bool = False,
     scheduler: Any = None,
     workers: int | None = None,
     progress: bool = False,
@@ -46,9 +48,12 @@ def run(
     recipe : str, Path or dict
         A YAML file, the name of a recipe that comes with geoseg, or the same keys in a dictionary.
     output : str or Path, optional
-        A folder to use in place of the recipe's own.
+        A folder, on disk or in a bucket, to use in place of the recipe's own.
     dry_run : bool
-        Only find what would be made. New local files are read; nothing is written or downloaded.
+        Only find what would be made. Nothing is written, and no remote file with a dated name is read.
+    withdraw : bool
+        Make the maps again without the scenes whose files have been taken from among the inputs, and delete
+        the outputs of times that have no other scene. By default a map keeps all that it has.
     scheduler : str or distributed.Client, optional
         "threads", "local" (a new cluster of processes), or a running cluster's address or scheduler file.
         By default an active client, or else threads.
@@ -68,55 +73,87 @@ def run(
     """
     now = time.time()
     checked, base = load_recipe(recipe)
-    folder = Path(output).expanduser() if output else base / Path(checked.outputs.folder).expanduser()
-    folder = Path(os.path.abspath(folder))  # noqa: PTH100  (links stay as the user gave them)
-    summary = Summary(checked.name, str(folder), iso(now), dry_run)
+    folder = _folder(as_typed(output or checked.outputs.folder), Path() if output else base)
+    summary = Summary(checked.name, public(str(folder)), iso(now), dry_run)
     with ExitStack() as stack:
         state = stack.enter_context(opened(folder, dry_run))
         if not dry_run:
-            stack.enter_context(_reported(summary, folder, now))
+            stack.enter_context(
+                reported(summary, state, now, without_local_paths(checked, base, summary.folder))
+            )
         pool = stack.enter_context(scheduled(scheduler, workers))
-        bars = stack.enter_context(
-            Progress(console=Console(stderr=True), disable=not progress, transient=True)
-        )
-        scratch = Path(stack.enter_context(TemporaryDirectory())) if dry_run else folder / HIDDEN
+        bars = stack.enter_context(sharing_progress(progress))
+        scratch = cache_folder() if is_bucket(folder) else Path(folder, HIDDEN)
+        scratch = Path(stack.enter_context(TemporaryDirectory())) if dry_run else scratch
         sources, span = range(len(checked.sources)), needed_span(checked, now)
         inputs = [
             file for number in sources for file in listed(checked, number, span, base, scratch, summary)
         ]
+        if withdraw and summary.failed:
+            raise GeosegError(f"cannot tell what has been withdrawn: {summary.failed[0]['error']}")
         with_files = bars.add_task(f"examining {len(inputs):,} inputs", total=None)
-        inventory = take_inventory(inputs, span, state, pool, summary)
+        inventory = Inventory(state, pool, summary, [digest(source.origin) for source in checked.sources])
+        inventory.take(inputs, span)
+        units, recent = settle_units(checked, inventory), copies_from(checked, inventory, now)
+        readings = [reading_of(checked, number, base).key for number in sources]
+        plan = planned(checked, inventory, Losses(inventory, readings, withdraw), now)
+        wanted = plan.wanted if dry_run else _supplied(plan.wanted, inventory, recent)
         bars.remove_task(with_files)
-        maps = planned_maps(checked, inventory, now)
-        wanted = outdated(maps, inventory, state, checked.stale_after_days)
         stages = Stages(checked, state, pool, summary, bars)
-        summary.up_to_date = len(maps) - len(wanted)
-        stages.maps(wanted)
-        mains = [state.outputs[each.output.path] for each in maps if each.output.path in state.outputs]
+        summary.up_to_date = len(plan.paths) - len(plan.wanted) - len(plan.held)
+        stages.maps(wanted, units)
+        _withdraw(_ours(checked, state), plan, state, summary)
+        mains = [state.outputs[path] for path in plan.paths if path in state.outputs]
         stages.walls(mains)
         stages.others(mains)
-        ours = [
-            p
-            for p in state.outputs.values()
-            if p.kind != "copy" and p.path == path_of(checked, p.kind, p.time)
-        ]
         _note_sources(checked, inputs, inventory, now, summary)
-        _note_maps(mains, ours, summary)
+        _note_maps(plan, mains, _ours(checked, state), summary)
         if not dry_run:
-            _copy(site.latest(ours) if checked.outputs.index else {}, state)
-            for path, text in site.files(checked, ours, summary).items():
-                _save(text, folder / path)
+            publish_site(checked, _ours(checked, state), state, summary)
+            made = set(summary.made)
+            unmade = (each for each in plan.wanted if each.output.path not in made)
+            inventory.discard_copies(recent, {scene.copy for each in unmade for scene in each.scenes})
     return summary
 
 
-def _copy(originals: dict[str, Output], state: State) -> None:
-    """Keep a copy of each output under another name."""
-    for name, original in originals.items():
-        copy = Output(name, "copy", original.time, original.key, {})
-        if state.outputs.get(name) != copy:
-            state.staging.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(state.folder / original.path, state.staging / name)
-            state.publish([copy])
+def _folder(given: str, base: Path) -> Place:
+    if is_bucket(given):
+        return given.rstrip("/")
+    if is_url(given):
+        raise GeosegError(f"{public(given)} cannot be written to. Give a folder, or an s3:// or gs:// URL.")
+    return Path(os.path.abspath(base / Path(given).expanduser()))  # noqa: PTH100  (links stay as they were given)
+
+
+def _ours(recipe: Recipe, state: State) -> list[Output]:
+    """The outputs of this recipe, of any time."""
+    return [
+        p for p in state.outputs.values() if p.kind != "copy" and p.path == path_of(recipe, p.kind, p.time)
+    ]
+
+
+def _supplied(maps: list[Map], inventory: Inventory, recent: float) -> list[Map]:
+    """Copy the recent scenes, which may soon be cleared away, and the remote ones that these maps need.
+
+    Returns the maps that can be made. No worker that makes one asks a server for anything.
+    """
+    needs = [{s for s in each.scenes or [each.nearest] if s.input and s.input.remote} for each in maps]
+    inventory.keep({*(scene for scene in inventory.scenes if scene.time >= recent)}.union(*needs))
+    supplied = []
+    for each, remote in zip(maps, needs, strict=True):
+        if (copied := frozenset(scene.copy for scene in remote)) <= inventory.copies.keys():
+            supplied.append(replace(each, copied=copied))
+        else:
+            inventory.summary.fail(each.output.path, "not all its scenes could be fetched. Run again later.")
+    return supplied
+
+
+def _withdraw(outputs: list[Output], plan: Plan, state: State, summary: Summary) -> None:
+    doomed = [output for output in outputs if output.time in plan.withdrawn]
+    summary.removed = sorted(output.path for output in doomed)
+    if not summary.dry_run:
+        state.withdraw(doomed)
+        for path in summary.removed:
+            log.info("removed %s", path)
 
 
 def _note_sources(
@@ -127,13 +164,13 @@ def _note_sources(
     end = recipe.period.bounds(now)[1]
     end = min(end, now) if math.isfinite(end) else clear[-1].time if clear else now
     for number, source in enumerate(recipe.sources):
-        newest = max((scene.time for scene in clear if scene.input.source == number), default=None)
+        newest = max((scene.time for scene in clear if scene.source == number), default=None)
         late = newest is not None and end - newest > recipe.stale_after_days * DAY
         summary.sources.append(
             {
                 "source": source.label,
                 "files": sum(file.source == number for file in inputs),
-                "scenes": sum(scene.input.source == number for scene in inventory.scenes),
+                "scenes": sum(scene.source == number for scene in inventory.scenes),
                 "newest": None if newest is None else iso(newest),
                 "input": "missing" if newest is None else "stale" if late else "fresh",
             }
@@ -144,48 +181,17 @@ def _note_sources(
         )
 
 
-def _note_maps(mains: list[Output], outputs: list[Output], summary: Summary) -> None:
+def _note_maps(plan: Plan, mains: list[Output], outputs: list[Output], summary: Summary) -> None:
     summary.made.sort()
+    summary.held = [iso(time) for time in plan.held]
+    losses = sorted(plan.losses.values(), key=lambda loss: loss.scene[:2])
+    summary.gone = [
+        {"file": each.label, "time": iso(each.scene.time), "cause": each.cause} for each in losses
+    ]
     summary.stale, summary.missing = (
         [iso(main.time) for main in mains if main.notes["input"] == kind] for kind in ("stale", "missing")
     )
     if outputs:
         latest, kinds = next(iter(site.by_time(outputs).items()))
-        paths = {kind: p.path for kind, p in kinds.items() if not p.path.startswith(HIDDEN)}
+        paths = {kind: p.file for kind, p in kinds.items() if not p.path.startswith(HIDDEN)}
         summary.latest = {"time": iso(latest), "input": site.notes_of(kinds).get("input", ""), **paths}
-
-
-@contextmanager
-def _reported(summary: Summary, folder: Path, started: float) -> Iterator[None]:
-    """Keep the log, and leave a summary even of a run that stops early."""
-    handler = logging.FileHandler(folder / "run.log", encoding="utf-8", errors="backslashreplace")
-    handler.setFormatter(
-        formatter := logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
-    )
-    formatter.converter = time.gmtime
-    handler.addFilter(lambda record: record.thread == thread)  # another run may share this process
-    handler.handleError = lambda record: None  # type: ignore[method-assign]  # a full disk is reported once
-    thread = threading.get_ident()
-    log.addHandler(handler)
-    try:
-        yield
-    except BaseException as error:
-        summary.fail(summary.name, error)
-        raise
-    finally:
-        summary.seconds = round(time.time() - started, 2)
-        for warning in summary.warnings:
-            log.warning(warning)
-        log.info(summary)
-        log.removeHandler(handler)
-        with suppress(OSError):
-            handler.close()
-        with suppress(GeosegError) if summary.failed else ExitStack():
-            _save(summary.to_json(), folder / "summary.json")
-
-
-def _save(text: str, path: Path) -> None:
-    content = text.encode(errors="replace")
-    if not path.is_file() or path.read_bytes() != content:
-        with replacing(path) as temporary:
-            temporary.write_bytes(content)

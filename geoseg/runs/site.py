@@ -19,6 +19,7 @@ from geoseg.runs.summary import DAY, Summary, iso
 
 Limits = dict[str, tuple[float, float]]
 
+GENERATOR = '<meta name="generator" content="geoseg">'
 LISTING = "site.js"
 """The script beside the pages that lists them all, so that a new day changes no older page."""
 # Each kind of output's label, and the fixed name of the newest.
@@ -30,6 +31,7 @@ _KINDS = {
     "eddies": ("eddies", "latest-eddies.geojson"),
     "netcdf": ("NetCDF", "latest.nc"),
     "zarr": ("Zarr", None),
+    "cube": ("cube", None),
     "geotiff": ("GeoTIFF", "latest.tif"),
     "ghrsst": ("GHRSST", "latest-ghrsst.nc"),
 }
@@ -130,7 +132,7 @@ def _document(title: str, body: list[str], head: str = "") -> str:
         for name in ("style.css", "age.js")
     )
     lines = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><link rel="icon" href="data:,">',
+        '<!doctype html><html lang="en"><meta charset="utf-8"><link rel="icon" href="data:,">' + GENERATOR,
         f'<meta name="viewport" content="width=device-width, initial-scale=1">{head}',
         f"<title>{escape(title)}</title><style>\n{style}</style><h1>{escape(title)}</h1>",
     ]
@@ -188,7 +190,7 @@ def _seen(outputs: dict[str, Output]) -> str:
 
 def _row(time: int, outputs: dict[str, Output]) -> str:
     links = "".join(
-        f'<a href="{quote(outputs[kind].path)}">{label}</a>'
+        f'<a href="{quote(outputs[kind].file)}">{label}</a>'
         for kind, (label, _) in _KINDS.items()
         if kind in outputs and not outputs[kind].path.startswith(HIDDEN)
     )

@@ -4,7 +4,7 @@ import errno
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,9 @@ from geoseg.runs.recipe import Recipe
 from geoseg.runs.site import colour_limits
 from geoseg.runs.state import Output, State
 from geoseg.runs.summary import Summary, log, reason
+from geoseg.storage import places
+from geoseg.storage.places import inside
+from geoseg.storage.urls import is_bucket
 
 _BATCH_PIXELS = 2**25  # about the most work that a crash can lose in one slot
 _NO_ROOM = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
@@ -33,13 +36,17 @@ class Stages:
     workers: Workers
     summary: Summary
     progress: Progress
+    _for_cube: list[Output] = field(default_factory=list)
 
-    def maps(self, maps: list[Map]) -> None:
+    def maps(self, maps: list[Map], units: Any) -> None:
         """Small maps are shared among the workers. A large one is itself split, unless there are enough
-        of them to give each of a cluster's slots its own."""
-        workers, make = self.workers, partial(make_maps, self.recipe, self.state.staging)
+        of them to give each of a cluster's slots its own, or the cluster has no folder to gather it in."""
+        workers, state = self.workers, self.state
+        make = partial(make_maps, self.recipe, units, state.folder, state.staging)
         pixels = max((each.nearest.pixels for each in maps), default=1)
-        if any(map(is_large, maps)) and not (workers.client and len(maps) >= workers.slots):
+        if any(map(is_large, maps)) and not (
+            workers.client and (len(maps) >= workers.slots or is_bucket(state.folder))
+        ):
             self._collect("maps", maps, (([each], make(None, [each])) for each in maps))
         else:
             jobs = batches(maps, workers.slots, min(_BATCH_PIXELS // pixels, 32))
@@ -57,7 +64,7 @@ class Stages:
         )
         for main in self.progress.track(mains, description="walls"):
             output = derived(self.recipe, "walls", main, options, previous and previous.notes["content"])
-            old, staged = outputs.get(output.path), self.state.staging / output.path
+            old, staged = outputs.get(output.path), inside(self.state.staging, output.path)
             if self._is_current(output):
                 pass
             elif self.summary.dry_run:
@@ -65,7 +72,7 @@ class Stages:
             elif error := _attempt(partial(trace, settings, main, previous, self.state.folder, staged)):
                 self._fail(output, error)
             else:
-                content = hashlib.sha256(staged.read_bytes()).hexdigest()[:20]
+                content = hashlib.sha256(places.read(staged) or b"").hexdigest()[:20]
                 output = output._replace(notes={"content": content})
                 if old and old.notes["content"] == content:
                     self.state.publish([output], moved=False)
@@ -82,7 +89,8 @@ class Stages:
         for main in mains:
             for kind in dict.fromkeys(wanted.maps):
                 if kind != main.kind:
-                    jobs.append(Derivation(derived(recipe, kind, main), main))
+                    version = [3] * (wanted.format_of(kind) == "zarr3")
+                    jobs.append(Derivation(derived(recipe, kind, main, *version), main))
             if wanted.fronts:
                 jobs.append(Derivation(derived(recipe, "fronts", main, wanted.fronts.model_dump()), main))
             walls = self.state.outputs.get(derived(recipe, "walls", main).path) if wanted.walls else None
@@ -112,11 +120,31 @@ class Stages:
             # Each job gives its error, its output if that has gained notes, or None.
             ends = [reason(outcome)] * len(batch) if isinstance(outcome, BaseException) else outcome
             pairs = list(zip(batch, ends, strict=True))
-            self._made([end or job.output for job, end in pairs if not isinstance(end, str)])
+            made = [end or job.output for job, end in pairs if not isinstance(end, str)]
+            self._made([output for output in made if output.kind != "cube"])
+            self._into_cube([output for output in made if output.kind == "cube"])
             for job, end in pairs:
                 if isinstance(end, str):
                     self._fail(job.output, end)
             self.progress.advance(task, len(batch))
+        self._into_cube([], last=True)
+
+    def _into_cube(self, days: list[Output], last: bool = False) -> None:
+        """Maps that go before others wait until they are as many as those that must move for them. So filling
+        in the past takes time in proportion to the maps that are made."""
+        for day in days:
+            if error := _attempt(
+                partial(self.state.cube(day.file).check, inside(self.state.staging, day.path))
+            ):
+                self._fail(day, error)
+            else:
+                self._for_cube.append(day)
+        waiting = self._for_cube
+        if waiting and (
+            last or self.state.cube(waiting[0].file).moves([day.time for day in waiting]) <= len(waiting)
+        ):
+            self._for_cube = []
+            self._made(waiting)
 
     def _made(self, outputs: list[Output]) -> None:
         if self.summary.dry_run:

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -47,6 +48,15 @@ class Summary:
         whether its ``input`` is ``fresh``, ``stale`` or ``missing`` at the end of the period.
     stale, missing : list of str
         The times of the maps most of whose sea was not seen near enough in time, or that have no input.
+    gone : list of dict
+        The ``file`` and ``time`` of each scene that a map still holds and the inputs do not, and its
+        ``cause``: ``cleared`` with all before it, ``withdrawn`` from among others, or ``unreadable``.
+    held : list of str
+        The times of the maps that are out of date but are left, since they would lose such a scene.
+    left_out : list of str
+        geoseg's own outputs that were found among the inputs.
+    removed : list of str
+        The outputs that were deleted, on request, with their withdrawn scenes.
     latest : dict
         The newest map's ``time`` and ``input``, and the path of each of its outputs.
     """
@@ -62,6 +72,10 @@ class Summary:
     sources: list[dict[str, Any]] = field(default_factory=list)
     stale: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
+    gone: list[dict[str, str]] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
     latest: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -71,7 +85,7 @@ class Summary:
 
     @property
     def warnings(self) -> list[str]:
-        """Sentences about missing and stale input."""
+        """Sentences about input that is missing, stale, gone or left out."""
         told = [
             f"Source '{source['source']}' has no clear scene in the period."
             if source["input"] == "missing"
@@ -82,6 +96,20 @@ class Summary:
         for kind, times in (("stale", self.stale), ("missing", self.missing)):
             if times:
                 told.append(f"Input is {kind} for {len(times)} of the maps, most recently {times[-1]}.")
+        if withdrawn := [scene for scene in self.gone if scene["cause"] == "withdrawn"]:
+            more = f" and {len(withdrawn) - 1} more" * (len(withdrawn) > 1)
+            told.append(
+                f"The maps still hold the scene of {withdrawn[-1]['time']} ({withdrawn[-1]['file']})"
+                f"{more}, gone from the inputs. If it was withdrawn, run once with --withdraw."
+            )
+        if self.held:
+            told.append(
+                f"{len(self.held)} of the maps, most recently {self.held[-1]}, are out of date but would "
+                "lose scenes that have gone. Restore those inputs, or delete the maps to have them remade."
+            )
+        if self.left_out:
+            more = f" and {len(self.left_out) - 1} more" * (len(self.left_out) > 1)
+            told.append(f"geoseg's own output is no observation, and is left out: {self.left_out[0]}{more}.")
         return told
 
     def fail(self, file: object, error: BaseException | str) -> None:
@@ -89,13 +117,18 @@ class Summary:
         self.failed.append({"file": str(file), "error": reason(error)})
         log.error("%s: %s", file, reason(error))
 
-    def to_json(self) -> str:
-        """The text of ``summary.json``."""
+    def to_json(self, shown: Callable[[str], str] = str) -> str:
+        """The text of ``summary.json``. `shown` is applied to whatever may hold a path."""
         head = {"version": SUMMARY_VERSION, "exit_status": self.exit_status, "warnings": self.warnings}
-        return json.dumps(head | asdict(self), indent=1) + "\n"
+        failed = [{key: shown(text) for key, text in fault.items()} for fault in self.failed]
+        return (
+            json.dumps(head | asdict(self) | {"folder": shown(self.folder), "failed": failed}, indent=1)
+            + "\n"
+        )
 
     def __str__(self) -> str:
         kinds = Counter(path.split("/")[0] for path in self.made)
         made = ", ".join(f"{count} in {kind}/" for kind, count in kinds.items()) or "nothing"
         verb = "would make" if self.dry_run else "made"
+        made += f"; {'would remove' if self.dry_run else 'removed'} {len(self.removed)}" * bool(self.removed)
         return f"{self.folder}: {verb} {made}; {self.up_to_date} up to date; {len(self.failed)} failed"

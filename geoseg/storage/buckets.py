@@ -48,7 +48,7 @@ def read(url: str, start: int | None = None, end: int | None = None) -> Part:
         else:
             bucket, _, name = key.partition("/")
             reply = store.call_s3("get_object", Bucket=bucket, Key=name, **span, **store.req_kw)
-            content = sync(store.loop, reply["Body"].read)
+            content = sync(store.loop, _content, reply["Body"])
             extent, version = reply.get("ContentRange"), reply.get("ETag")
         return Part(content, int(extent.rpartition("/")[2]) if extent else len(content), version)
 
@@ -56,6 +56,22 @@ def read(url: str, start: int | None = None, end: int | None = None) -> Part:
         part = _ask(url, "read", get)
         advance(len(part.content))
     return part
+
+
+async def _content(body: Any) -> bytes:
+    try:
+        return await body.read()
+    finally:
+        body.close()
+
+
+def size(url: str) -> int | None:
+    """An object's size, or None if there is none."""
+    try:
+        info = _ask(url, "read", lambda store, key: store.info(key))
+    except Absent:
+        return None
+    return info["size"] if info["type"] == "file" else None
 
 
 def listing(url: str, deep: bool = False) -> list[Object]:

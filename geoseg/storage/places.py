@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,19 +45,33 @@ def remove(place: Place) -> None:
         Path(place).unlink(missing_ok=True)
 
 
+def remove_all(folder: Place, names: Iterable[str]) -> None:
+    """Delete some files of a folder."""
+    list((together if is_bucket(folder) else map)(lambda name: remove(inside(folder, name)), names))
+
+
 def clear(folder: Place) -> None:
     """Delete a folder with all that it holds. A store stops looking like one before it loses a chunk."""
     if is_bucket(folder):
         for names in reversed(_marks_last(list(sizes(folder)))):
-            together(lambda name: remove(inside(folder, name)), names)
+            remove_all(folder, names)
     else:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def duplicate(source: Place, target: Place) -> None:
-    """Give a file a second name, in the same bucket or on the same disk. One that was there is replaced."""
+def copy(source: Place, target: Place) -> None:
+    """Copy a file, within a bucket or on disk."""
     if is_bucket(source):
         buckets.copy(str(source), str(target))
+    else:
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)
+
+
+def duplicate(source: Place, target: Place) -> None:
+    """As `copy`, but in one step, and on disk only by a second name for the same bytes."""
+    if is_bucket(source):
+        copy(source, target)
         return
     spare = Path(f"{source}.link")
     spare.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+import yaml
 
 import geoseg
 from geoseg.catalog import load_entry
@@ -82,3 +83,16 @@ def test_a_run_goes_on_with_a_new_day():
     assert not summary.failed
     assert before.items() < maps().items()
     assert "walls/sea_20250406T000000.geojson" in summary.made
+
+
+def test_new_settings_lose_no_scene_of_the_releases_maps_and_its_paths_leave_the_folder():
+    first = min(Path("out/maps").glob("*.nc"))
+    before = first.read_bytes()
+    Path("in/day1.nc").unlink()
+    recipe = yaml.safe_load(Path("recipe.yaml").read_text()) | {"method": {"time_window": 15}}
+    summary = geoseg.run(recipe)
+    assert (summary.failed, first.read_bytes()) == ([], before)
+    assert summary.held or summary.gone
+    assert not any(
+        b"/in/day" in Path("out", name).read_bytes() for name in (".geoseg/state.sqlite", "run.log")
+    )

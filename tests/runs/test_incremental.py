@@ -42,7 +42,7 @@ def test_a_map_is_the_same_to_the_bit_whichever_others_are_made_with_it(archive)
         xr.testing.assert_equal(xr.load_dataset(path), together)
 
 
-def test_late_corrected_and_withdrawn_inputs_redo_only_their_windows(archive):
+def test_late_and_corrected_inputs_redo_only_their_windows(archive):
     archive.deliver(1, 2, 3, 5, 6)
     archive.run()
     archive.deliver(4)
@@ -52,8 +52,6 @@ def test_late_corrected_and_withdrawn_inputs_redo_only_their_windows(archive):
     os.utime(archive.path(2), ns=(before.st_atime_ns, before.st_mtime_ns))
     assert archive.days(archive.run()) == [1, 2, 3]
     assert (xr.load_dataset(archive.map(2)).estimate - old.estimate).mean() > 0.5
-    archive.path(5).unlink()
-    assert archive.days(archive.run()) == [4, 6]
 
 
 def test_copying_renaming_or_clearing_away_old_inputs_redoes_nothing(archive):
@@ -109,8 +107,9 @@ def test_a_bad_file_is_named_and_tried_again_and_harms_no_map(archive):
     summary = archive.run()
     assert (archive.days(summary), summary.exit_status) == ([1, 3], 3)
     saved = json.loads((archive.out / "summary.json").read_text())
-    assert [fault["file"] for fault in saved["failed"]] == [str(archive.path(2))]
-    assert f"ERROR {archive.path(2)}" in (archive.out / "run.log").read_text()
+    assert [fault["file"] for fault in summary.failed] == [str(archive.path(2))]
+    assert [fault["file"] for fault in saved["failed"]] == ["in/pass2.nc"]
+    assert "ERROR in/pass2.nc" in (archive.out / "run.log").read_text()
     assert archive.run().exit_status == 3
     archive.deliver(2)
     mended = archive.run()

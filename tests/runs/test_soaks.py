@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize(("script", "checks"), [("crashes.py", 2), ("clusters.py", 6)])
+@pytest.mark.parametrize(("script", "checks"), [("crashes.py", 2), ("clusters.py", 6), ("buckets.py", 3)])
 def test_crashes_and_clusters_change_no_value(script, checks):
     pytest.importorskip("distributed")
     command = [sys.executable, Path(__file__).with_name("soaks") / script, "--rounds", "3"]

@@ -97,16 +97,16 @@ def serving(application):
         server.server_close()
 
 
-@pytest.fixture
-def offline(tmp_path, monkeypatch):
-    """Made-up logins, a cache of its own, no waiting, and no way to any other machine. Returns the waits."""
-    for name in list(os.environ):
-        if name.startswith(
-            ("AWS_", "GOOGLE_", "FSSPEC_", "EARTHDATA_", "COPERNICUS", "GEOSEG_CAT", "GEOSEG_AR")
-        ):
-            monkeypatch.delenv(name)
+def inherited_settings():
+    """The names in the environment that could lead a client to a real service."""
+    starts = ("AWS_", "GOOGLE_", "FSSPEC_", "EARTHDATA_", "COPERNICUS", "GEOSEG_CAT", "GEOSEG_AR")
+    return [name for name in os.environ if name.startswith(starts)]
+
+
+def offline_settings(home):
+    """An environment with made-up logins, no metadata service, and its files under `home`."""
     files = "GEOSEG_CACHE XDG_CONFIG_HOME NETRC AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE CLOUDSDK_CONFIG"
-    settings = {name: str(tmp_path / name.lower()) for name in files.split()} | {
+    return {name: str(home / name.lower()) for name in files.split()} | {
         "AWS_ACCESS_KEY_ID": "made-up-key",
         "AWS_SECRET_ACCESS_KEY": "made-up-secret",
         "AWS_DEFAULT_REGION": "us-east-1",
@@ -116,7 +116,14 @@ def offline(tmp_path, monkeypatch):
         "NO_GCE_CHECK": "true",
         "no_proxy": "*",
     }
-    for name, value in settings.items():
+
+
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """Made-up logins, a cache of its own, no waiting, and no way to any other machine. Returns the waits."""
+    for name in inherited_settings():
+        monkeypatch.delenv(name)
+    for name, value in offline_settings(tmp_path).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("fsspec.config.conf", {})
     monkeypatch.setattr("geoseg.storage.http._sessions", threading.local())
@@ -138,8 +145,8 @@ def offline(tmp_path, monkeypatch):
     return waits
 
 
-@pytest.fixture(scope="session")
-def _moto():
+def moto_s3():
+    """moto's S3 server, as a WSGI application."""
     from moto.moto_server.werkzeug_app import create_backend_app
 
     application, one_at_a_time = create_backend_app("s3"), threading.Lock()
@@ -152,7 +159,12 @@ def _moto():
         with one_at_a_time:
             return Response.from_app(application, environ, buffered=True)(environ, start_response)
 
-    with serving(whole_requests_only) as server:
+    return whole_requests_only
+
+
+@pytest.fixture(scope="session")
+def _moto():
+    with serving(moto_s3()) as server:
         yield server
 
 

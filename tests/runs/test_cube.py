@@ -1,0 +1,86 @@
+"""One Zarr store holds each map once, in order of time, whatever the order in which they come."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import geoseg
+from geoseg.storage import places
+
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
+ALONE = {"method": {"time_window": 0}}
+
+
+def cube(archive):
+    return xr.load_dataset(archive.out / "map.zarr")
+
+
+def assert_holds_the_maps(archive, days):
+    geoseg.run({**archive.recipe, **ALONE, "outputs": {"folder": archive.folder / "files"}})
+    files = xr.concat(map(xr.load_dataset, sorted(archive.folder.glob("files/maps/*"))), "time", "minimal")
+    assert xr.open_zarr(archive.out / "map.zarr", consolidated=False).time.dt.day.values.tolist() == days
+    xr.testing.assert_equal(cube(archive).drop_vars("input"), files)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_cube_grows_and_takes_corrections_and_late_days(archive, version):
+    outputs = {"maps": "cube", "zarr_version": version}
+    archive.deliver(2, 4)
+    archive.run(outputs, **ALONE)
+    first = next(path for path in (archive.out / "map.zarr/estimate").rglob("0*") if path.is_file())
+    written = first.stat().st_mtime_ns
+    archive.deliver(5)
+    assert archive.run(outputs, **ALONE).made == ["map.zarr/20250405T000000.zarr"]
+    assert first.stat().st_mtime_ns == written
+    archive.deliver(1, 3)
+    archive.deliver(4, warmer=1)
+    assert len(archive.run(outputs, **ALONE).made) == 3
+    assert archive.run(outputs, **ALONE).made == []
+    assert_holds_the_maps(archive, [1, 2, 3, 4, 5])
+    assert sorted(path.name for path in archive.out.iterdir()) == [
+        ".geoseg",
+        "map.zarr",
+        "run.log",
+        "summary.json",
+    ]
+    assert (archive.out / "map.zarr" / "zarr.json").exists() == (version == 3)
+    assert geoseg.open_scene(archive.out / "map.zarr", variable="estimate").sizes["time"] == 5
+
+
+def test_other_outputs_are_made_from_the_cube_and_an_empty_day_is_marked(archive):
+    archive.deliver(1)
+    period = {"start": "2025-04-01", "end": "2025-04-02", "every": "1 day", "at": "00:00"}
+    summary = archive.run({"maps": ["cube", "geotiff"], "index": True}, period=period, **ALONE)
+    assert (summary.failed, summary.latest["cube"]) == ([], "map.zarr")
+    assert cube(archive).input.values.tolist() == [0, 2]
+    assert cube(archive).estimate[1].isnull().all()
+    band = geoseg.open_scene(archive.out / "maps/map_20250401T000000.tif", variable="estimate").sst
+    np.testing.assert_array_equal(band.sortby("lat").squeeze(), cube(archive).estimate[0])
+
+
+@pytest.mark.parametrize("copies", [20, 55])
+def test_a_change_that_is_cut_short_shows_no_map_at_a_wrong_time_and_is_finished(
+    archive, monkeypatch, copies
+):
+    archive.deliver(1, 3)
+    archive.run({"maps": "cube"}, **ALONE)
+    before, left, duplicate = cube(archive), iter(range(copies, -1, -1)), places.duplicate
+    archive.deliver(2)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(places, "duplicate", lambda *pair: 1 / next(left) and duplicate(*pair))
+        archive.run({"maps": "cube"}, **ALONE)
+    meanwhile = cube(archive)
+    xr.testing.assert_equal(meanwhile, before.sel(time=meanwhile.time))
+    archive.run({"maps": "cube"}, **ALONE)
+    assert_holds_the_maps(archive, [1, 2, 3])
+
+
+def test_a_map_on_another_grid_or_a_users_own_store_is_refused(archive):
+    archive.deliver(1)
+    archive.run({"maps": "cube"})
+    before = cube(archive)
+    (fault,) = archive.run({"maps": "cube"}, region=[-70, 34, -60, 40]).failed
+    assert "differs from the others of map.zarr in its grid" in fault["error"]
+    xr.testing.assert_identical(cube(archive), before)
+    geoseg.write(archive.scenes, archive.out / "mine.zarr")
+    assert "not geoseg's cube" in archive.run({"maps": "cube"}, name="mine").failed[0]["error"]
