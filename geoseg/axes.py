@@ -99,6 +99,26 @@ def pixel_positions(
     return (found["longitude"], found["latitude"]) if {"longitude", "latitude"} <= set(found) else None
 
 
+def map_dims(data: xr.Dataset, field: xr.Variable) -> tuple[Hashable, ...]:
+    """The two axes of a field that its coordinates or positions lie along, or else its last two."""
+    along = {dim for dim, _ in horizontal_axes(data).values()} & set(field.dims)
+    along |= {v.dims[0] for v in stray_axes(data, field).values()}
+    if len(along) != 2 and (positions := pixel_positions(data, field)):
+        along = set(data.variables[positions[0]].dims[-2:]) & set(field.dims)
+    return tuple(dim for dim in field.dims if dim in along) if len(along) == 2 else field.dims[-2:]
+
+
+def stray_axes(data: xr.Dataset, field: xr.Variable) -> dict[Hashable, xr.Variable]:
+    """Latitudes and longitudes that were saved on axes of their own, moved to the field's of that length."""
+    found = {}
+    for name, v in data.variables.items():
+        if v.ndim == 1 and v.dims[0] not in field.dims and role(name, v.attrs) in ("latitude", "longitude"):
+            fits = [dim for dim, size in field.sizes.items() if size == v.size and dim not in data.variables]
+            if len(fits) == 1:
+                found[name] = xr.Variable(fits, v.values, v.attrs)
+    return found if len(found) == 2 and not pixel_positions(data) else {}
+
+
 def true_positions(lon: NDArray, lat: NDArray) -> tuple[NDArray, NDArray]:
     """A swath's or a model's 2-D positions, with NaN for those that only fill a hole.
 
@@ -130,8 +150,10 @@ def surface_level(data: xr.Dataset, dim: Hashable) -> int | None:
     if dim in _BOTTOM_FIRST:
         return data.sizes[dim] - 1
     if axis is None or axis.dtype.kind not in "fiu":
-        return None
-    vertical = named or "positive" in axis.attrs or axis.attrs.get("axis") == "Z"
+        return 0 if "depth" in str(dim).lower() else None
+    # R numbers the layers of any stack along an axis called z.
+    counted = str(dim).lower().startswith("z") and np.array_equal(axis.values, np.arange(axis.size) + 1)
+    vertical = (named and not counted) or "positive" in axis.attrs or axis.attrs.get("axis") == "Z"
     return int(np.abs(axis.values).argmin()) if vertical else None
 
 

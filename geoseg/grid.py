@@ -94,7 +94,13 @@ class Grid:
             for dim, name in axes
         )
         y, x = (str(dim) for dim, _ in axes)
-        if lonlat or (located and is_lonlat(mapping)):
+        degrees = (
+            located
+            and not mapping
+            and (y.lower(), x.lower()) == ("y", "x")
+            and all(variables[name].attrs.get("units") in ("degree", "degrees") for _, name in axes)
+        )
+        if lonlat or degrees or (located and is_lonlat(mapping)):
             return cls(y, x, even(ys), even(unwrapped(xs)), geographic=True)
         if not (located and mapping):
             return cls(y, x, ys, xs)

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import permutations
 from typing import Any
 
 import cftime
@@ -35,20 +36,31 @@ _DAY_IN_NAME = re.compile(_YEAR + r"([-_.]?)(\d\d)\2(\d\d)" + _CLOCK + r"(?!\d|k
 _ORDINAL_IN_NAME = re.compile(_YEAR + r"(?:[._-]|_?doy)?(\d{3})" + _CLOCK + r"\d?(?!\d)")
 _SCAN_IN_NAME = re.compile(r"(?<=_s)(\d{4})(\d{3})(\d\d)(\d\d)(\d\d)\d(?=_e\d{14}(?!\d))")  # as GOES has it
 _MONTH_IN_NAME = re.compile(_YEAR + r"[-_.]?(\d\d)(?![-_.]?\d)")
-_IN_NAME = (_DAY_IN_NAME, _ORDINAL_IN_NAME, _MONTH_IN_NAME)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_LETTERS = rf"(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_WRITTEN_IN_NAME = tuple(
+    re.compile(rf"(?<!\d){first}[-_. ]?{_LETTERS}[-_. ]?{last}(?!\d)", re.IGNORECASE)
+    for first, last in permutations((r"(?P<day>\d\d?)", r"(?P<year>(?:19[7-9]|20\d)\d)"))
+)
+_DAY_PATTERNS = (_DAY_IN_NAME, _ORDINAL_IN_NAME, *_WRITTEN_IN_NAME)
+_IN_NAME = (*_DAY_PATTERNS, _MONTH_IN_NAME)
 # A first and a last day, as in 20180801_20180831, 2018-08-01_to_2018-08-31 and A20182132018243.
 _DAYS_IN_NAME = re.compile(
-    r"(?<!\d)(\d{4}([-_.]?)\d\d\2\d\d|\d{7})(?:[-_. ]{0,2}|[-_ ]?to[-_ ]?)(\d{4}\2\d\d\2\d\d|\d{7})(?!\d)"
+    r"(?<!\d)(?P<first>(?:\d{4}([-_.]?)\d\d\2\d\d|\d{7})(T\d{2,6})?)Z?(?:[-_. ]{0,2}|[-_ ]?to[-_ ]?)"
+    r"(?P<last>(?:\d{4}\2\d\d\2\d\d|\d{7})(?(3)T\d{2,6}))(?!\d)"
 )
+_PROCESSED_ON = re.compile(r"L[COTEM]\d\d_L[12]")  # Landsat's second date is that of processing
 
 _COUNT = re.compile(r"([a-z]+) +(?:since|after|from) +(-?\d.*)", re.IGNORECASE)
 _DAY_ZERO = re.compile(r"(\d{1,4})-(\d\d?)-00?(?!\d)")
 _DAYS_IN = {"month": 30, "year": 360, "yr": 360}  # of the only calendar whose months are equal
 _CALENDARS = {
-    **dict.fromkeys(("", "none", "no_calendar", "gregorian"), "standard"),
-    **dict.fromkeys(("360", "360_days", "360d", "thirty_day_months"), "360_day"),
-    **dict.fromkeys(("365", "365_days", "365d", "no_leap"), "noleap"),
-    **dict.fromkeys(("366", "366_days", "366d"), "all_leap"),
+    "standard": r"|none|no_calendar|gregorian",
+    "360_day": r"360.*|thirty_day_months",
+    "julian": r"365\.25 .*",  # ROMS
+    "proleptic_gregorian": r"365\.2425.*",
+    "noleap": r"365.*|no_leap",
+    "all_leap": r"366.*",
 }
 _MATLAB_1970 = 719529
 
@@ -197,23 +209,24 @@ def _day_is_first(texts: pd.Series, label: str) -> bool:
 
 
 def time_in_name(name: str) -> np.datetime64 | None:
-    """The first date in a file's or a band's name, written year first or with the day of the year."""
+    """The first date in a file's or a band's name, written year first or with the month in letters."""
     days = days_in_name(name)
     return days[0] if days else next(_times_in(name, (_SCAN_IN_NAME, *_IN_NAME)), None)
 
 
 def days_in_name(name: str) -> Period | None:
     """The start of the first day and the end of the last, if a name gives a range of days."""
-    for match in _DAYS_IN_NAME.finditer(name):
-        first, last = (next(_times_in(text), None) for text in (match[1], match[3]))
-        if len(match[1]) == len(match[3]) and first is not None and last is not None and first < last:
-            return first, last + DAY
+    for match in () if _PROCESSED_ON.search(name) else _DAYS_IN_NAME.finditer(name):
+        texts = match["first"], match["last"]
+        first, last = (next(_times_in(text), None) for text in texts)
+        if len(texts[0]) == len(texts[1]) and first is not None and last is not None and first < last:
+            return first, last if match[3] else last + DAY
     return None
 
 
 def month_in_name(name: str) -> Period | None:
     """The start and end of the month, if that is all that a name says of its date."""
-    if not any(_times_in(name, (_DAY_IN_NAME, _ORDINAL_IN_NAME))):
+    if not any(_times_in(name, _DAY_PATTERNS)):
         for start in _times_in(name, (_MONTH_IN_NAME,)):
             return start, (start.astype("M8[M]") + 1).astype("M8[ns]")
     return None
@@ -232,6 +245,10 @@ def _times_in(name: str, patterns: tuple[re.Pattern, ...] = _IN_NAME) -> Iterato
     for pattern in patterns:
         for match in pattern.finditer(name):
             with suppress(ValueError):
+                if pattern in _WRITTEN_IN_NAME:
+                    month = _MONTHS.index(match["month"].lower()) + 1
+                    yield np.datetime64(datetime(int(match["year"]), month, int(match["day"])), "ns")
+                    continue
                 year, *rest = (int(part or 0) for part in match.groups() if part is None or part.isdigit())
                 if pattern in (_SCAN_IN_NAME, _ORDINAL_IN_NAME):
                     date = datetime(year, 1, 1) + timedelta(rest[0] - 1)
@@ -263,7 +280,7 @@ def decoded(counts: NDArray, attrs: Mapping, label: str) -> NDArray | None:
     """
     units = time_units(attrs)
     named = str(attrs.get("calendar", attrs.get("calendar_type", ""))).strip().lower()
-    calendar = _CALENDARS.get(named, named)
+    calendar = next((name for name, spellings in _CALENDARS.items() if re.fullmatch(spellings, named)), named)
     try:
         if not np.isfinite(counts).all():
             if not units:
@@ -296,11 +313,12 @@ def _counted(counts: NDArray, unit: str, origin: str, calendar: str) -> NDArray:
         calendar = "proleptic_gregorian"
     padded = re.sub(r"^\d{1,3}(?=-\d\d?-\d\d?(?!\d))", lambda year: year[0].zfill(4), origin)
     units = f"{unit} since {padded}"
+    variable = xr.Variable("time", counts, {"units": units, "calendar": calendar})
     try:
-        variable = xr.Variable("time", counts, {"units": units, "calendar": calendar})
         return xr.coders.CFDatetimeCoder(use_cftime=False).decode(variable).values
     except (ValueError, OverflowError):
-        return cftime.num2date(counts, units, calendar)
+        with warnings.catch_warnings(action="ignore", category=cftime.CFWarning):  # of Julian days' origin
+            return cftime.num2date(counts, units, calendar)
 
 
 def _self_evident(counts: NDArray, units: str | None, calendar: str) -> NDArray | None:

@@ -15,7 +15,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import is_clock, time_dim
+from geoseg.axes import is_clock, map_dims, time_dim
 from geoseg.errors import GeosegError
 from geoseg.observations.packing import Packing, numbers, without_packing
 from geoseg.times import (
@@ -56,11 +56,11 @@ _COVERAGE = (
     ("sensing_time", ""),
 )
 _NAMED_LENGTHS = {
-    r"\bmonth(ly)?\b|\b(mo|mc|mday|p1m|mnmean)\b": 30.0,
+    r"\bmonth(ly)?\b|\bl3m.m[oc]\b|\b(mday|p1m|mnmean)\b": 30.0,
     r"\bweek(ly)?\b|\bwkmean\b": 7.0,
     r"\bpentad": 5.0,
     r"\bseasonal\b": 91.0,
-    r"\b(annual|yearly|yr|p1y)\b": 365.0,
+    r"\b(annual|yearly|l3m.yr|p1y)\b": 365.0,
 }
 _DAYS = re.compile(r"(?<![\d.])([2-9]|[1-3]\d) ?days?\b|\bp([2-9]|[1-3]\d)d\b|\b([5-8]|1[04])d\b")
 _ABOUT_LENGTH = ("title", "temporal_range", "time_coverage_resolution")
@@ -189,12 +189,12 @@ def times_of(variable: xr.Variable, label: str) -> NDArray | None:
 
 def dated(data: xr.Dataset, field: xr.Variable) -> tuple[xr.Dataset, float]:
     """Data in memory with proper times, where it has any, and the days of a composite."""
-    stacked = [dim for dim in field.dims[:-2] if field.sizes[dim] > 1]
     dating = Dating()
     with suppress(GeosegError):  # numbers that are no times leave an axis that is looped over
         dating = from_variable(data, field, "the data", lambda name: data.variables[name].values)
     if dating.times is not None:
         return _with_times(data, field, dating), dating.days
+    stacked = [dim for dim in field.dims if field.sizes[dim] > 1 and dim not in map_dims(data, field)]
     if len(stacked) == 1 and isinstance(bands := field.attrs.get("long_name"), tuple):  # rioxarray's
         times = [time_in_name(str(band)) for band in bands]
         if len(set(times) - {None}) == field.sizes[stacked[0]]:
@@ -229,7 +229,7 @@ def _clocks(data: xr.Dataset, field: xr.Variable) -> list[Hashable]:
             return False
         # Times along a map's own rows are those of scan lines.
         return v.size == 1 or (
-            v.dims[0] in field.dims and (v.dims[0] not in field.dims[-2:] or name == v.dims[0])
+            v.dims[0] in field.dims and (v.dims[0] not in map_dims(data, field) or name == v.dims[0])
         )
 
     variables = data.coords.variables
@@ -296,12 +296,13 @@ def _named_length(label: str, about: Mapping, own: Mapping, times: NDArray) -> f
         [label, *(str(about.get(key, "")) for key in _ABOUT_LENGTH), str(own.get("long_name", ""))]
     )
     text = re.sub(r"[_-]", " ", text.lower())
-    if re.search(r"daily|hourly|forecast|\bp1d\b|anom", text):
+    if re.search(r"daily|hourly|forecast|\bp1d\b", text):
         return 0.0
-    if counted := _DAYS.search(text):
-        return float(next(filter(None, counted.groups())))
-    days = next((days for pattern, days in _NAMED_LENGTHS.items() if re.search(pattern, text)), 0.0)
+    lengths = (days for pattern, days in _NAMED_LENGTHS.items() if re.search(pattern, text))
+    days = (
+        float(next(filter(None, counted.groups()))) if (counted := _DAYS.search(text)) else next(lengths, 0.0)
+    )
     steps = np.abs(np.diff(times)) / (DAY if times.dtype.kind == "M" else timedelta(1))
-    return (
-        0.0 if steps.size and np.median(steps) < days / 2 else days
-    )  # a month of days is not a monthly mean
+    # A file of a week's days is no weekly mean, though running composites are that close together.
+    crowded = steps.size and np.median(steps) < days / 2
+    return 0.0 if crowded and "composite" not in text else days

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from geoseg.axes import is_vertical
 from geoseg.observations.packing import Packing, numbers
 from geoseg.observations.products import FLAG_BITS, MASKS, OCEAN_COLOUR_FAULTS
 
@@ -80,7 +80,11 @@ class Flags:
         if words or (_SKY.search(prose) and not _SURFACE.search(prose)):
             return None
         # Land does not come and go, so a bare mask that has a layer for each time is one of cloud.
-        if name.lower() == "mask" and not _SURFACE.search(prose) and prod(variable.shape[:-2]) > 1:
+        if (
+            name.lower() == "mask"
+            and not _SURFACE.search(prose)
+            and not all(map(is_vertical, variable.dims[:-2]))
+        ):
             return None
         is_land = MASKS.get(str(variable.attrs.get("standard_name")), MASKS.get(name.lower()))
         if (code := _code(prose, "sea|ocean|water")) in (0, 1):

@@ -106,9 +106,12 @@ def completed(
         if is_difference(name, attrs):
             if named and ANOMALY.search(words_of(context, attrs)):
                 attrs["units"] = "K"
-        elif (named or not attrs.get("units")) and (stored := sample()) is not None:
-            values = Packing.of(field).scaled(stored, np.float64)
-            if units := guessed_units(values, named):
+        elif sampler and (named or not attrs.get("units")):
+            stored = sample()
+            values = Packing.of(field).scaled(np.zeros(1) if stored is None else stored, np.float64)
+            if stored is None:  # a blank day must still stack with the others
+                attrs |= {"blank": True} | ({"units": "degree_Celsius"} if named else {})
+            elif units := guessed_units(values, named):
                 attrs["units"] = units
             elif named and _are_counts(values) and not is_difference(label, {}):
                 raise impossible_values(values, f"{name!r} in {label}", "has no units")
@@ -118,7 +121,8 @@ def completed(
 def guessed_units(values: NDArray, named: bool) -> str | None:
     """The units of unlabelled, distinct values. Only kelvin is told unless they are `named` as SST."""
     if not named:
-        return "K" if _share(values, sea_range("K")) > 0.99 else None
+        warm, earthly = _share(values, sea_range("K")), _share(values, earth_range("K"))
+        return "K" if warm > 0.99 or (warm > 0.5 and earthly > 0.99 and not _are_counts(values)) else None
     ranges = [("K", sea_range("K")), ("degree_Celsius", sea_range("degree_Celsius"))]
     if not _are_counts(values):
         ranges += [("degree_Fahrenheit", sea_range("degree_Fahrenheit")), ("K", earth_range("K"))]
@@ -140,8 +144,8 @@ def _in_cf(field: xr.Variable) -> dict[str, Any]:
         ]
         if found and key not in attrs and not unpacked:
             attrs[key] = found[0]
-    if isinstance(attrs.get("units"), tuple) and len(set(attrs["units"])) == 1:  # rioxarray's, band by band
-        attrs["units"] = attrs["units"][0]
+    if (listed := re.findall(r"'([^']*)'", str(attrs.get("units")))) and len(set(listed)) == 1:
+        attrs["units"] = listed[0]  # rioxarray repeats them for each band
     scaled = _SCALED_UNITS.fullmatch(str(attrs.get("units", "")))
     if scaled and (scaled[1] or scaled[3]) and temperature_units(scaled[2]):
         attrs["units"] = scaled[2]

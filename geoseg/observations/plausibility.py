@@ -18,6 +18,7 @@ SENTINELS = np.array([*USUAL_FILLS, *_BELOW, *_ABOVE], np.float32)
 _LEAST_JUMP = 1.0  # in the field's units, so that whole degrees still meet a plateau smoothly
 _JUMP_IN_STEPS = 3.0
 _LEAST_PLATEAU = 16  # pixels
+_DIRECTIONS = np.array([[0, 0, 1, -1], [1, -1, 0, 0]], np.int32)[..., None]
 _BAND = 33  # rows
 _FEW_VALUES = 4  # distinct ones, which may all be fill
 
@@ -40,21 +41,31 @@ def undeclared_fill(
     smooth : bool
         Whether the field is known to be continuous. If not, one that is flat outside the patches keeps them.
     """
+    flat = seen & (values == suspect)
+    rows, cols = np.nonzero(flat)
+
+    def outside(distance: int) -> NDArray:
+        """The real values at a distance from each flat pixel, as (direction, pixel), else NaN."""
+        y, x = rows + distance * _DIRECTIONS[0], cols + distance * _DIRECTIONS[1]
+        at = y.clip(0, flat.shape[0] - 1), x.clip(0, flat.shape[1] - 1)
+        return np.where((at[0] == y) & (at[1] == x) & seen[at] & ~flat[at], values[at], np.nan)
+
+    rim = outside(1)
+    if (np.abs(rim - suspect) <= _LEAST_JUMP).any(axis=0).all():  # the sea merely passes through the value
+        return np.zeros_like(flat)
     from scipy import ndimage
 
-    flat = seen & (values == suspect)
-    if not flat.any():
-        return flat
     real = np.where(seen & ~flat, values, np.nan)
     patches, count = ndimage.label(flat)
-    rows, cols = np.nonzero(flat)
-    patch, padded = patches[rows, cols], np.pad(real, 2, constant_values=np.nan)
-    jump, step = np.zeros((2, 2, count + 1))  # each a sum and a count
-    for down, across in ((0, 1), (0, -1), (1, 0), (-1, 0)):
-        rim, beyond = (padded[rows + 2 + k * down, cols + 2 + k * across] for k in (1, 2))
-        for sums, difference in ((jump, np.abs(rim - suspect)), (step, np.abs(beyond - rim))):
-            known = np.isfinite(difference)
-            sums += [np.bincount(patch[known], weights, count + 1) for weights in (difference[known], None)]
+    patch = patches[rows, cols]
+
+    def summed(differences: NDArray) -> NDArray:
+        """The sum and the number of each patch's differences."""
+        known = np.isfinite(differences)
+        owners = np.broadcast_to(patch, known.shape)[known]
+        return np.array([np.bincount(owners, each, count + 1) for each in (np.abs(differences[known]), None)])
+
+    jump, step = summed(rim - suspect), summed(outside(2) - rim)
     mean_jump, mean_step = (total / np.maximum(number, 1) for total, number in (jump, step))
     mean_step = np.maximum(mean_step, step[0].sum() / max(step[1].sum(), 1))  # a small patch has few steps
     fill = mean_jump > _LEAST_JUMP + _JUMP_IN_STEPS * mean_step

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from geoseg.observations.flags import Flags, Mask, masks_of, unusable_codes
 from geoseg.observations.metadata import Sampler, Stated, completed
 from geoseg.observations.packing import Packing, blanked, numbers
 from geoseg.observations.products import QUALITY_SCALES, chosen_field, product_of
-from geoseg.observations.quantities import field_attrs, holds_sst, is_difference, quantity_of, words_of
+from geoseg.observations.quantities import field_attrs, holds_sst, quantity_of, words_of
 from geoseg.projections import grid_mapping
 
 MIN_QUALITY = 4
@@ -39,7 +40,8 @@ class Rules:
     ice and delay. `attrs` are those of the screened field. `quality` is the range of stored levels to keep,
     and `unusable` the codes of the mask of validity to drop. `mask_levels` is the index to take on any axis
     that only the land mask has. `zeros` are the values which may be an undeclared fill of zero, or None if
-    the field is not searched for such fill. `warm` says that the whole map is in warm latitudes.
+    the field is not searched for such fill. `warm` says that the whole map is in warm latitudes, and `blank`
+    that it had neither units nor any value by which to tell them.
     """
 
     label: str
@@ -56,6 +58,7 @@ class Rules:
     mask_levels: dict[Hashable, int]
     zeros: tuple[float, ...] | None
     warm: bool
+    blank: bool
 
     @classmethod
     def of(
@@ -138,6 +141,7 @@ class Rules:
             zeros=_zeros(name, field, is_sst)
             if stated and "quality" not in names and (is_sst or on_earth)
             else None,
+            blank="blank" in field.attrs,
             warm=bool(latitudes.size and np.abs(latitudes).max() < _WARM_LATITUDE),
         )
 
@@ -249,6 +253,7 @@ class Rules:
         if self.zeros is None:
             return set()
         zeros = {zero for zero in self.zeros if extremes[0] <= self.dtype.type(zero) <= extremes[1]}
+        zeros |= {end for end in extremes for zero in self.zeros if abs(end - zero) < 1e-4}  # once in float32
         return zeros | {end for end in extremes if np.float32(end) in plausibility.SENTINELS}
 
     def _fill(
@@ -315,11 +320,13 @@ def _land_mask(
 
 
 def _zeros(name: Hashable, field: xr.Variable, is_sst: bool) -> tuple[float, ...]:
-    """What a zero, stored or unpacked, reads as in a field for which whole patches of it are unnatural."""
-    bare = not field.attrs.get("units") and not is_difference(name, field.attrs)
-    if not (is_sst or bare or "salinity" in words_of(name, field.attrs)):
+    """What a zero, stored or converted, reads as in a field for which whole patches of it are unnatural."""
+    units = str(field.attrs.get("units", "")).lower()
+    salty = re.search(r"salinity|\b(sss|psu|pss)\b", f"{words_of(name, field.attrs)} {units}")
+    if not (salty or u.temperature_units(units) or not units):
         return ()
-    return tuple({0.0, *numbers({**field.encoding, **field.attrs}.get("add_offset"))[:1]})
+    freezing = u.conversion("degree_Celsius", field.attrs["units"])[1] if is_sst else 0.0
+    return tuple({0.0, freezing, *numbers({**field.encoding, **field.attrs}.get("add_offset"))[:1]})
 
 
 def _on_axes(mask: Mask, plane: tuple[int, int], ndim: int) -> Mask:

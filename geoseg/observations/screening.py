@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import pixel_positions, rejoined, role, time_dim
+from geoseg.axes import is_clock, map_dims, pixel_positions, rejoined, role, stray_axes, time_dim
 from geoseg.errors import GeosegError, GeosegWarning, unreadable
 from geoseg.grid import Grid
 from geoseg.observations import overrides
@@ -90,6 +90,9 @@ def screen(
         raise GeosegError(
             f"{label} has no pixels: its sizes are {dict(data[name].sizes)}. Check the selection."
         )
+    lines = (key for key, v in data.data_vars.variables.items() if v.ndim == 1 < data.variables[name].ndim)
+    if dates := [key for key in lines if is_clock(key, data.variables[key].attrs)]:
+        data = data.set_coords(dates)
     data, days = (data, 0.0) if screened and time_dim(data) else dated(data, data.variables[name])
     field = data.variables[name]
     coords = _coordinates(data, field)
@@ -161,7 +164,7 @@ def described(scene: xr.Dataset, attrs: dict[str, Any], paths: list[str]) -> xr.
 def warn_if_undated(scene: xr.Dataset, label: str) -> None:
     """Say so if a file's stack of maps has no times, since its layers then cannot help each other."""
     sst = scene.sst
-    stacked = [dim for dim in sst.dims[:-2] if sst.sizes[dim] > 1]
+    stacked = [dim for dim in sst.dims if sst.sizes[dim] > 1 and dim not in map_dims(scene, sst.variable)]
     if len(stacked) == 1 and not time_dim(sst):
         warnings.warn(
             f"the {sst.sizes[stacked[0]]} layers of {label} have no dates, so each is filled alone, layer by "
@@ -173,6 +176,8 @@ def warn_if_undated(scene: xr.Dataset, label: str) -> None:
 
 def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
     """The coordinates that apply to the field, with any grid mapping or positions kept as data variables."""
+    if strays := stray_axes(data, field):
+        data = data.drop_vars(strays).assign_coords(strays)
     axes = [name for name, v in data.variables.items() if v.ndim == 1 < field.ndim and role(name, v.attrs)]
     positions = pixel_positions(data, field) or ()
     promoted = [*axes, *positions, field.attrs.get("grid_mapping")]

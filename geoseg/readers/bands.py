@@ -1,18 +1,22 @@
-"""What the bands of a GeoTIFF are: variables, or the dated or undated layers of one."""
+"""What GDAL's bands are: variables, or the dated or undated layers of one."""
 
 import calendar
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from geoseg.axes import is_clock, is_vertical
 from geoseg.observations.dating import Dating, from_labels, times_of
-from geoseg.observations.packing import numbers
+from geoseg.observations.packing import Packing, numbers
+from geoseg.readers.containers import Container, Request, placeholder
 from geoseg.times import concatenated, without_date
 
 # What R, Earth Engine and GDAL add to a name to count its layers: sst_1, sst.2, 0_sst, Band 3, sst_depth=0_4.
@@ -40,9 +44,9 @@ def series_of(file: Any, path: Path, label: str) -> dict[str, Series]:
     dates, names = {}, {}
     for band in _at_surface(tags):
         own = tags[band]
-        if (count := own.get(f"NETCDF_DIM_{axis}")) is not None:
+        if (number := own.get(f"NETCDF_DIM_{axis}")) is not None:
             attrs = {key.partition("#")[2]: text for key, text in about.items() if key.startswith(f"{axis}#")}
-            dates[band] = Dating(times=times_of(xr.Variable((), float(count), attrs), label))
+            dates[band] = Dating(times=times_of(xr.Variable((), float(number), attrs), label))
         else:
             dates[band] = from_labels(descriptions[band], {}, own)
             if "time" in sidecar:
@@ -112,3 +116,43 @@ def _sidecar(path: Path, count: int) -> dict[str, list]:
         return {}
     said = json.loads(beside.read_bytes())
     return {key: said[key] for key in ("time", "unit") if len(said.get(key, ())) == count}
+
+
+@dataclass(frozen=True)
+class Restacked(Container):
+    """A file in which GDAL has made each band a variable, Band1 and so on, with those as one stack again."""
+
+    inner: Container | None = None
+
+    def header(self) -> xr.Dataset:
+        assert self.inner
+        return restacked(self.inner, self.inner.header())[1]
+
+    def read(self, requests: Sequence[Request]) -> list[NDArray]:
+        assert self.inner
+        return [
+            np.stack(self.inner.read([(f"Band{k + 1}", box[1:]) for k in range(box[0].start, box[0].stop)]))
+            if name == "Band"
+            else self.inner.read([(name, box)])[0]
+            for name, box in requests
+        ]
+
+
+def restacked(container: Container, header: xr.Dataset) -> tuple[Container, xr.Dataset]:
+    """A file and its header, with GDAL's numbered variables as one stack if it has several that are alike."""
+    names = list(takewhile(header.variables.__contains__, (f"Band{number}" for number in count(1))))
+    bands = [header.variables[name] for name in names]
+    if len(bands) < 2 or len({(band.dims, band.dtype, Packing.of(band)) for band in bands}) > 1:
+        return container, header
+    first, titles = bands[0], [str(band.attrs.get("long_name", "")) for band in bands]
+    clock = _clock([from_labels(title, {}, band.attrs) for title, band in zip(titles, bands, strict=True)])
+    axis = "layer" if clock is None else "time"
+    attrs = {key: value for key, value in first.attrs.items() if key != "long_name"} | {"band_names": titles}
+    chunk = (1, *first.encoding["chunksizes"]) if first.encoding["chunksizes"] else ()
+    header = header.assign(
+        Band=placeholder((axis, *first.dims), (len(bands), *first.shape), first.dtype, attrs, chunk)
+    )
+    for name in names:
+        header.variables[name].attrs["layer_of"] = "Band"
+    stacked = Restacked(container.path, container.origin, container.stamp, inner=container)
+    return stacked, header if clock is None else header.assign_coords(time=clock)

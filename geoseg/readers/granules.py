@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import pixel_positions, surface_level
+from geoseg.axes import pixel_positions, stray_axes, surface_level
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.observations import dating
@@ -22,6 +22,7 @@ from geoseg.observations.rules import Rules
 from geoseg.observations.swaths import Pass, pass_of
 from geoseg.projections import MAPPING_MARKS
 from geoseg.provenance import inherited
+from geoseg.readers.bands import restacked
 from geoseg.readers.containers import MOST_SWATH_PIXELS, Container
 from geoseg.readers.positions import Positions
 from geoseg.readers.windows import Indices, Subset, runs
@@ -127,6 +128,7 @@ def open_granule(
 
     `layers_before` is the number of layers in the files before it, which have used that many stated dates.
     """
+    container, header = restacked(container, header)
     label = container.label
     try:
         name = chosen_field(header, variable, label)
@@ -186,6 +188,8 @@ def _layers(
     """The axis along which a field is a stack, if it is one, and the index to take on each further axis."""
     levels = {dim: surface_level(header, dim) for dim in field.dims if dim not in (clock, grid.y, grid.x)}
     stacked = [dim for dim, level in levels.items() if level is None]
+    if stacked and clock is not None and field.sizes[clock] == 1:  # as NCO leaves files that it has joined
+        levels[clock], clock = 0, None
     if len(stacked) + (clock is not None) > 1:
         raise GeosegError(
             f"{label} has {header.sizes[stacked[-1]]} layers along {stacked[-1]!r}, which is neither its "
@@ -239,7 +243,7 @@ def _samples(
 def _frame(header: xr.Dataset, field: xr.Variable, clock: Hashable) -> xr.Dataset:
     """The field with its unpacked horizontal coordinates and its grid mapping."""
     coords, wanted = {}, field.attrs.get("grid_mapping")
-    for name, v in header.variables.items():
+    for name, v in (dict(header.variables) | stray_axes(header, field)).items():
         if name in header.coords and v.ndim == 1 and v.dims[0] in field.dims and v.dtype.kind in "fiu":
             packing, values = Packing.of(v), v.values
             if (packing.scale, packing.offset) != (1, 0):

@@ -57,8 +57,9 @@ def swath_scene(granule: Granule, extent: Extent) -> xr.Dataset:
 
 def _labelled(granules: Sequence[Granule], coords: dict) -> xr.Dataset:
     check_one_quantity({granule.container.label: granule.rules.attrs for granule in granules})
-    units = usual_units(granule.rules.attrs.get("units") for granule in granules for _ in granule.steps)
-    usual = next(granule for granule in granules if granule.rules.attrs.get("units") == units)
+    voters = [granule for granule in granules if not granule.rules.blank] or granules
+    units = usual_units(granule.rules.attrs.get("units") for granule in voters for _ in granule.steps)
+    usual = next(granule for granule in voters if granule.rules.attrs.get("units") == units)
     variables = stack(granules, usual)
     variables["sst"].attrs = dict(usual.rules.attrs)
     if times := [granule.times for granule in granules if granule.times is not None]:
@@ -121,6 +122,8 @@ def stack(granules: Sequence[Granule], usual: Granule) -> dict[str, xr.Variable]
 
 
 def _conversion(granule: Granule, usual: Granule) -> tuple[float, float]:
+    if granule.rules.blank and granule.steps.size == 1:
+        return 1.0, 0.0
     difference = quantity_of(usual.rules.attrs) == "temperature difference"
     try:
         return conversion(granule.rules.attrs.get("units"), usual.rules.attrs.get("units"), difference)

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import geoseg
 from geoseg import GeosegWarning, open_scene
+from geoseg.grid import Grid
 from geoseg.observations import screen
 from geoseg.times import iso
 
@@ -91,7 +92,8 @@ def test_gdals_copy_keeps_the_calendar_and_the_surface(saved, stack, tmp_path, c
 
 
 @pytest.mark.parametrize(
-    "style", ["A%Y%j_sst", "sst_%Y-%m-%dT%H:%M:%SZ", "%Y_%m_%d_sst", "doy%Y%j", "X%Y.%m.%d.12.00.00"]
+    "style",
+    ["A%Y%j_sst", "sst_%Y-%m-%dT%H:%M:%SZ", "%Y_%m_%d_sst", "doy%Y%j", "sst_%d%b%Y", "X%Y.%m.%d.12.00.00"],
 )
 def test_band_names_date_a_stack(geotiff, stack, style):
     scene = open_scene(geotiff("a.tif", stack.values, descriptions=list(DAYS.strftime(style))))
@@ -120,21 +122,57 @@ def test_bands_keep_their_own_scales(geotiff, stack):
     assert_allclose(open_scene(path).sst, stack, atol=0.011)
 
 
-@pytest.mark.parametrize("kind", ["bands", "months", "numbered times", "bare cube"])
-def test_an_undated_stack_is_filled_layer_by_layer_and_says_so(geotiff, saved, stack, kind, cli, tmp_path):
+@pytest.mark.parametrize(
+    "kind", ["bands", "months", "numbered times", "R's z", "NCO's records", "GDAL's variables", "bare cube"]
+)
+def test_an_undated_stack_is_filled_layer_by_layer_and_says_so(geotiff, saved, stack, kind):
     path = {
         "bands": lambda: geotiff("a.tif", stack.values),
         "months": lambda: geotiff("a.tif", stack.values, descriptions=["Jan", "Feb", "Mar"]),
         "numbered times": lambda: saved(stack.assign_coords(time=[0, 1, 2])),
+        "R's z": lambda: saved(stack.assign_coords(time=[1, 2, 3]).rename(time="z")),
+        "NCO's records": lambda: saved(stack.rename(time="record").expand_dims(time=DAYS[:1], axis=1)),
+        "GDAL's variables": lambda: saved(
+            stack.assign_coords(time=["Band1", "Band2", "Band3"]).to_dataset("time")
+        ),
         "bare cube": lambda: saved(xr.DataArray(stack.values, dims=("k3", "k2", "k1"), name="sst")),
     }[kind]()
     with pytest.warns(GeosegWarning, match="3 layers .* layer by layer.* --dates"):
         scene = open_scene(path)
-    alone = geoseg.segment(scene.isel({scene.sst.dims[0]: 0})).estimate
-    status, _, errors = cli("segment", path, "-o", tmp_path / "out.nc")
-    assert (status, errors.count("\n")) == (0, 1)
-    assert_allclose(xr.load_dataset(tmp_path / "out.nc").estimate[0], alone, atol=1e-4)
+    assert_array_equal(scene.sst, stack)
     assert days_of(open_scene(path, dates=TEXT)) == TEXT
+
+
+def test_the_command_fills_each_undated_layer_alone(geotiff, stack, cli, tmp_path):
+    status, _, errors = cli("segment", geotiff("a.tif", stack.values), "-o", tmp_path / "out.nc")
+    assert (status, errors.count("\n"), "layer by layer" in errors) == (0, 1, True)
+    alone = geoseg.segment(open_scene(geotiff("one.tif", stack.values[0]))).estimate
+    assert_allclose(xr.load_dataset(tmp_path / "out.nc").estimate[0], alone, atol=1e-4)
+
+
+def test_matlabs_order_of_axes_and_loose_coordinates_are_read(saved, stack):
+    loose = {
+        "lon": ("nlon", stack.lon.values),
+        "lat": ("nlat", stack.lat.values),
+        "time": ("t", 739373.0 + np.arange(3)),
+    }
+    data = xr.Dataset({"sst": (("r", "c", "t"), stack.values.T), **loose})
+    for scene in (open_scene(saved(data)), screen(data)):
+        assert days_of(scene) == TEXT
+        assert_array_equal(Grid.of(scene).ys, stack.lat)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["LC08_L2SP_014032_20240501_20240509_02_T1.nc", "MO_sst_20240501.nc", "20240501T1010_20240502T0010.nc"],
+)
+def test_a_scene_is_not_made_a_composite_by_its_name(saved, sea, name):
+    assert days_of(open_scene(saved(sea, name))) == TEXT[:1]
+
+
+def test_a_weeks_days_stack_with_the_next_day(saved, stack):
+    paths = [saved(stack.assign_coords(time=DAYS), "last_7days.nc"), saved(stack[0], "20240504.nc")]
+    assert "sensor" not in open_scene(paths).coords
 
 
 def test_one_band_of_an_undated_stack_can_be_chosen(geotiff, stack):
@@ -196,6 +234,11 @@ MODELS = [
         36500,
         ["0100-01-01", "0100-01-02", "0100-01-03"],
     ),
+    (
+        {"units": "days since 1-1-1", "calendar": "360.0 days in every year"},
+        0,
+        ["0001-01-01", "0001-01-02", "0001-01-03"],
+    ),
     ({"units": "days since 1800-01-01"}, -657073, ["0001-01-01", "0001-01-02", "0001-01-03"]),
     ({"units": "days since 0000-01-01"}, 15, ["0000-01-16", "0000-01-17", "0000-01-18"]),
     ({"units": "days since 2300-01-01"}, 0, ["2300-01-01", "2300-01-02", "2300-01-03"]),
@@ -224,8 +267,7 @@ def test_model_dates_are_filled_as_real_ones_would_be_and_are_written(
         "info in.nc",
         "segment in.nc --times 12h -o x.zarr",
         "segment in.nc -o x.tif",
-        "plot out.nc -o x.png --time 2001-02-30",
-        "plot out.nc -o x.html",
+        "plot out.nc -o x.html --time 2001-02-29/",
         "fronts out.nc -o x.geojson",
         "fronts in.nc -o x.nc",
         "classify out.nc -o x.nc",

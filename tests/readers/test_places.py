@@ -109,9 +109,10 @@ def test_a_models_cold_eddy_is_not_taken_for_cloud(saved, curvilinear, about):
 
 
 @pytest.mark.parametrize("units", ["m", None])
-def test_a_grid_mapping_tells_that_x_and_y_are_degrees(saved, sea, units):
+@pytest.mark.parametrize("mapping", [pyproj.CRS(4326).to_cf(), {"proj4": "+proj=longlat +datum=WGS84"}])
+def test_a_grid_mapping_tells_that_x_and_y_are_degrees(saved, sea, units, mapping):
     data = sea.rename(lat="y", lon="x").assign_attrs(grid_mapping="area").to_dataset()
-    data["area"] = (), 0, pyproj.CRS(4326).to_cf()
+    data["area"] = (), 0, mapping
     for axis in "xy" if units else "":
         data[axis].attrs = {"standard_name": f"projection_{axis}_coordinate", "units": units}
     for scene in (open_scene(saved(data)), screen(data)):

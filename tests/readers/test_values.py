@@ -64,6 +64,20 @@ def test_land_of_zeros_is_no_sea_even_beside_freezing_water(sea, screened):
     assert_array_equal(screened(cold.where(water, 0)), cold.where(water))
 
 
+@pytest.mark.parametrize(("units", "slope", "shift"), [("K", 1, 273.15), ("degF", 1.8, 32), ("psu", 1, 0)])
+def test_zeros_are_still_fill_after_a_change_of_units(sea, cloud, screened, units, slope, shift):
+    field = (sea.where(~cloud, 0).astype("f4") * slope + shift).astype("f8").assign_attrs(units=units)
+    assert_array_equal(screened(field.rename("so" if units == "psu" else "sst")), field.where(~cloud))
+
+
+@pytest.mark.parametrize("stem", ["sst_", ""])
+@pytest.mark.parametrize("blank", [0, np.nan])
+def test_a_blank_day_without_units_stacks_with_the_others(geotiff, sea, stem, blank):
+    days = [sea.values * blank, sea.values * blank, sea.values + 273.15]
+    sst = open_scene([geotiff(f"{stem}2024050{k + 1}.tif", day) for k, day in enumerate(days)]).sst
+    assert (sst.units, list(sst.count(("lat", "lon")).values)) == ("K", [0, 0, sea.size])
+
+
 def test_a_stored_zero_is_fill_whatever_its_offset(netcdf, packed, sea, cloud):
     path = netcdf(sst=packed(sea.where(~cloud, 0).values))
     assert_allclose(open_scene(path).sst - 273.15, sea.where(~cloud), atol=0.01)
@@ -74,7 +88,7 @@ def test_a_raster_with_no_names_loses_its_undeclared_fill(geotiff, sea, cloud, f
     assert_array_equal(open_scene(geotiff("a.tif", sea.where(~cloud, fill).values)).sst, sea.where(~cloud))
 
 
-@pytest.mark.parametrize("attrs", [{"units": "mm"}, {"units": "K", "long_name": "SST anomaly"}])
+@pytest.mark.parametrize("attrs", [{"units": "mm"}, {"units": "%", "long_name": "sea ice"}])
 def test_zeros_are_kept_where_they_are_natural(sea, cloud, screened, attrs):
     field = sea.where(~cloud, 0).rename("other").assign_attrs(attrs)
     assert_array_equal(screened(field), field)
