@@ -371,7 +371,11 @@ def holds_times(variable: Any) -> bool:
 def time_array(times: Iterable) -> NDArray:
     """Times of any one calendar as an array, with NaT for None."""
     listed = list(times)
-    return np.array(listed, object if listed and isinstance(listed[0], cftime.datetime) else "M8[ns]")
+    if listed and isinstance(listed[0], cftime.datetime):
+        return np.array(listed, object)
+    coarse = np.array(listed, "M8[us]")
+    beyond = (coarse < EARLIEST.astype("M8[us]")) | (coarse > LATEST.astype("M8[us]"))
+    return coarse if beyond.any() else np.array(listed, "M8[ns]")
 
 
 def date_for_date(dates: NDArray) -> NDArray:
@@ -400,6 +404,20 @@ def in_calendar(times: Iterable, model: cftime.datetime) -> NDArray:
         raise GeosegError(
             f"the times do not all fit the {model.calendar} calendar ({error}). Use one calendar at a time."
         ) from None
+
+
+def nearest_real(time: Any) -> np.datetime64:
+    """Any time, or its text, as a real one. A model's 28 to 30 February share the real 28th, in order."""
+    if isinstance(time, np.datetime64):
+        return time
+    text = iso(time)
+    month, day = np.datetime64(text[:7]), int(text[8:10])
+    elapsed = np.datetime64(f"1970-01-{day:02}{text[10:]}") - np.datetime64("1970-01-01")
+    length = (month + 1).astype("M8[D]") - month.astype("M8[D]")
+    if text[5:7] == "02" and day >= 28 and (day > length.astype(int) or isinstance(time, cftime.datetime)):
+        start = np.timedelta64(27, "D")
+        elapsed = start + (elapsed - start) * (length - start).astype(int) // 3
+    return month.astype("M8[s]") + elapsed
 
 
 def iso(time: Any, unit: str = "s") -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.grid import KM_PER_DEGREE
+from geoseg.times import nearest_real
 
 LONGEST_KM = 6000
 WIDTHS_KM = (100, 2000)
@@ -90,7 +91,7 @@ class Corridor:
             return None
         summer = 0.0
         if time is not None:
-            phase = 2 * np.pi * (pd.Timestamp(time).day_of_year - COLDEST_DAY) / 365
+            phase = 2 * np.pi * (pd.Timestamp(nearest_real(time)).day_of_year - COLDEST_DAY) / 365
             summer = 0.5 - 0.5 * np.cos(phase) * np.sign(self.axis[0][1])
         first, last = (cold + summer * (warm - cold) - CORE_MARGIN for cold, warm in self.core_celsius)
         return (first + share * (last - first)).astype(np.float32)

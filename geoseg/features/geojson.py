@@ -12,7 +12,7 @@ from shapely.affinity import translate
 
 from geoseg.extras import require
 from geoseg.provenance import inherited
-from geoseg.times import iso
+from geoseg.times import iso, nearest_real, time_array
 
 DECIMALS = 5  # of a degree: about a metre
 
@@ -31,7 +31,9 @@ class FeatureCollection(ABC):
         features = self.__geo_interface__["features"]
         table = pd.DataFrame([feature["properties"] for feature in features])
         if features:
-            table["time"] = pd.to_datetime(table["time"], utc=True).dt.tz_localize(None)
+            table["time"] = time_array(
+                each["properties"]["time"] and nearest_real(each["properties"]["time"]) for each in features
+            )
         shapes = [feature["geometry"] and shapely.geometry.shape(feature["geometry"]) for feature in features]
         return geopandas.GeoDataFrame(table, geometry=shapes, crs="EPSG:4326")
 

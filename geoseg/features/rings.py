@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from geoseg.features.geojson import DECIMALS, feature, polygon_geometry, stamp, wrapped
 from geoseg.grid import KM_PER_DEGREE
+from geoseg.times import nearest_real, time_array
 
 KINDS = {1: "warm_ring", -1: "cold_ring"}
 TRACK_COLUMNS = (
@@ -126,7 +127,7 @@ def track_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         types = {"provisional": bool, "first_seen": "datetime64[s]", "last_seen": "datetime64[s]"}
         return pd.DataFrame(columns=list(TRACK_COLUMNS)).astype(types).set_index("ring_id")
     for name in ("time", "first_seen"):
-        rings[name] = pd.to_datetime(rings[name], utc=True).dt.tz_localize(None)
+        rings[name] = time_array(text and nearest_real(text) for text in rings[name])
     rings["seen"] = rings.time.where(rings.inferred == 0)
     each = rings.sort_values("time", kind="stable").groupby("ring_id")
     first, last = each.first(), each.last()

@@ -14,13 +14,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from geoseg.features.charts import LocatedChart
 from geoseg.features.geojson import wrapped
 from geoseg.features.rings import KINDS, Ring, offset_km
 from geoseg.grid import KM_PER_DEGREE
+from geoseg.times import nearest_real
 from geoseg.tracing.chart import ChartedMap
 from geoseg.tracing.rings import OUTLINE_DIRECTIONS, Sighting, turning
 from geoseg.tracing.stencils import sample
@@ -44,7 +44,7 @@ TAIL = 30
 
 def day_of(time: Any) -> float:
     """Days since 1970, and 0 for a map without a date."""
-    return 0.0 if time is None else pd.Timestamp(time).timestamp() / 86400
+    return 0.0 if time is None else float(nearest_real(time).astype("M8[us]").astype(int)) / 86400e6
 
 
 @dataclass

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from geoseg.features.charts import LocatedChart
 from geoseg.features.geojson import feature, line_geometry, wrapped
+from geoseg.times import time_array
 from geoseg.tracing.chart import ChartedMap
 from geoseg.tracing.lines import lengths_along
 from geoseg.tracing.walls import LARGEST_ERROR, SHIFT, Expectation, WallLine
@@ -117,7 +118,7 @@ def latitude_table(north: list[Wall], south: list[Wall], longitudes: ArrayLike |
     table = [[wall._crossings(lon) for wall in pair] for pair in zip(north, south, strict=True)]
     latitude, error, observed = np.moveaxis(np.reshape(table, (len(north), 2, 3, len(lon))), 2, 0)
     coords = {
-        "time": np.array([wall.time for wall in north], "datetime64[ns]"),
+        "time": time_array(wall.time for wall in north),
         "wall": list(WALL_KINDS),
         "lon": ("lon", lon, {"standard_name": "longitude", "units": "degrees_east"}),
         "position_error_km": (

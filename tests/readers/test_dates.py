@@ -270,6 +270,8 @@ def test_model_dates_are_filled_as_real_ones_would_be_and_are_written(
         "plot out.nc -o x.html --time 2001-02-29/",
         "fronts out.nc -o x.geojson",
         "fronts in.nc -o x.nc",
+        "walls out.nc -o x.geojson",
+        "eddies out.nc -o x.geojson",
         "classify out.nc -o x.nc",
         "extract out.nc --at=-44,29 -o x.csv",
         "validate in.nc --samples 1 --sky partly",
@@ -278,10 +280,20 @@ def test_model_dates_are_filled_as_real_ones_would_be_and_are_written(
 def test_the_commands_take_a_thirtieth_of_february(saved, stack, cli, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     dated = stack.assign_coords(time=("time", 57 + np.arange(3.0), MODELS[0][0]))
-    if "walls" in command:
+    if command.startswith(("walls", "eddies")):
         dated = dated.assign_coords(lat=dated.lat + 8, lon=dated.lon - 27)
     geoseg.write(geoseg.segment(open_scene(saved(dated, "in.nc"))), "out.nc")
     status, _, errors = cli(*command.split())
     assert status == 0, errors
     if command.startswith(("fronts out", "extract", "walls")):
         assert "2001-02-30" in (tmp_path / command.split()[-1]).read_text()
+
+
+@pytest.mark.parametrize("start", ["2001-02-27", "0100-02-27"])
+def test_rings_are_tracked_through_a_models_february(start):
+    dates = xr.date_range(start, periods=6, calendar="360_day", use_cftime=True)
+    result = geoseg.segment(geoseg.synthetic.meander((64, 96), days=6, cloud=0).sst, time_window=0)
+    real, model = (geoseg.gulf_stream(each) for each in (result, result.assign_coords(time=dates)))
+    assert len(model.tracks) == len(real.tracks) > 0
+    assert_array_equal(model.latitudes().time, dates)
+    assert len(model.to_geopandas()) == len(model.__geo_interface__["features"])
