@@ -84,7 +84,7 @@ class TemperatureMaps:
     @classmethod
     def of(cls, result: xr.Dataset, past_only: bool | None) -> "TemperatureMaps":
         """Check a result. By default it is `past_only` if it was made so."""
-        fields = result_fields(result, ["draws"])
+        fields = result_fields(result, ["observation_age", "draws"])
         grid = Grid.of(fields)
         if not grid.georeferenced:
             raise GeosegError(
@@ -95,6 +95,9 @@ class TemperatureMaps:
             raise GeosegError(
                 f"walls and eddies are traced in temperature, but the units are {units!r}. Give K, °C or °F."
             )
+        age = fields.get("observation_age", xr.DataArray(np.nan))
+        day = np.timedelta64(1, "D") if age.dtype.kind == "m" else 1
+        fields["recent"] = (fields.status == Status.OBSERVED) | (age < day)
         if "draws" in fields and "realization" in fields.dims:
             fields = fields.isel(realization=slice(MOST_DRAWS))
         else:
@@ -112,7 +115,9 @@ class TemperatureMaps:
 
     def on(self, located: LocatedChart) -> Iterator[tuple[np.datetime64 | None, ChartedMap]]:
         """Each time with its map."""
-        names = [name for name in ("estimate", "uncertainty", "status", "draws") if name in self.fields]
+        names = [
+            name for name in ("estimate", "uncertainty", "status", "recent", "draws") if name in self.fields
+        ]
         work = partial(
             _charted, located.chart, conversion(self.fields.estimate.attrs["units"], "degree_Celsius")
         )
@@ -127,6 +132,7 @@ def _charted(
     estimate: NDArray,
     uncertainty: NDArray,
     status: NDArray,
+    recent: NDArray,
     draws: NDArray | tuple = (),
 ) -> ChartedMap:
     def scaled(field: NDArray, offset: float = to_celsius[1]) -> NDArray:
@@ -136,7 +142,7 @@ def _charted(
 
     clear = status == np.int8(Status.OBSERVED)
     return ChartedMap(
-        chart, scaled(estimate), scaled(uncertainty, 0), clear, [scaled(draw) for draw in draws]
+        chart, scaled(estimate), scaled(uncertainty, 0), clear, recent, [scaled(draw) for draw in draws]
     )
 
 

@@ -260,7 +260,7 @@ def _trace(
     if isinstance(north, str):
         return north, f"the {corridor.wall_names[0].lower()} is undetermined", finder.sightings(charted)
     stream = StreamCoordinates.extended(north, charted)
-    south = south_wall(charted, stream, SOUTH_WALL_SHARE * least, warm)
+    south = south_wall(charted, north, stream, SOUTH_WALL_SHARE * least, warm)
     reach = hidden_reach(charted, north, stream, cold)
     sightings = on_a_sure_side(finder.sightings(charted, stream), north, reach, chart.cell)
     return doubted(north, north, reach), doubted(south, north, reach), sightings

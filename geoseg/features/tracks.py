@@ -29,6 +29,7 @@ from geoseg.tracing.stencils import sample
 DRIFT, WOBBLE, CENTRE_ERROR = 5.0, 5.0, 8.0
 DRIFT_MEMORY, SIZE_MEMORY = 10.0, 3.0
 FASTEST_DRIFT = 8.0  # a day, beyond a ring's own radius
+GATES = {True: 12.0, False: 5.0}  # squared standard deviations, for a fix that is whole and one that is not
 LONGEST_ABSENCE = 15.0
 
 # Evidence, for each day of clear sky
@@ -151,7 +152,7 @@ class Track:
         costs = {}
         for k in np.flatnonzero(free & (distances < reach)).tolist():
             spread = self.variances[0] + _centre_variance(fixes[k], self.radius)
-            if fixes[k].sign == self.last.sign and distances[k] ** 2 < 12 * spread:
+            if fixes[k].sign == self.last.sign and distances[k] ** 2 < GATES[fixes[k].whole] * spread:
                 costs[k] = distances[k] ** 2 / (2 * spread) - PER_CIRCULARITY * fixes[k].circularity
         return min(costs, key=costs.__getitem__, default=None)
 

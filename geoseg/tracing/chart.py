@@ -81,14 +81,15 @@ class Chart:
 class ChartedMap:
     """One time, in the scene's pixels.
 
-    The `estimate` and each of the `draws` are in °C, the `uncertainty` is in K, and `clear` marks what was
-    observed.
+    The `estimate` and each of the `draws` are in °C, the `uncertainty` is in K, `clear` marks what was
+    observed, and `recent` what was within a day: a map between two scenes has only that.
     """
 
     chart: Chart
     estimate: Field
     uncertainty: Field
     clear: NDArray[np.bool_]
+    recent: NDArray[np.bool_]
     draws: Sequence[Field] = ()
 
     @cached_property
@@ -98,8 +99,8 @@ class ChartedMap:
 
     @cached_property
     def clear_share(self) -> Field:
-        """The part of each cell that was observed."""
-        return np.nan_to_num(self.chart.averaged(self.clear.astype(np.float32)))
+        """The part of each cell that was seen recently."""
+        return np.nan_to_num(self.chart.averaged(self.recent.astype(np.float32)))
 
     def quality(self, points: Points) -> tuple[Field, NDArray[np.bool_]]:
         """The uncertainty at points of the chart, and whether each was observed."""

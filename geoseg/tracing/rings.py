@@ -126,8 +126,9 @@ class RingFinder:
 
         outlines = centres[chosen, None] + OUTLINE_DIRECTIONS * radii[chosen, :, None]
         signs, contrast, radius = signs[chosen], contrast[chosen], radius[chosen]
-        uncertainty, clear = charted.quality(outlines)
-        observed = clear.sum(1) / np.maximum(np.isfinite(uncertainty).sum(1), 1)
+        uncertainty = charted.quality(outlines)[0]
+        clear = np.where(np.isfinite(uncertainty), sample(charted.clear_share, outlines), 0)
+        observed = np.nansum(clear, 1, float) / np.maximum(np.isfinite(uncertainty).sum(1), 1)
         closed = (np.sort(drops[chosen], 1)[:, 1] > CLOSURE * contrast) & (radius >= self.smallest)
         closed &= contrast >= SIGNIFICANCE * _quantile(uncertainty, 0.25)
         # Cool water that touches the core, or is near it and at all open, lies in the crook of a meander.

@@ -38,7 +38,7 @@ CORNER, FORGIVEN = 200.0, 0.8  # of up to this distance, this share is forgiven 
 WIDTHS = (30.0, 300.0)  # that the warm water may have
 # How far the logarithm of the width may stray to follow a front, and where there is none to follow.
 WIDTH_SPREAD, BLIND_SPREAD = 0.7, 0.15
-AMBIENT = (150.0, 400.0)  # from the north wall: the water that the stream runs through
+AMBIENT = 400.0  # from the north wall, within which lies the water that the stream runs through
 SMOOTHED_BELOW = 20.0  # coarser cells are smooth enough as they are
 
 # Which isotherm
@@ -197,7 +197,11 @@ def north_wall(
 
 
 def south_wall(
-    charted: ChartedMap, stream: StreamCoordinates, least_contrast: float, expected: Expectation
+    charted: ChartedMap,
+    north: WallLine,
+    stream: StreamCoordinates,
+    least_contrast: float,
+    expected: Expectation,
 ) -> WallLine | str:
     """The edge of the warm water on the far side of the core, or the reason that there is none.
 
@@ -231,12 +235,16 @@ def south_wall(
     # Beyond the scene the front is taken to go on, so that the path does not cling to the edge.
     blind = np.where(known, FAINTEST_SLOPE / 2, max(profile.max(), FAINTEST_SLOPE))
     ease = blind * np.exp(unusual / BLIND_SPREAD**2) + FAINTEST_SLOPE / 20
+    # Abreast of the north wall there must be a south wall. Farther on, it has to be worth following.
+    toll = (along + 5 * np.clip(along, *sample(stream.along, north.points[[0, -1]]))) / (
+        cell * FAINTEST_SLOPE
+    )
     costs = np.full((4, *band.shape), np.nan, np.float32)
     costs.reshape(4, -1)[:, cells] = (
         slope_y * weight,
         slope_x * weight,
         ease,
-        along * (6 / (cell * FAINTEST_SLOPE)),
+        toll,
     )
     line = _line(charted, cheapest_path(*costs))
     if line is not None:
@@ -286,16 +294,23 @@ def _nearness_to_level(departure: NDArray, change: NDArray, band: NDArray) -> Fi
 
 
 def _waters(field: Field, stream: StreamCoordinates) -> NDArray:
-    """The temperatures of the core and of the ambient water, in each section along the stream."""
-    known = np.isfinite(field) & stream.abreast & (stream.across > 0)
+    """The mean temperatures of the stream's water and of the ambient water, in each section along it.
+
+    They are two-means: each cell goes to the nearer, from a start that divides them by distance.
+    """
+    known = np.isfinite(field) & stream.abreast & (stream.across > WIDTHS[0] / 2) & (stream.across < AMBIENT)
     section, across, values = (stream.along[known] / SECTION).astype(int), stream.across[known], field[known]
-    core = np.full(section.max() + 1, np.nan)
-    np.fmax.at(core, section[across < CORE_REACH], values[across < CORE_REACH])
-    beyond = (across > min(AMBIENT[0], float(np.median(across)))) & (across < AMBIENT[1])
-    counts = np.bincount(section, beyond)
-    ambient = np.bincount(section, values * beyond) / np.maximum(counts, 1)
-    pairs = (core, np.ones(len(core))), (ambient, counts)
-    return np.array([running_mean(t[:, None], weights, STEADY_OVER / SECTION)[:, 0] for t, weights in pairs])
+
+    def mean(chosen: NDArray) -> NDArray:
+        counts = np.bincount(section, chosen)
+        means = np.bincount(section, values * chosen) / np.where(counts, counts, np.nan)
+        return running_mean(means[:, None], counts, STEADY_OVER / SECTION)[:, 0]
+
+    warm = across < min(CORE_REACH, float(np.median(across)))
+    for _ in range(3):
+        waters = np.array([mean(warm), mean(~warm)])
+        warm = (values > waters.mean(0)[section]) & (across < WIDTHS[1])
+    return waters
 
 
 def _line(charted: ChartedMap, path: Points) -> Points | None:

@@ -104,6 +104,13 @@ def test_a_new_ring_is_provisional_until_it_has_lasted_three_days(as_result):
     assert [ring.provisional for ring in rings] == [True] * 3 + [False] * 3
 
 
+@pytest.mark.parametrize("age", [0.5, np.timedelta64(12, "h")])
+def test_maps_between_the_scenes_times_give_rings_too(as_result, age):
+    result = as_result(sea(5))
+    between = result.assign(status=result.status + 1, observation_age=(result.status + 1) * age)
+    assert [ring.observed for ring in geoseg.eddies(between).rings] == [True] * 5
+
+
 def test_a_ring_ends_when_a_clear_sky_shows_that_it_has_gone(as_result):
     assert len(geoseg.eddies(as_result(sea(alive=range(7)))).rings) == 7
 
