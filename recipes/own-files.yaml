@@ -38,6 +38,8 @@ outputs:
   pictures: true
   pages: true                 # an interactive page for each map
   index: true                 # index.html, to browse them all
+  # series:                   # series.csv, at places given as [lon, lat]
+  #   at: {Mooring: [-70.5, 39]}
   # limits: [8, 28]           # the ends of the colour scale
   # compact: true             # round to 0.001 K for smaller files
   # attributes:

@@ -14,6 +14,7 @@ from geoseg.readers.zarr import zarr_store
 from geoseg.runs.cube import open_day
 from geoseg.runs.freshness import in_words
 from geoseg.runs.recipe import Recipe, Walls
+from geoseg.runs.series import Extraction
 from geoseg.runs.site import LISTING, Limits
 from geoseg.runs.state import Output
 from geoseg.runs.summary import reason
@@ -26,12 +27,13 @@ _MATPLOTLIB = threading.Lock()
 
 @dataclass(frozen=True)
 class Derivation:
-    """An output, the map that it is made from, and the walls and colour scales with which to draw it."""
+    """An output, the map that it is made from, and the walls, colour scales or places that it needs."""
 
     output: Output
     main: Output
     walls: Output | None = None
     limits: Limits | None = None
+    extraction: Extraction | None = None
 
 
 def derive_all(recipe: Recipe, folder: Place, staging: Place, jobs: list[Derivation]) -> list[str | None]:
@@ -76,6 +78,8 @@ def _derive(recipe: Recipe, folder: Place, path: Path, job: Derivation) -> None:
                     limits=job.limits,
                     listing=LISTING,
                 )
+        elif job.extraction:
+            job.extraction.write(result, path)
         elif job.output.kind == "fronts" and recipe.outputs.fronts:
             found = geoseg.fronts(
                 result.compute(scheduler="synchronous"), **recipe.outputs.fronts.model_dump()

@@ -25,6 +25,7 @@ _PATHS = {
     "ghrsst": "ghrsst/{digits}-GEOSEG-L4_GHRSST-SSTblend-{word}-REG-v02.1-fv01.0.nc",
     "walls": "walls/{name}_{time}.geojson",
     "fronts": "fronts/{name}_{time}.geojson",
+    "series": "series/{name}_{time}.csv",
     "picture": "pictures/{name}_{time}.png",
     "page": "pages/{name}_{time}.html",
 }

@@ -18,7 +18,8 @@ from pathlib import Path
 from geoseg.errors import GeosegError
 from geoseg.runs import site
 from geoseg.runs.recipe import Recipe
-from geoseg.runs.state import Output, State
+from geoseg.runs.series import PICTURE, TABLE, Extraction, joined_files
+from geoseg.runs.state import Output, State, digest
 from geoseg.runs.summary import Summary, log
 from geoseg.storage import places
 from geoseg.storage.cache import cache_folder
@@ -56,9 +57,25 @@ def publish_site(recipe: Recipe, outputs: list[Output], state: State, summary: S
         save_text(path, text, state, summary)
 
 
-def save_text(path: str, text: str, state: State, summary: Summary) -> None:
+def publish_series(
+    recipe: Recipe, extraction: Extraction, outputs: list[Output], state: State, summary: Summary
+) -> None:
+    """Join the maps' tables, if any has changed. Those that were made for other places are left out."""
+    tables = [output for output in outputs if output.notes.get("places") == extraction.key]
+    key = digest(sorted(table.key for table in tables), recipe.title, recipe.outputs.pictures)
+    if state.fact("series") != key or not all(
+        map(state.exists, [TABLE, *[PICTURE] * recipe.outputs.pictures])
+    ):
+        failures = len(summary.failed)
+        for path, content in joined_files(recipe, tables, state).items():
+            save_text(path, content, state, summary)
+        state.settle("series", key if len(summary.failed) == failures else None)
+
+
+def save_text(path: str, text: str | bytes, state: State, summary: Summary) -> None:
     """Write a small file of the folder, if it has changed and if the one that is there is geoseg's."""
-    content, found, written = text.encode(errors="replace"), state.read(path), state.fact(path)
+    content = text.encode(errors="replace") if isinstance(text, str) else text
+    found, written = state.read(path), state.fact(path)
     there, wanted = (hashlib.sha256(each or b"").hexdigest()[:20] for each in (found, content))
     if found and found != content and not (there in written if written else _SIGNATURES.match(found)):
         summary.fail(path, _NOT_OURS)

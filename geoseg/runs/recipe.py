@@ -183,6 +183,14 @@ class FrontLines(Section):
     min_length_km: float = Field(default=20.0, ge=0)
 
 
+class Series(Section):
+    """The arguments of `geoseg.extract`, whose `where` is `at`."""
+
+    at: Any
+    above: float | Text | None = None
+    spacing_km: float | None = Field(default=None, gt=0)
+
+
 class Outputs(Section):
     """What to make for each time, and where."""
 
@@ -193,6 +201,7 @@ class Outputs(Section):
     attributes: dict[str, str] = Field(default_factory=dict)
     walls: Walls | None = None
     fronts: FrontLines | None = None
+    series: Series | None = None
     pictures: bool = False
     pages: bool = False
     index: bool = False
@@ -222,6 +231,11 @@ class Outputs(Section):
     @classmethod
     def _maps_switch(cls, value: Any) -> Any:
         return value if (on := _switch(value)) is None else ["netcdf"] * on
+
+    @field_validator("series", mode="before")
+    @classmethod
+    def _series_switch(cls, value: Any) -> Any:
+        return None if _switch(value) is False else value
 
     @field_validator("fronts", mode="before")
     @classmethod

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from geoseg.runs.freshness import in_words
 from geoseg.runs.recipe import Recipe
+from geoseg.runs.series import PICTURE, TABLE
 from geoseg.runs.state import HIDDEN, Output
 from geoseg.runs.summary import DAY, Summary, iso
 
@@ -29,6 +30,7 @@ _KINDS = {
     "walls": ("walls", "latest-walls.geojson"),
     "fronts": ("fronts", "latest-fronts.geojson"),
     "eddies": ("eddies", "latest-eddies.geojson"),
+    "series": ("series", None),
     "netcdf": ("NetCDF", "latest.nc"),
     "zarr": ("Zarr", None),
     "cube": ("cube", None),
@@ -169,6 +171,9 @@ def _index(recipe: Recipe, times: dict[int, dict[str, Output]], summary: Summary
     if fixed:
         links = "".join(f'<a href="{name}">{name}</a>' for name in fixed)
         lines.append(f'<p class="row">Always the newest: {links}</p>')
+    if recipe.outputs.series and "series" in newest:
+        picture_too = f'<a href="{PICTURE}">{PICTURE}</a>' * recipe.outputs.pictures
+        lines.append(f'<p class="row">At the chosen places: <a href="{TABLE}">{TABLE}</a>{picture_too}</p>')
     lines.append("<h2>All maps</h2>")
     for number, (month, members) in enumerate(groupby(times, lambda time: iso(time, "%Y-%m"))):
         lines.append(f"<details{'' if number else ' open'}><summary>{month}</summary><table>")

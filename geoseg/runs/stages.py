@@ -16,6 +16,7 @@ from geoseg.runs.derived import Derivation, derive_all, trace
 from geoseg.runs.maps import is_large, make_maps
 from geoseg.runs.plan import Map, derived
 from geoseg.runs.recipe import Recipe
+from geoseg.runs.series import Extraction
 from geoseg.runs.site import colour_limits
 from geoseg.runs.state import Output, State
 from geoseg.runs.summary import Summary, log, reason
@@ -81,8 +82,8 @@ class Stages:
                     self._made([output])
             previous = outputs.get(output.path, previous)
 
-    def others(self, mains: list[Output]) -> None:
-        """Further formats, fronts, pictures and pages."""
+    def others(self, mains: list[Output], extraction: Extraction | None) -> None:
+        """Further formats, fronts, series, pictures and pages."""
         recipe, wanted, jobs = self.recipe, self.recipe.outputs, []
         drawings = ["picture"] * wanted.pictures + ["page"] * wanted.pages
         scales = colour_limits(recipe, self.state.outputs.values()) if drawings else {}
@@ -93,6 +94,11 @@ class Stages:
                     jobs.append(Derivation(derived(recipe, kind, main, *version), main))
             if wanted.fronts:
                 jobs.append(Derivation(derived(recipe, "fronts", main, wanted.fronts.model_dump()), main))
+            if extraction:
+                table = derived(recipe, "series", main, extraction.key)._replace(
+                    notes={"places": extraction.key}
+                )
+                jobs.append(Derivation(table, main, extraction=extraction))
             walls = self.state.outputs.get(derived(recipe, "walls", main).path) if wanted.walls else None
             limits = scales.get(main.time)
             looks = recipe.title, walls and walls.notes["content"], *([limits] if limits else [])
