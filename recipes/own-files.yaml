@@ -33,6 +33,7 @@ method:
 outputs:
   folder: output
   maps: [netcdf]              # any of netcdf, zarr, geotiff, ghrsst, cube
+  eddies: false               # true to track the eddies of a sea with no boundary current
   fronts: false               # true for each map's front lines, as GeoJSON
   walls: false                # or gulf_stream, kuroshio, agulhas, east_australian, loop
   pictures: true

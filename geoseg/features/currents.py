@@ -18,7 +18,7 @@ from geoseg.features.rings import Ring, ring_rows, summary, track_table
 from geoseg.features.tracks import RingTracker, day_of
 from geoseg.features.walls import WALL_KINDS, Wall, WallMemory, latitude_table, located_wall
 from geoseg.tracing.chart import ChartedMap
-from geoseg.tracing.rings import LARGEST_RADIUS, SMALLEST_RADIUS, RingFinder, Sighting, on_a_sure_side
+from geoseg.tracing.rings import LARGEST_RADIUS, SMALLEST_RADIUS, Detection, RingFinder, on_a_sure_side
 from geoseg.tracing.walls import StreamCoordinates, WallLine, doubted, hidden_reach, north_wall, south_wall
 
 SOUTH_WALL_SHARE = 0.25  # of the least contrast
@@ -249,7 +249,7 @@ def _trace(
     corridor: Corridor,
     memory: WallMemory,
     finder: RingFinder,
-) -> tuple[WallLine | str, WallLine | str, list[Sighting]]:
+) -> tuple[WallLine | str, WallLine | str, list[Detection]]:
     """One map's two walls, and what may be its rings."""
     chart, least = charted.chart, finder.least_contrast
     if not np.isfinite(charted.coarse + chart.downstream).any():

@@ -1,6 +1,6 @@
 """Rings and eddies as objects, as GeoJSON and as a table of tracks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,11 @@ from geoseg.grid import KM_PER_DEGREE
 from geoseg.times import nearest_real, time_array
 
 KINDS = {1: "warm_ring", -1: "cold_ring"}
+# Runs keep rows of these in their state.
+_ROW = (
+    *("ring_id", "kind", "time", "first_seen", "inferred", "provisional", "confidence"),
+    *("centre_lon", "centre_lat", "radius_km", "contrast_k", "rotation"),
+)
 TRACK_COLUMNS = (
     *("ring_id", "kind", "provisional", "confidence", "first_seen", "last_seen", "lifetime_days"),
     *("maps", "observed_maps", "start_lon", "start_lat", "end_lon", "end_lat"),
@@ -111,18 +116,15 @@ def offset_km(lon: Any, lat: Any, from_lon: Any, from_lat: Any) -> tuple[Any, An
     return KM_PER_DEGREE * east, KM_PER_DEGREE * (lat - from_lat)
 
 
-def ring_rows(rings: Iterable[Ring]) -> list[dict[str, Any]]:
-    """The GeoJSON properties of some rings, without their geometry."""
-    return [feature(None, ring.kind, ring.time, **ring._properties)["properties"] for ring in rings]
+def ring_rows(rings: Iterable[Ring]) -> list[list[Any]]:
+    """What the table of tracks needs of each ring, as JSON can hold it."""
+    properties = (feature(None, ring.kind, ring.time, **ring._properties)["properties"] for ring in rings)
+    return [[each[name] for name in _ROW] for each in properties]
 
 
-def track_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """A row for each track, from the GeoJSON properties of rings. The columns are `TRACK_COLUMNS`."""
-    # Rings that version 0.1 wrote have no more than a place, a size and a number.
-    plain = {"inferred": 0, "provisional": 0, "confidence": np.nan, "rotation": None}
-    rings = pd.DataFrame(
-        {**plain, "first_seen": row["time"], **row} for row in rows if row["kind"] in KINDS.values()
-    )
+def track_table(rows: Iterable[list[Any]]) -> pd.DataFrame:
+    """A row for each track, from `ring_rows`. The columns are `TRACK_COLUMNS`."""
+    rings = pd.DataFrame(rows, columns=list(_ROW))
     if rings.empty:
         types = {"provisional": bool, "first_seen": "datetime64[s]", "last_seen": "datetime64[s]"}
         return pd.DataFrame(columns=list(TRACK_COLUMNS)).astype(types).set_index("ring_id")

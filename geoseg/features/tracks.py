@@ -22,7 +22,7 @@ from geoseg.features.rings import KINDS, Ring, offset_km
 from geoseg.grid import KM_PER_DEGREE
 from geoseg.times import nearest_real
 from geoseg.tracing.chart import ChartedMap
-from geoseg.tracing.rings import OUTLINE_DIRECTIONS, Sighting, turning
+from geoseg.tracing.rings import OUTLINE_DIRECTIONS, Detection, turning
 from geoseg.tracing.stencils import sample
 
 # Motion: standard deviations of the drift a day, of the wobble over a day, and of a clear sighting's centre.
@@ -227,7 +227,7 @@ class RingTracker:
         # For hindsight: each track that was ever likely or still may be, with its state at each step.
         self.histories: dict[int, tuple[Track, dict[int, Track]]] = {}
 
-    def add(self, time: Any, charted: ChartedMap, found: list[Sighting], located: LocatedChart) -> None:
+    def add(self, time: Any, charted: ChartedMap, found: list[Detection], located: LocatedChart) -> None:
         """Take in the next map's sightings."""
         self.located, day = located, day_of(time)
         fixes = [_fix(day, sighting, located) for sighting in found]
@@ -422,7 +422,7 @@ def _mean_in_time(days: NDArray, values: NDArray, weights: NDArray, memory: floa
     return means
 
 
-def _fix(day: float, sighting: Sighting, located: LocatedChart) -> Fix:
+def _fix(day: float, sighting: Detection, located: LocatedChart) -> Fix:
     places = located.lonlat(np.vstack([sighting.centre, sighting.outline]))
     # On a mirrored chart the angles run clockwise.
     pattern = sighting.pattern[:, :: located.projection.north].astype(float).round(2)

@@ -13,7 +13,7 @@ from geoseg.parallel import NETCDF_LOCK
 from geoseg.readers.zarr import zarr_store
 from geoseg.runs.cube import open_day
 from geoseg.runs.freshness import in_words
-from geoseg.runs.recipe import Recipe, Walls
+from geoseg.runs.recipe import EddyTracks, Recipe, Walls
 from geoseg.runs.series import Extraction
 from geoseg.runs.site import LISTING, Limits
 from geoseg.runs.state import Output
@@ -49,17 +49,22 @@ def derive_all(recipe: Recipe, folder: Place, staging: Place, jobs: list[Derivat
     return errors
 
 
-def trace(walls: Walls, main: Output, previous: Output | None, folder: Place, path: Place) -> None:
-    """Write a map's walls and rings, with the rings numbered as in the `previous` ones."""
+def trace(
+    settings: Walls | EddyTracks,
+    main: Output,
+    previous: Output | None,
+    folder: Place,
+    path: Place,
+    notes: dict,
+) -> None:
+    """Write a map's walls or eddies, going on from the `previous` ones, and put its rings in `notes`."""
+    from geoseg.features.rings import ring_rows
+
+    earlier = read_geojson(inside(folder, previous.path)) if previous else None
     with published_map(folder, main) as result:
-        found = geoseg.gulf_stream(
-            result.compute(scheduler="synchronous"),
-            corridor=walls.corridor(),
-            previous=read_geojson(inside(folder, previous.path)) if previous else None,
-            min_contrast=walls.min_contrast,
-            past_only=True,
-        )
+        found = settings.tracer()(result.compute(scheduler="synchronous"), previous=earlier, past_only=True)
     write_geojson({**found.__geo_interface__, "input": main.notes["input"]}, path)
+    notes["rings"] = ring_rows(found.rings)
 
 
 def _derive(recipe: Recipe, folder: Place, path: Path, job: Derivation) -> None:

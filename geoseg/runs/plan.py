@@ -24,6 +24,7 @@ _PATHS = {
     "geotiff": "maps/{name}_{time}.tif",
     "ghrsst": "ghrsst/{digits}-GEOSEG-L4_GHRSST-SSTblend-{word}-REG-v02.1-fv01.0.nc",
     "walls": "walls/{name}_{time}.geojson",
+    "eddies": "eddies/{name}_{time}.geojson",
     "fronts": "fronts/{name}_{time}.geojson",
     "series": "series/{name}_{time}.csv",
     "picture": "pictures/{name}_{time}.png",

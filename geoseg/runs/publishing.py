@@ -32,7 +32,7 @@ _NOT_OURS = "geoseg did not write this file, or it has been edited, so it is lef
 _SIGNATURES = re.compile(
     rb'[^\n]*<meta name="generator" content="geoseg">'
     rb"|<!doctype html>.*<style>\nbody \{ font: 16px/1\.5 system-ui, sans-serif; max-width: 70rem; m"
-    rb'|joinSite\(|\{\n "version": \d+,\n "exit_status"',
+    rb'|ring_id,kind,provisional,|joinSite\(|\{\n "version": \d+,\n "exit_status"',
     re.DOTALL,
 )
 
@@ -70,6 +70,15 @@ def publish_series(
         for path, content in joined_files(recipe, tables, state).items():
             save_text(path, content, state, summary)
         state.settle("series", key if len(summary.failed) == failures else None)
+
+
+def publish_tracks(recipe: Recipe, outputs: list[Output], state: State, summary: Summary) -> None:
+    """Tabulate the tracks of the rings, and of the eddies, over all the folder's times."""
+    for kind in recipe.outputs.tracked:
+        from geoseg.features.rings import as_csv, track_table
+
+        rows = (row for output in outputs if output.kind == kind for row in output.notes.get("rings", ()))
+        save_text(site.TRACK_TABLES[kind], as_csv(track_table(rows)), state, summary)
 
 
 def save_text(path: str, text: str | bytes, state: State, summary: Summary) -> None:

@@ -3,13 +3,15 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+import geoseg
 from geoseg.grid import Grid, checked_box
 from geoseg.observations.metadata import Stated
 from geoseg.runs.period import Period
@@ -174,6 +176,21 @@ class Walls(Section):
             named = Corridor(named.axis, named.width_km, named.warm_side)
         return replace(named, **changes)
 
+    def tracer(self) -> Callable[..., Any]:
+        """`geoseg.gulf_stream` with these arguments."""
+        return partial(geoseg.gulf_stream, corridor=self.corridor(), min_contrast=self.min_contrast)
+
+
+class EddyTracks(Section):
+    """The arguments of `geoseg.eddies`."""
+
+    min_contrast: float = Field(default=1.0, gt=0)
+    min_radius_km: float = Field(default=25.0, ge=2, le=100)
+
+    def tracer(self) -> Callable[..., Any]:
+        """`geoseg.eddies` with these arguments."""
+        return partial(geoseg.eddies, **self.model_dump())
+
 
 class FrontLines(Section):
     """The arguments of `geoseg.fronts`."""
@@ -200,6 +217,7 @@ class Outputs(Section):
     compact: bool = False
     attributes: dict[str, str] = Field(default_factory=dict)
     walls: Walls | None = None
+    eddies: EddyTracks | None = None
     fronts: FrontLines | None = None
     series: Series | None = None
     pictures: bool = False
@@ -237,7 +255,12 @@ class Outputs(Section):
     def _series_switch(cls, value: Any) -> Any:
         return None if _switch(value) is False else value
 
-    @field_validator("fronts", mode="before")
+    @property
+    def tracked(self) -> list[str]:
+        """The kinds of output that each go on from the one before. The first is drawn on pictures."""
+        return [kind for kind in ("walls", "eddies") if getattr(self, kind)]
+
+    @field_validator("eddies", "fronts", mode="before")
     @classmethod
     def _section_switch(cls, value: Any) -> Any:
         return value if (on := _switch(value)) is None else {} if on else None

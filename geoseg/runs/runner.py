@@ -17,7 +17,7 @@ from geoseg.runs.inputs import Input, listed, reading_of
 from geoseg.runs.inventory import Inventory
 from geoseg.runs.losses import Losses
 from geoseg.runs.plan import Map, Plan, copies_from, needed_span, path_of, planned
-from geoseg.runs.publishing import publish_series, publish_site, reported, without_local_paths
+from geoseg.runs.publishing import publish_series, publish_site, publish_tracks, reported, without_local_paths
 from geoseg.runs.recipe import Recipe, load_recipe
 from geoseg.runs.series import extraction_of
 from geoseg.runs.stages import Stages
@@ -106,13 +106,15 @@ def run(
         stages.maps(wanted, units)
         _withdraw(_ours(checked, state), plan, state, summary)
         mains = [state.outputs[path] for path in plan.paths if path in state.outputs]
-        stages.walls(mains)
+        for kind in checked.outputs.tracked:
+            stages.tracks(kind, mains)
         stages.others(mains, extraction)
         _note_sources(checked, inputs, inventory, now, summary)
         _note_maps(plan, mains, _ours(checked, state), summary)
         if not dry_run:
             if extraction:
                 publish_series(checked, extraction, _ours(checked, state), state, summary)
+            publish_tracks(checked, _ours(checked, state), state, summary)
             publish_site(checked, _ours(checked, state), state, summary)
             made = set(summary.made)
             unmade = (each for each in plan.wanted if each.output.path not in made)

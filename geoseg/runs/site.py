@@ -23,6 +23,7 @@ Limits = dict[str, tuple[float, float]]
 GENERATOR = '<meta name="generator" content="geoseg">'
 LISTING = "site.js"
 """The script beside the pages that lists them all, so that a new day changes no older page."""
+TRACK_TABLES = {"walls": "rings.csv", "eddies": "eddies.csv"}
 # Each kind of output's label, and the fixed name of the newest.
 _KINDS = {
     "page": ("explore", None),
@@ -174,6 +175,9 @@ def _index(recipe: Recipe, times: dict[int, dict[str, Output]], summary: Summary
     if recipe.outputs.series and "series" in newest:
         picture_too = f'<a href="{PICTURE}">{PICTURE}</a>' * recipe.outputs.pictures
         lines.append(f'<p class="row">At the chosen places: <a href="{TABLE}">{TABLE}</a>{picture_too}</p>')
+    if tables := [TRACK_TABLES[kind] for kind in recipe.outputs.tracked]:
+        links = "".join(f'<a href="{name}">{name}</a>' for name in tables)
+        lines.append(f'<p class="row">Tracks: {links}</p>')
     lines.append("<h2>All maps</h2>")
     for number, (month, members) in enumerate(groupby(times, lambda time: iso(time, "%Y-%m"))):
         lines.append(f"<details{'' if number else ' open'}><summary>{month}</summary><table>")

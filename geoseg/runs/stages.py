@@ -53,28 +53,31 @@ class Stages:
             jobs = batches(maps, workers.slots, min(_BATCH_PIXELS // pixels, 32))
             self._collect("maps", maps, workers.each(partial(make, "synchronous"), jobs))
 
-    def walls(self, mains: list[Output]) -> None:
-        """Trace in order of time. A change spreads forwards only for as long as it changes the files."""
-        settings, outputs = self.recipe.outputs.walls, self.state.outputs
+    def tracks(self, kind: str, mains: list[Output]) -> None:
+        """Trace walls or eddies in order of time. A change spreads forwards while it changes the files."""
+        settings, outputs = getattr(self.recipe.outputs, kind), self.state.outputs
         if settings is None or not mains:
             return
-        earlier = (p for p in outputs.values() if p.kind == "walls" and p.time < mains[0].time)
+        earlier = (p for p in outputs.values() if p.kind == kind and p.time < mains[0].time)
         previous, options = (
             max(earlier, key=lambda output: output.time, default=None),
             settings.model_dump(),
         )
-        for main in self.progress.track(mains, description="walls"):
-            output = derived(self.recipe, "walls", main, options, previous and previous.notes["content"])
+        for main in self.progress.track(mains, description=kind):
+            output = derived(self.recipe, kind, main, options, previous and previous.notes["content"])
             old, staged = outputs.get(output.path), inside(self.state.staging, output.path)
+            notes: dict[str, Any] = {}
             if self._is_current(output):
                 pass
             elif self.summary.dry_run:
                 self._made([output._replace(notes=old.notes if old else {"content": ""})])
-            elif error := _attempt(partial(trace, settings, main, previous, self.state.folder, staged)):
+            elif error := _attempt(
+                partial(trace, settings, main, previous, self.state.folder, staged, notes)
+            ):
                 self._fail(output, error)
             else:
                 content = hashlib.sha256(places.read(staged) or b"").hexdigest()[:20]
-                output = output._replace(notes={"content": content})
+                output = output._replace(notes={"content": content, **notes})
                 if old and old.notes["content"] == content:
                     self.state.publish([output], moved=False)
                     self.summary.up_to_date += 1
@@ -99,7 +102,11 @@ class Stages:
                     notes={"places": extraction.key}
                 )
                 jobs.append(Derivation(table, main, extraction=extraction))
-            walls = self.state.outputs.get(derived(recipe, "walls", main).path) if wanted.walls else None
+            walls = (
+                self.state.outputs.get(derived(recipe, wanted.tracked[0], main).path)
+                if wanted.tracked
+                else None
+            )
             limits = scales.get(main.time)
             looks = recipe.title, walls and walls.notes["content"], *([limits] if limits else [])
             jobs += [

@@ -35,7 +35,7 @@ CLOSURE = 0.3  # of a ring's contrast must be there on all rays but one
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Detection:
     """What may be a ring, in one map.
 
     Attributes
@@ -106,7 +106,7 @@ class RingFinder:
         cos, sin = fft.rfft2(doubled, self.shape)
         return self._back(self.kernels[0] * cos + self.kernels[1] * sin) * self.scale
 
-    def sightings(self, charted: ChartedMap, stream: StreamCoordinates | None = None) -> list[Sighting]:
+    def sightings(self, charted: ChartedMap, stream: StreamCoordinates | None = None) -> list[Detection]:
         """The most circular first. Beside a stream, they are warm on its cold side and cold on its warm."""
         chart, field = self.chart, charted.coarse
         places, circularity, guesses = _peaks(self.circularity(field), chart.inside & np.isfinite(field))
@@ -147,7 +147,7 @@ class RingFinder:
         rows = zip(
             centres[chosen], outlines, *(values.tolist() for values in measures), patterns, strict=True
         )
-        return [Sighting(*row) for row in rows]
+        return [Detection(*row) for row in rows]
 
 
 def _quantile(rows: NDArray, share: float) -> NDArray:
@@ -169,7 +169,7 @@ def _apart(centres: Points, radii: NDArray, wanted: NDArray) -> NDArray:
     return kept
 
 
-def on_a_sure_side(found: list[Sighting], north: WallLine, reach: NDArray, cell: float) -> list[Sighting]:
+def on_a_sure_side(found: list[Detection], north: WallLine, reach: NDArray, cell: float) -> list[Detection]:
     """The sightings, less the warm ones that would lie on the warm side of a hidden stream."""
     return [s for s in found if s.sign < 0 or (np.hypot(*(north.points - s.centre).T) * cell >= reach).all()]
 

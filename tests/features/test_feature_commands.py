@@ -136,3 +136,28 @@ def test_recipe_writes_each_maps_fronts_and_remakes_them_for_a_new_threshold(tmp
     made, strong = run({"threshold": 0.12})
     assert [path.split("/")[0] for path in made] == ["fronts", "fronts"]
     assert weak.strength.min() < 0.12 < strong.strength.min()
+
+
+@pytest.mark.parametrize(("kind", "table"), [("walls", "rings.csv"), ("eddies", "eddies.csv")])
+def test_daily_runs_give_the_files_of_one_past_only_run(tmp_path, kind, table):
+    scenes = meander((72, 96), days=5, cloud=0.3, seed=4)[["sst"]]
+
+    def run(folder):
+        outputs = {"folder": tmp_path / folder, kind: True}
+        recipe = {"sources": [tmp_path / "in"], "method": {"past_only": True}, "outputs": outputs}
+        assert not geoseg.run(recipe).failed
+        return [
+            json.loads(path.read_text())["features"] for path in sorted(tmp_path.glob(f"{folder}/{kind}/*"))
+        ]
+
+    for day in range(5):
+        geoseg.write(scenes.isel(time=[day]), tmp_path / f"in/{day}.nc")
+        daily = run("daily")
+    assert run("once") == daily
+    assert (tmp_path / "daily" / table).read_text() == (tmp_path / "once" / table).read_text()
+    tracks = pd.read_csv(tmp_path / "daily" / table)
+    direct = (geoseg.gulf_stream if kind == "walls" else geoseg.eddies)(
+        geoseg.segment(scenes, past_only=True)
+    )
+    assert not tracks.provisional.all()
+    np.testing.assert_allclose(tracks[["maps", "end_lon"]], direct.tracks[["maps", "end_lon"]], atol=0.01)

@@ -39,7 +39,7 @@ def test_the_offline_demo_makes_a_page_whose_links_all_lead_somewhere(cli, tmp_p
     folder = tmp_path / "geoseg-offline-demo"
     page = (folder / "index.html").read_text()
     links = re.findall(r'(?:href|src)="(?!data:)([^"?]*)', page)
-    assert len(links) == 15
+    assert len(links) == 16
     assert all((folder / unquote(link)).is_file() for link in links)
     assert "<b>" not in page
     assert "made nothing; 8 up to date" in cli("run", "demo.yaml")[1]
