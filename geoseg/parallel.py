@@ -18,8 +18,7 @@ import numpy as np
 import xarray as xr
 from dask.system import CPU_COUNT
 
-from geoseg.errors import GeosegError
-from geoseg.extras import require
+from geoseg.errors import GeosegError, require
 
 CONNECT_SECONDS = 15
 

@@ -3,21 +3,20 @@
 import os
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, suggestion
 
 LARGEST_FILE = 1_000_000
 _TAG = "tag:yaml.org,2002:"
 
 Model = TypeVar("Model", bound=BaseModel)
-Place = tuple[int | str, ...]
+KeyPath = tuple[int | str, ...]
 
 
 class Section(BaseModel):
@@ -99,13 +98,6 @@ def checked(content: Any, model: type[Model], origin: str, root: yaml.Node | Non
         raise GeosegError(" ".join(f"{origin}, {' Also '.join(told)}{more}".split())) from None
 
 
-def suggestion(word: object, valid: Iterable[str]) -> str:
-    """A sentence with the nearest valid spelling of `word`, or with all of them if none is near."""
-    valid = list(valid)
-    nearest = get_close_matches(str(word).lower(), valid, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(valid)}."
-
-
 def _remedy(problem: str) -> str:
     if "\xa0" in problem:
         return "Retype the no-break spaces, which come with text copied from a web page."
@@ -118,7 +110,7 @@ def _remedy(problem: str) -> str:
     return "Keep one." if "twice" in problem else "Check the indentation, colons and quotes up to there."
 
 
-def _where(place: Place, node: yaml.Node | None) -> str:
+def _where(place: KeyPath, node: yaml.Node | None) -> str:
     line = node.start_mark.line if node else None
     for step in place:
         if isinstance(node, yaml.MappingNode):
@@ -150,7 +142,7 @@ def _explain(fault: Any, model: type[BaseModel]) -> str:
     return f"{name} is {value}, but {fault['msg'].removeprefix('Input ')}."
 
 
-def _keys(model: type[BaseModel], place: Place) -> list[str]:
+def _keys(model: type[BaseModel], place: KeyPath) -> list[str]:
     """The keys that the schema allows at a place."""
     models = [model]
     for step in place:

@@ -21,6 +21,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(python|sh)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 EXAMPLES = [BLOCK.findall(page.read_text("utf-8")) for page in PAGES]
+CELLS = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4).cells
+EXAMPLES.append([("python", f"{cell.source}\n") for cell in CELLS if cell.cell_type == "code"])
 RELEASED = {
     page.split()[0]: page
     for page in re.split(r"(?m)^# ", (ROOT / "tests/release/manual-0.1.0.txt").read_text("utf-8"))[1:]

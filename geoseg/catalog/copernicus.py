@@ -13,8 +13,7 @@ import xarray as xr
 
 from geoseg.catalog.entries import Copernicus
 from geoseg.catalog.items import Item, fresh_after
-from geoseg.errors import GeosegError
-from geoseg.extras import require
+from geoseg.errors import GeosegError, require
 from geoseg.grid import Box
 from geoseg.readers import NothingSelected
 from geoseg.storage.transfers import Absent, Refused, Unavailable

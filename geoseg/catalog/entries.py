@@ -18,11 +18,11 @@ from pydantic import (
     model_validator,
 )
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, suggestion
 from geoseg.shipped import shipped
 from geoseg.storage.urls import is_bucket
 from geoseg.times import period
-from geoseg.yamlfiles import Section, load_yaml, suggestion
+from geoseg.yamlfiles import Section, load_yaml
 
 FORMAT_VERSION = 1
 DATE_FIELDS = ("year", "month", "day", "doy")

@@ -76,8 +76,8 @@ def init(
     ] = "own-files",
 ) -> None:
     """Write a commented recipe to edit."""
+    from geoseg.errors import suggestion
     from geoseg.storage.atomic import replacing
-    from geoseg.yamlfiles import suggestion
 
     known = {file.stem: file for file in sorted(shipped("recipes").glob("*.yaml"))}
     if model not in known:

@@ -15,8 +15,7 @@ import shapely
 from shapely.errors import ShapelyError
 from shapely.geometry import shape
 
-from geoseg.errors import GeosegError
-from geoseg.extras import require
+from geoseg.errors import GeosegError, require
 from geoseg.grid import checked_box
 from geoseg.observations.readings import columns_in, decimal_degrees, split_heading
 from geoseg.readers.insitu import read_positions

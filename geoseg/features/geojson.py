@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from shapely.affinity import translate
 
-from geoseg.extras import require
+from geoseg.errors import require
 from geoseg.provenance import inherited
 from geoseg.times import iso, nearest_real, time_array
 

@@ -88,7 +88,7 @@ def from_variable(
     """The times in a variable of the file, if it has one. `read` gives the numbers of its bounds."""
     for name in _clocks(header, field):
         clock = header.variables[name]
-        if (times := times_of(clock, label)) is not None:
+        if (times := times_held(clock, label)) is not None:
             found = _bounded(header, clock, times, read) or _named_composite(
                 header, field, clock, times, label
             )
@@ -101,7 +101,7 @@ def _bounded(header: xr.Dataset, clock: xr.Variable, times: NDArray, read: Calla
     bounds = clock.attrs.get("bounds", clock.encoding.get("bounds"))
     if bounds in header.variables and header.variables[bounds].size == 2 * times.size:
         with suppress(GeosegError):  # the times stand without them
-            if (ends := times_of(xr.Variable("end", np.ravel(read(bounds)), clock.attrs), "")) is not None:
+            if (ends := times_held(xr.Variable("end", np.ravel(read(bounds)), clock.attrs), "")) is not None:
                 return spanned if (spanned := _between(ends[::2], ends[1::2])).days else Dating(times)
     return None
 
@@ -168,7 +168,7 @@ def listed_dates(dates: Any) -> NDArray | None:
     return np.array([instant(item) for item in items], "M8[ns]")
 
 
-def times_of(variable: xr.Variable, label: str) -> NDArray | None:
+def times_held(variable: xr.Variable, label: str) -> NDArray | None:
     """The times in a variable of datetimes, model dates, text or counts, or None if it holds none."""
     if isinstance(variable.dtype, pd.DatetimeTZDtype):
         return pd.DatetimeIndex(variable.data).tz_convert(None).to_numpy()

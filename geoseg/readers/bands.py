@@ -14,7 +14,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.axes import is_clock, is_vertical
-from geoseg.observations.dating import Dating, from_labels, times_of
+from geoseg.observations.dating import Dating, from_labels, times_held
 from geoseg.observations.packing import Packing, numbers
 from geoseg.readers.containers import Container, Request, placeholder
 from geoseg.times import concatenated, without_date
@@ -26,7 +26,7 @@ _COLOURS = ("red", "green", "blue")
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class BandSeries:
     """One variable: its `bands`, counted from one, any `axis` that they lie along, and further `attrs`."""
 
     bands: list[int]
@@ -34,7 +34,7 @@ class Series:
     attrs: dict[str, Any] = field(default_factory=dict)
 
 
-def series_of(file: Any, path: Path, label: str) -> dict[str, Series]:
+def series_of(file: Any, path: Path, label: str) -> dict[str, BandSeries]:
     """The variables of an open GeoTIFF. Each layer of an undated stack is also a variable by itself."""
     about, kinds = file.tags(), [kind.name for kind in file.colorinterp]
     tags = {band: file.tags(band) for band, kind in enumerate(kinds, 1) if kind != "alpha"}
@@ -46,7 +46,7 @@ def series_of(file: Any, path: Path, label: str) -> dict[str, Series]:
         own = tags[band]
         if (number := own.get(f"NETCDF_DIM_{axis}")) is not None:
             attrs = {key.partition("#")[2]: text for key, text in about.items() if key.startswith(f"{axis}#")}
-            dates[band] = Dating(times=times_of(xr.Variable((), float(number), attrs), label))
+            dates[band] = Dating(times=times_held(xr.Variable((), float(number), attrs), label))
         else:
             dates[band] = from_labels(descriptions[band], {}, own)
             if "time" in sidecar:
@@ -68,16 +68,16 @@ def series_of(file: Any, path: Path, label: str) -> dict[str, Series]:
         if len(bands) > 1 and all(descriptions[band] for band in bands):
             attrs["band_names"] = [descriptions[band] for band in bands]
         if (clock := _clock([dates[band] for band in bands])) is not None:
-            found[name] = Series(bands, clock, attrs)
+            found[name] = BandSeries(bands, clock, attrs)
         elif len(bands) == 1:
-            found[name] = Series(bands, None, attrs)
+            found[name] = BandSeries(bands, None, attrs)
         else:
-            found[name] = Series(
+            found[name] = BandSeries(
                 bands, xr.Variable("layer", np.arange(1, len(bands) + 1, dtype=np.int32)), attrs
             )
             for band in bands:
                 own = descriptions[band] if descriptions[band] not in ("", name) else f"band{band}"
-                found[own] = Series([band], None, {"layer_of": name})
+                found[own] = BandSeries([band], None, {"layer_of": name})
     return found
 
 

@@ -22,7 +22,7 @@ from rasterio.windows import Window
 from geoseg.axes import role
 from geoseg.errors import GeosegError
 from geoseg.projections import axis_attrs
-from geoseg.readers.bands import Series, series_of
+from geoseg.readers.bands import BandSeries, series_of
 from geoseg.readers.containers import Container, Request, as_header, check_size, placeholder
 from geoseg.storage.ranges import RangeReader, RemoteFile
 
@@ -74,7 +74,7 @@ class GeoTIFF(Container):
         return int.from_bytes(offset, "little" if head[:1] == b"I" else "big")
 
     @cached_property
-    def _series(self) -> dict[str, Series]:
+    def _series(self) -> dict[str, BandSeries]:
         with self._opened() as file:
             return series_of(file, Path(self.path), self.label)
 

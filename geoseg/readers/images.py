@@ -11,8 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.errors import GeosegError
-from geoseg.extras import require
+from geoseg.errors import GeosegError, require
 
 MOST_VALUES = 2**29  # an image is read whole
 _LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601

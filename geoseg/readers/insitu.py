@@ -28,7 +28,7 @@ from geoseg.storage.urls import is_url, public
 MOST_READINGS = 5 * 10**7
 LARGEST_TABLE = 2**31  # bytes
 
-Positions = Mapping[str, tuple[float, float]]
+Stations = Mapping[str, tuple[float, float]]
 Table = tuple[pd.DataFrame, dict[Hashable, str]]
 """Cells under their own headings, and the units of any of those."""
 
@@ -47,7 +47,7 @@ _IQUAM_TIME = "seconds since 1981-01-01"
 
 
 def open_readings(
-    source: Any, *, positions: Positions | None = None, date_format: str | None = None
+    source: Any, *, positions: Stations | None = None, date_format: str | None = None
 ) -> pd.DataFrame:
     """Read in-situ temperatures into one table, and screen them for faulty sensors.
 
@@ -98,7 +98,7 @@ def open_readings(
 
 
 def read_table(
-    source: str, positions: Positions | None = None, date_format: str | None = None
+    source: str, positions: Stations | None = None, date_format: str | None = None
 ) -> pd.DataFrame:
     """One file's readings as `geoseg.observations.readings.clean` gives them, not yet screened."""
     path = _fetched(source) if is_url(source) else Path(source)
@@ -173,7 +173,7 @@ def _files(item: str | os.PathLike) -> list[str]:
     return expand(item)
 
 
-def _stations(folder: Path) -> Positions:
+def _stations(folder: Path) -> Stations:
     """The positions in NDBC's lists of stations. Of a station's history, the latest is taken."""
     found = {}
     for path in filter(Path.is_file, (folder / name for name in reversed(_STATION_LISTS))):

@@ -13,8 +13,7 @@ import requests
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.errors import GeosegError
-from geoseg.extras import require
+from geoseg.errors import GeosegError, require
 from geoseg.readers.containers import Container, Request
 from geoseg.readers.netcdf import Described, netcdf_header
 from geoseg.storage import http

@@ -20,7 +20,7 @@ from geoseg.observations.swaths import clear_pixels
 from geoseg.readers.formats import container_of
 from geoseg.readers.granules import Granule
 from geoseg.readers.scenes import Selection, open_scene
-from geoseg.readers.stacks import batches, reading_chunks
+from geoseg.readers.stacks import groups_of_times, reading_chunks
 from geoseg.times import iso
 
 _ORIGINS = {"coastline": "the offline coastline; observed pixels override it", "none": "none"}
@@ -147,7 +147,7 @@ def _projection(crs: Any) -> str:
 def _tally(granule: Granule) -> Counter:
     """The pixels that each rule drops, of those that the rules before it left."""
     tally: Counter = Counter()
-    for part, rows, cols in product(batches(granule), *map(slices, reading_chunks(granule))):
+    for part, rows, cols in product(groups_of_times(granule), *map(slices, reading_chunks(granule))):
         sst = part.screened(rows, cols, tally)["sst"]
         if granule.swath and granule.swath.may_hide_cloud:
             clear = clear_pixels(granule.rules.attrs["units"], sst, granule.lonlat()[1])

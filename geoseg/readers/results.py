@@ -7,7 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.base import tokenize
+from dask.tokenize import tokenize
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError

@@ -86,7 +86,7 @@ def stack(granules: Sequence[Granule], usual: Granule) -> dict[str, xr.Variable]
     """The variables of a scene on (time, y, x), in the granules' order and the units of `usual`."""
     first, grid = granules[0], granules[0].window.grid
     outputs = {name: dtype for granule in reversed(granules) for name, dtype in granule.rules.outputs.items()}
-    parts = [part for granule in granules for part in batches(granule)]
+    parts = [part for granule in granules for part in groups_of_times(granule)]
     chunks = (tuple(part.steps.size for part in parts), *reading_chunks(first))
     cuts = list(product(parts, *map(slices, chunks[1:])))
     token = token_of(
@@ -188,7 +188,7 @@ def _cut(indices: Indices, size: int) -> tuple[int, ...]:
     return tuple(b - a for a, b in pairwise(edges))
 
 
-def batches(granule: Granule) -> list[Granule]:
+def groups_of_times(granule: Granule) -> list[Granule]:
     """Cut a file's times into the groups that are read at once."""
     if granule.steps.size == 1:
         return [granule]

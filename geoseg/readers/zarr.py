@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.extras import require
+from geoseg.errors import require
 from geoseg.readers.containers import Container, Request, as_header, check_size, is_axis, placeholder
 from geoseg.storage.transfers import Absent, together
 from geoseg.storage.urls import is_url

@@ -19,8 +19,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from geoseg.errors import GeosegError
-from geoseg.extras import require
+from geoseg.errors import GeosegError, require
 from geoseg.provenance import inherited
 from geoseg.readers.zarr import zarr_store
 from geoseg.runs.summary import iso

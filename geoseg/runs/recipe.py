@@ -12,13 +12,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 import geoseg
+from geoseg.errors import suggestion
 from geoseg.grid import Grid, checked_box
 from geoseg.observations.metadata import Stated
 from geoseg.runs.period import Period
 from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_method, methods
 from geoseg.shipped import shipped
 from geoseg.storage.urls import as_typed, public
-from geoseg.yamlfiles import Section, checked, load_yaml, suggestion
+from geoseg.yamlfiles import Section, checked, load_yaml
 
 RECIPE_VERSION = 1
 SIDES = ("west", "south", "east", "north")

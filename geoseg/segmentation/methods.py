@@ -1,12 +1,11 @@
 """The table of methods, and the one rule for which of them runs."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, suggestion
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Method:
         """Refuse a keyword that it does not have, or a value that it cannot use."""
         for name in sorted(keywords.keys() - set(self.keywords)):
             raise GeosegError(
-                f"the {self.name} method has no parameter {name!r}. {_remedy(name, self.keywords)}"
+                f"the {self.name} method has no parameter {name!r}. {suggestion(name, self.keywords)}"
             )
         self.implementation.Parameters(**{k: v for k, v in keywords.items() if k not in self.options})
 
@@ -69,10 +68,5 @@ def chosen_method(name: str | None = None, preset: str | None = None, dim: Hasha
     """
     name = name or DEFAULT_METHOD
     if name not in list(METHODS):
-        raise GeosegError(f"there is no method {name!r}. {_remedy(str(name), METHODS)}")
+        raise GeosegError(f"there is no method {name!r}. {suggestion(name, METHODS)}")
     return METHODS["quadtree" if name == DEFAULT_METHOD and not (preset is None and dim is None) else name]
-
-
-def _remedy(name: str, known: Iterable[str]) -> str:
-    close = get_close_matches(name, list(known), 1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from geoseg.errors import GeosegError
-from geoseg.extras import require
+from geoseg.errors import GeosegError, require
 from geoseg.storage.transfers import Absent, Part, Refused, Result, TryAgain, moving, retried
 from geoseg.storage.urls import bucket_parts, public
 

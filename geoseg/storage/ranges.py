@@ -19,7 +19,7 @@ LEAST = 2**12  # bytes: a request for fewer costs no less
 _LARGEST_REQUEST = 2**23
 _BETWEEN_PRUNINGS = 2**28
 
-Span = tuple[int, int]
+ByteRange = tuple[int, int]
 
 _written = 0
 
@@ -90,10 +90,10 @@ class RangeReader(io.RawIOBase):
     def __init__(self, file: RemoteFile, waits: bool = True) -> None:
         self.file, self.waits, self.at = file, waits, 0
         self.ahead = min(max(file.size // 1000, LEAST), 2**18)
-        self.missed: list[Span] = []
+        self.missed: list[ByteRange] = []
         self.fault: Exception | None = None
         self._folder = file.folder
-        self._held: list[Span] = []  # in order, and none lies within another
+        self._held: list[ByteRange] = []  # in order, and none lies within another
         names = os.listdir(self._folder) if self._folder.is_dir() else []  # noqa: PTH208
         spans = (tuple(map(int, name.split("-"))) for name in names if not name.startswith("."))
         for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -135,7 +135,7 @@ class RangeReader(io.RawIOBase):
         """Note whichever of some bytes are not here, without reading any."""
         self.missed += self._gaps(start, min(end, self.file.size))
 
-    def fetch(self, spans: Iterable[Span]) -> None:
+    def fetch(self, spans: Iterable[ByteRange]) -> None:
         """Bring whichever of these bytes are not here, several requests at once and neighbours in one."""
         joined: list[list[int]] = []
         for start, end in sorted(spans):
@@ -153,7 +153,7 @@ class RangeReader(io.RawIOBase):
         for span in wanted:
             insort(self._held, span)
 
-    def _gaps(self, start: int, end: int) -> list[Span]:
+    def _gaps(self, start: int, end: int) -> list[ByteRange]:
         gaps = []
         for first, last in self._held[max(self._before(start), 0) : self._before(end) + 1]:
             gaps.append((start, first))

@@ -12,7 +12,7 @@ from geoseg.storage.atomic import check_output, replacing, replacing_store, scra
 from geoseg.storage.urls import as_typed, is_bucket, is_url
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     """A format: the module beside this one that writes it, its suffixes, and options for its ``save``."""
 
     module: str
@@ -21,14 +21,14 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "netcdf": Format("netcdf", (".nc", ".nc4", ".cdf", ".netcdf")),
-    "zarr": Format("zarr", (".zarr",)),
-    "zarr3": Format("zarr", options={"version": 3}),
-    "geotiff": Format("geotiff", (".tif", ".tiff")),
-    "ghrsst": Format("ghrsst"),
-    "geojson": Format("geojson", (".geojson", ".json")),
-    "csv": Format("tables", (".csv",)),
-    "images": Format("images", (".nii", ".nii.gz", ".png")),
+    "netcdf": FileFormat("netcdf", (".nc", ".nc4", ".cdf", ".netcdf")),
+    "zarr": FileFormat("zarr", (".zarr",)),
+    "zarr3": FileFormat("zarr", options={"version": 3}),
+    "geotiff": FileFormat("geotiff", (".tif", ".tiff")),
+    "ghrsst": FileFormat("ghrsst"),
+    "geojson": FileFormat("geojson", (".geojson", ".json")),
+    "csv": FileFormat("tables", (".csv",)),
+    "images": FileFormat("images", (".nii", ".nii.gz", ".png")),
 }
 _ALIASES = {"nc": "netcdf", "netcdf4": "netcdf", "cog": "geotiff", "tif": "geotiff", "tiff": "geotiff"}
 

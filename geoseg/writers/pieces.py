@@ -62,7 +62,10 @@ def unshared(folder: Path) -> GeosegError:
 
 def on_cluster(scheduler: Any) -> bool:
     """Whether a scheduler, or else dask's current one, is that of a dask.distributed cluster."""
-    return hasattr(getattr(dask.base.get_scheduler(scheduler=scheduler), "__self__", None), "gather")
+    chosen = scheduler or dask.config.get("scheduler", None)
+    return chosen in ("dask.distributed", "distributed") or hasattr(
+        getattr(chosen, "__self__", chosen), "gather"
+    )
 
 
 def is_chunked(variable: xr.Variable) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from geoseg.extras import require
+from geoseg.errors import require
 from geoseg.writers.conventions import encoded
 from geoseg.writers.pieces import Pieces, aligned, chunk_shape, is_chunked, unshared
 

@@ -3,6 +3,7 @@
 Run ``python record.py CHECKOUT`` with that checkout's geoseg installed. It writes two files beside this one.
 """
 
+import json
 import os
 import re
 import shutil
@@ -32,6 +33,9 @@ BLOCK = re.compile(r"^ *```(?:python|sh)\n.*?^ *```", re.MULTILINE | re.DOTALL)
 
 checkout, here = Path(sys.argv[1]).resolve(), Path(__file__).resolve().parent
 pages = {page.name: page.read_text("utf-8") for page in [checkout / "README.md", *checkout.glob("docs/*.md")]}
+cells = json.loads((checkout / "docs/tutorial.ipynb").read_bytes())["cells"]
+code = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+pages["tutorial.ipynb"] = "\n".join(f"```python\n{source}\n```" for source in code)
 parts = [f"# {name}\n\n" + "\n\n".join(BLOCK.findall(text)) for name, text in sorted(pages.items())]
 manual = "\n\n".join(part for part in parts if "geoseg " in part or "```python" in part)
 (here / f"manual-{geoseg.__version__}.txt").write_text(manual + "\n", "utf-8")

@@ -206,7 +206,7 @@ def test_axes_without_dates_are_looped_over(sst, rng, ocean, axis):
 @pytest.mark.parametrize(
     "options, message",
     [
-        ({"edge_treshold": 1}, "Did you mean edge_threshold"),
+        ({"edge_treshold": 1}, "Did you mean 'edge_threshold'"),
         ({"smoothness": -1}, "smoothness is -1"),
         ({"memory": "long"}, "memory is 'long'"),
         ({"block": 100}, "power of two"),
