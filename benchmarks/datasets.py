@@ -19,4 +19,7 @@ def opened(folder, names, only=None):
     """
     titles = {name: title for title, name in (SHORT_STACKS | LONG_RECORDS | ANALYSES).items()}
     for name in only or names.values():
-        yield titles.get(name, name), geoseg.open_scene(folder / name).load()
+        scenes = geoseg.open_scene(folder / name).load()
+        if "time" in scenes.sea.dims:  # GHRSST files each bring a mask, and the peers take one for all times
+            scenes["sea"] = scenes.sea.any("time", keep_attrs=True)
+        yield titles.get(name, name), scenes
