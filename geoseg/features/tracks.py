@@ -127,6 +127,11 @@ class Track:
         often = self.distinct_days > 0.2 * min(self.clear_days, 2 * SHORTEST_LIFE)
         return often and self.evidence >= REPORTED * min(self.clear_days, SHORTEST_LIFE)
 
+    @property
+    def unrefuted(self) -> bool:
+        """Whether hindsight keeps it: it lasted, or cloud or the record's end left it no chance to."""
+        return self.confirmed or (self.likely and self.missed < 0.5)
+
     def _move(self, east: float, north: float) -> None:
         self.lon += east / (KM_PER_DEGREE * math.cos(math.radians(self.lat)))
         self.lat += north / KM_PER_DEGREE
@@ -250,7 +255,7 @@ class RingTracker:
             return
         living = {id(track) for track in self.tracks}
         self.histories = {
-            key: pair for key, pair in self.histories.items() if key in living or pair[0].confirmed
+            key: pair for key, pair in self.histories.items() if key in living or pair[0].unrefuted
         }
         for track in self.tracks:
             self.histories.setdefault(id(track), (track, {}))[1][len(self.steps)] = replace(track)
@@ -290,12 +295,7 @@ class RingTracker:
     def rings(self) -> list[Ring]:
         """Every ring at every time of its life, in order of time. Call it once, after the last map."""
         if not self.past_only:
-            # A provisional ring stays only if the record ends before it could last.
-            kept = [
-                (track, states)
-                for track, states in self.histories.values()
-                if track.confirmed or (track.likely and track.missed < 0.5)
-            ]
+            kept = [(track, states) for track, states in self.histories.values() if track.unrefuted]
             claimed = {(k, state.last.lon) for _, states in kept for k, state in states.items()}
             for track, states in kept:
                 self.reported += self._life(track, self._earlier(states, claimed) | states)
@@ -342,7 +342,8 @@ class RingTracker:
         if anchors:
             _smooth(life, anchors)
         for k, state in enumerate(life, min(bounds)):
-            yield self._ring(track, state, self.steps[k].time)
+            if state.last.outline:
+                yield self._ring(track, state, self.steps[k].time)
 
     def _ring(self, track: Track, state: Track, time: np.datetime64 | None) -> Ring:
         """Report a track in one of its states, giving it a number if it has none."""

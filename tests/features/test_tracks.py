@@ -111,6 +111,13 @@ def test_maps_between_the_scenes_times_give_rings_too(as_result, age):
     assert [ring.observed for ring in geoseg.eddies(between).rings] == [True] * 5
 
 
+def test_maps_too_far_apart_to_be_linked_each_keep_their_provisional_rings(as_result):
+    monthly = as_result(sea(3)).assign_coords(time=pd.date_range("2025-03-01", periods=3, freq="MS"))
+    assert [(ring.id, ring.provisional) for ring in geoseg.eddies(monthly).rings] == [
+        (n, True) for n in (1, 2, 3)
+    ]
+
+
 def test_a_ring_ends_when_a_clear_sky_shows_that_it_has_gone(as_result):
     assert len(geoseg.eddies(as_result(sea(alive=range(7)))).rings) == 7
 
