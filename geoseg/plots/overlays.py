@@ -38,7 +38,7 @@ _FACTS = {
     "median_error_km": "typical position error {:.1f} km",
     "radius_km": "radius {:.0f} km",
     "contrast_k": "contrast {:.1f} K",
-    "age_days": "age {:.0f} days",
+    "age_days": "first seen {:.0f} days before",
     "drift_km_day": "drift {:.1f} km a day",
     "rotation": "turning {}",
     "confidence": "confidence {:.0%}",
@@ -114,7 +114,7 @@ def _second(time: Any) -> str | None:
 def _add(overlay: Overlay, feature: dict, series: MapSeries) -> None:
     facts = {key: value for key, value in feature["properties"].items() if value is not None}
     kind = facts["kind"]
-    name = str(facts.get("name", PENS[kind].name))
+    name = str(facts.get("name") or PENS[kind].name)
     if feature["geometry"] is None:
         overlay.notes.append(f"{name} undetermined: {facts['reason']}")
         return
