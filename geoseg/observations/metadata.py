@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -84,6 +84,8 @@ def completed(
     field = data.variables[name].copy(deep=False)
     field.attrs = _in_cf(field)
     attrs = field.attrs
+    if stated.quantity is None and str(attrs.get("quantity")) in QUANTITIES:
+        stated = replace(stated, quantity=attrs["quantity"])
     _apply(stated, attrs)
     said = stated.scale_factor is not None or stated.add_offset is not None
     lone = is_nameless(name) or main_fields(data) == [name]

@@ -113,7 +113,7 @@ def check_not_anomaly(celsius: NDArray, what: str) -> None:
         if -15 < low < sea_range("degree_Celsius")[0] and abs(middle) < 3 and 0 < high < 10:
             raise GeosegError(
                 f"{what} runs from {low:.1f} to {high:.1f} °C, which no sea does at its latitudes. "
-                "If it is an anomaly, state --quantity anomaly."
+                "If it is an anomaly, state --quantity anomaly, or give it that attribute."
             )
 
 

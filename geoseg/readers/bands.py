@@ -34,7 +34,7 @@ class BandSeries:
     attrs: dict[str, Any] = field(default_factory=dict)
 
 
-def series_of(file: Any, path: Path, label: str) -> dict[str, BandSeries]:
+def band_groups(file: Any, path: Path, label: str) -> dict[str, BandSeries]:
     """The variables of an open GeoTIFF. Each layer of an undated stack is also a variable by itself."""
     about, kinds = file.tags(), [kind.name for kind in file.colorinterp]
     tags = {band: file.tags(band) for band, kind in enumerate(kinds, 1) if kind != "alpha"}

@@ -22,7 +22,7 @@ from rasterio.windows import Window
 from geoseg.axes import role
 from geoseg.errors import GeosegError
 from geoseg.projections import axis_attrs
-from geoseg.readers.bands import BandSeries, series_of
+from geoseg.readers.bands import BandSeries, band_groups
 from geoseg.readers.containers import Container, Request, as_header, check_size, placeholder
 from geoseg.storage.ranges import RangeReader, RemoteFile
 
@@ -74,23 +74,23 @@ class GeoTIFF(Container):
         return int.from_bytes(offset, "little" if head[:1] == b"I" else "big")
 
     @cached_property
-    def _series(self) -> dict[str, BandSeries]:
+    def _groups(self) -> dict[str, BandSeries]:
         with self._opened() as file:
-            return series_of(file, Path(self.path), self.label)
+            return band_groups(file, Path(self.path), self.label)
 
     def header(self) -> xr.Dataset:
         with self._opened() as file:
             attrs = {key.removeprefix("NC_GLOBAL#"): value for key, value in file.tags().items()}
             axes, others, dims = _axes(file)
-            for name, series in self._series.items():
-                first, axis = series.bands[0] - 1, series.axis
+            for name, group in self._groups.items():
+                first, axis = group.bands[0] - 1, group.axis
                 if axis is not None and not axes.setdefault(axis.dims[0], axis).equals(axis):
                     continue
                 own = {key.lower(): value for key, value in {**attrs, **file.tags(first + 1)}.items()}
-                own = {key: value for key, value in own.items() if key in _TAGS} | series.attrs
+                own = {key: value for key, value in own.items() if key in _TAGS} | group.attrs
                 own |= {"units": file.units[first]} if file.units[first] else {}
                 dtype = np.result_type(file.dtypes[first], *[np.float32] * _has_mask(file))
-                if _scales_differ(file, series.bands):
+                if _scales_differ(file, group.bands):
                     own, dtype = own | {"scale_factor": 1, "add_offset": 0}, np.dtype(np.float32)
                 else:
                     own |= {"_FillValue": file.nodata} if file.nodata is not None else {}
@@ -99,7 +99,7 @@ class GeoTIFF(Container):
                     elif np.dtype(file.dtypes[first]).kind == "f":  # unpacked, with the tags left behind
                         own |= {"scale_factor": 1, "add_offset": 0}
                 lead = () if axis is None else axis.dims
-                shape, chunk = (len(series.bands),) * len(lead) + file.shape, (1,) * len(lead)
+                shape, chunk = (len(group.bands),) * len(lead) + file.shape, (1,) * len(lead)
                 others[name] = placeholder(
                     (*lead, *dims), shape, dtype, own, chunk + file.block_shapes[first]
                 )
@@ -109,16 +109,16 @@ class GeoTIFF(Container):
         with self._opened() as file:
             found, places = [], None
             for name, (*lead, rows, cols) in requests:
-                if (series := self._series.get(str(name))) is None:
+                if (group := self._groups.get(str(name))) is None:
                     places = places or _places(file, rows, cols)
                     found.append(places[_POSITIONS.index(str(name))])
                     continue
                 wanted, window = (
-                    series.bands[lead[0]] if lead else series.bands[0],
+                    group.bands[lead[0]] if lead else group.bands[0],
                     Window.from_slices(rows, cols),
                 )
                 values = file.read(wanted, window=window)
-                uneven = _scales_differ(file, series.bands)
+                uneven = _scales_differ(file, group.bands)
                 if uneven:
                     scales, offsets = (
                         np.array(v)[np.array(wanted) - 1, None, None] for v in (file.scales, file.offsets)
@@ -160,7 +160,7 @@ class RemoteGeoTIFF(GeoTIFF):
         spans = []
         with self._opened() as file:
             for name, (*lead, rows, cols) in requests:
-                numbers = self._series[str(name)].bands if name in self._series else []
+                numbers = self._groups[str(name)].bands if name in self._groups else []
                 for number in numbers[lead[0] if lead else slice(1)]:
                     tall, wide = file.block_shapes[number - 1]
                     down = range(rows.start // tall, -(-rows.stop // tall))

@@ -29,7 +29,7 @@ MOST_READINGS = 5 * 10**7
 LARGEST_TABLE = 2**31  # bytes
 
 Stations = Mapping[str, tuple[float, float]]
-Table = tuple[pd.DataFrame, dict[Hashable, str]]
+RawTable = tuple[pd.DataFrame, dict[Hashable, str]]
 """Cells under their own headings, and the units of any of those."""
 
 _TABLE_NAME = re.compile(r"[^.].*\.(csvp?|tsvp?|txt|dat|json|nc4?)(\.gz|\.bz2)?", re.IGNORECASE)
@@ -103,7 +103,7 @@ def read_table(
     """One file's readings as `geoseg.observations.readings.clean` gives them, not yet screened."""
     path = _fetched(source) if is_url(source) else Path(source)
     label = Path(public(source)).name
-    table: Table | None
+    table: RawTable | None
     try:
         start, compressed = first_bytes(path)
         if kind := next(
@@ -189,7 +189,7 @@ def _stations(folder: Path) -> Stations:
     return found
 
 
-def _of_frame(frame: pd.DataFrame) -> Table:
+def _of_frame(frame: pd.DataFrame) -> RawTable:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if not named and isinstance(frame.index, pd.DatetimeIndex) and "time" not in frame:
         frame, named = frame.rename_axis("time"), ["time"]
@@ -200,7 +200,7 @@ def _of_frame(frame: pd.DataFrame) -> Table:
     return frame.loc[:, ~frame.columns.duplicated()], {}
 
 
-def _of_json(stream: TextIO) -> Table:
+def _of_json(stream: TextIO) -> RawTable:
     """ERDDAP's form."""
     table = json.load(stream)["table"]
     names = table["columnNames"]
@@ -209,7 +209,7 @@ def _of_json(stream: TextIO) -> Table:
     )
 
 
-def _of_text(stream: TextIO, label: str) -> Table | None:
+def _of_text(stream: TextIO, label: str) -> RawTable | None:
     """The table under the line that names most parts of a reading. An empty file gives None."""
     best, first = list[tuple](), ""
     for line in (line for _ in range(_HEADING_LINES) if (line := stream.readline())):
@@ -241,7 +241,7 @@ def _cells(line: str, separator: str) -> list[str]:
     ]
 
 
-def _rows(stream: TextIO, separator: str, headings: list[str], found: dict, label: str) -> Table:
+def _rows(stream: TextIO, separator: str, headings: list[str], found: dict, label: str) -> RawTable:
     """The rest of a table. A line straight after the headings may give the units."""
     headings = [name if name not in headings[:k] else f"{name} {k}" for k, name in enumerate(headings)]
     start, units = stream.tell(), {}
@@ -282,7 +282,7 @@ def _rows(stream: TextIO, separator: str, headings: list[str], found: dict, labe
     return cells.set_axis(headings, axis=1)[list(dict.fromkeys(wanted))], units  # type: ignore[return-value]
 
 
-def _of_dataset(data: xr.Dataset, label: str) -> Table:
+def _of_dataset(data: xr.Dataset, label: str) -> RawTable:
     """The variables that go with the temperature, each with a cell for every one of its values."""
     variables = dict(data.variables)
     for name, variable in data.variables.items():  # Argo: the adjusted value and its flag, where there is one

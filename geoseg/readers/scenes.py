@@ -143,7 +143,7 @@ def _picture(sources: list[str], source: str, *options: Any) -> xr.Dataset:
 
 
 @dataclass
-class Group:
+class GranuleGroup:
     """Granules on the grid of `frame`; or one granule with 2-D positions, and its `extent`."""
 
     granules: list[Granule]
@@ -160,11 +160,11 @@ class Selection:
     variable: str | None
     min_quality: int | None
     stated: Stated
-    sensors: dict[str, list[Group]] = field(default_factory=dict)
+    sensors: dict[str, list[GranuleGroup]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._box: Box | None = None if self.bbox is None else checked_box(self.bbox)
-        self._places: dict[tuple[str, Grid], tuple[Group, Subset] | None] = {}
+        self._places: dict[tuple[str, Grid], tuple[GranuleGroup, Subset] | None] = {}
         self._layers = 0
         self._times: list[str] = []
         self._missed: list[tuple[str, Extent]] = []
@@ -218,12 +218,12 @@ class Selection:
         if place := self._places[sensor, grid]:
             place[0].granules.append(replace(granule, window=granule.window.part(place[1])))
 
-    def _place(self, sensor: str, cut: Subset, frame: xr.Dataset) -> tuple[Group, Subset]:
+    def _place(self, sensor: str, cut: Subset, frame: xr.Dataset) -> tuple[GranuleGroup, Subset]:
         groups = self.sensors.setdefault(sensor, [])
         for group in groups:
             if aligned := cut.aligned(group.granules[0].window.grid):
                 return group, aligned
-        groups.append(Group([], frame))
+        groups.append(GranuleGroup([], frame))
         return groups[-1], cut
 
     def _add_swath(self, granule: Granule, frame: xr.Dataset) -> None:
@@ -247,7 +247,7 @@ class Selection:
                 granule = replace(
                     granule, window=Subset(whole.grid.window(rows, cols), whole.rows[rows], whole.cols[cols])
                 )
-        self.sensors.setdefault(self._sensor(granule), []).append(Group([granule], frame, extent))
+        self.sensors.setdefault(self._sensor(granule), []).append(GranuleGroup([granule], frame, extent))
 
     @property
     def granules(self) -> Iterator[Granule]:

@@ -13,6 +13,7 @@ from geoseg.parallel import NETCDF_LOCK
 from geoseg.readers.zarr import zarr_store
 from geoseg.runs.cube import open_day
 from geoseg.runs.freshness import in_words
+from geoseg.runs.matchups import Pairing
 from geoseg.runs.recipe import EddyTracks, Recipe, Walls
 from geoseg.runs.series import Extraction
 from geoseg.runs.site import LISTING, Limits
@@ -27,13 +28,13 @@ _MATPLOTLIB = threading.Lock()
 
 @dataclass(frozen=True)
 class Derivation:
-    """An output, the map that it is made from, and the walls, colour scales or places that it needs."""
+    """An output, the map that it is made from, and the walls, colour scales or points that it needs."""
 
     output: Output
     main: Output
     walls: Output | None = None
     limits: Limits | None = None
-    extraction: Extraction | None = None
+    table: Extraction | Pairing | None = None
 
 
 def derive_all(recipe: Recipe, folder: Place, staging: Place, jobs: list[Derivation]) -> list[str | None]:
@@ -83,8 +84,8 @@ def _derive(recipe: Recipe, folder: Place, path: Path, job: Derivation) -> None:
                     limits=job.limits,
                     listing=LISTING,
                 )
-        elif job.extraction:
-            job.extraction.write(result, path)
+        elif job.table:
+            job.table.write(result, path)
         elif job.output.kind == "fronts" and recipe.outputs.fronts:
             found = geoseg.fronts(
                 result.compute(scheduler="synchronous"), **recipe.outputs.fronts.model_dump()
@@ -125,11 +126,11 @@ def opened_map(path: Place) -> Iterator[xr.Dataset]:
         return
     # Left to itself, xarray reads a file's header without the lock, while other threads use the library.
     with NETCDF_LOCK:
-        stored = xr.open_dataset(
-            path, engine="netcdf4", lock=False, decode_coords="all", decode_timedelta=False
-        )
+        store = xr.backends.NetCDF4DataStore.open(str(path), lock=False)
+        stored = xr.open_dataset(store, decode_coords="all", decode_timedelta=False)
+    store.lock = NETCDF_LOCK  # not dask's own lock, which it drops from a slice
     try:
-        yield stored.chunk(1024, lock=NETCDF_LOCK)
+        yield stored.chunk(1024)
     finally:
         with NETCDF_LOCK:
             stored.close()

@@ -102,7 +102,7 @@ def listed(
 ) -> Iterator[Input]:
     """The files of one source. Relative paths start from `base`, and no output is an input."""
     source, reading = recipe.sources[number], reading_of(recipe, number, base)
-    places = [path if is_url(path) else _from(base, path) for path in source.path]
+    places = [path if is_url(path) else from_base(base, path) for path in source.path]
     ours = tuple(f"{summary.folder}/{name}" for name in (*_OUTPUTS, f"{recipe.name}.zarr"))
     if source.synthetic:
         places = [str(_generated(source.synthetic, scratch))]
@@ -165,7 +165,7 @@ def _generated(wanted: Synthetic, folder: Path) -> Path:
     return home
 
 
-def _from(base: Path, path: str) -> str:
+def from_base(base: Path, path: str) -> str:
     """Brackets in the name of the recipe's own folder are not part of a pattern."""
     whole = base / Path(path).expanduser()
     literal = os.path.exists(whole) or not glob.has_magic(path)  # noqa: PTH110

@@ -26,6 +26,7 @@ _PATHS = {
     "walls": "walls/{name}_{time}.geojson",
     "eddies": "eddies/{name}_{time}.geojson",
     "fronts": "fronts/{name}_{time}.geojson",
+    "matchups": "matchups/{name}_{time}.csv",
     "series": "series/{name}_{time}.csv",
     "picture": "pictures/{name}_{time}.png",
     "page": "pages/{name}_{time}.html",

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from geoseg.errors import GeosegError
-from geoseg.runs import site
+from geoseg.runs import matchups, site
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.series import PICTURE, TABLE, Extraction, joined_files
 from geoseg.runs.state import Output, State, digest
@@ -62,14 +62,35 @@ def publish_series(
 ) -> None:
     """Join the maps' tables, if any has changed. Those that were made for other places are left out."""
     tables = [output for output in outputs if output.notes.get("places") == extraction.key]
+    _publish_joined("series", [TABLE, PICTURE], joined_files, recipe, tables, state, summary)
+
+
+def publish_matchups(recipe: Recipe, outputs: list[Output], state: State, summary: Summary) -> None:
+    """Join and score the maps' rows, if any has changed. A map keeps its rows when its readings have gone."""
+    if settings := matchups.settings_of(recipe):
+        tables = [output for output in outputs if output.notes.get("readings") == settings]
+        names = [matchups.ROWS, matchups.SCORES, matchups.DRAWING]
+        _publish_joined("matchups", names, matchups.scored_files, recipe, tables, state, summary)
+
+
+def _publish_joined(
+    fact: str,
+    names: list[str],
+    make: Callable[[Recipe, list[Output], State], dict[str, bytes]],
+    recipe: Recipe,
+    tables: list[Output],
+    state: State,
+    summary: Summary,
+) -> None:
+    """Save the files that `make` gives, unless they are current. The last of their `names` is a picture."""
     key = digest(sorted(table.key for table in tables), recipe.title, recipe.outputs.pictures)
-    if state.fact("series") != key or not all(
-        map(state.exists, [TABLE, *[PICTURE] * recipe.outputs.pictures])
+    if state.fact(fact) != key or not all(
+        map(state.exists, names if recipe.outputs.pictures else names[:-1])
     ):
         failures = len(summary.failed)
-        for path, content in joined_files(recipe, tables, state).items():
+        for path, content in make(recipe, tables, state).items():
             save_text(path, content, state, summary)
-        state.settle("series", key if len(summary.failed) == failures else None)
+        state.settle(fact, key if len(summary.failed) == failures else None)
 
 
 def publish_tracks(recipe: Recipe, outputs: list[Output], state: State, summary: Summary) -> None:

@@ -209,6 +209,22 @@ class Series(Section):
     spacing_km: float | None = Field(default=None, gt=0)
 
 
+class Matchup(Section):
+    """The arguments of `geoseg.matchup`. The readings are in files, or in an entry of the catalog."""
+
+    readings: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    catalog: Text | None = None
+    hours: float = Field(default=12.0, ge=0, le=1e4)
+    positions: dict[Text, tuple[float, float]] | None = None
+    date_format: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_readings(self) -> Self:
+        if not (self.readings or self.catalog):
+            raise ValueError("give the readings' files, or a catalog entry such as ndbc")
+        return self
+
+
 class Outputs(Section):
     """What to make for each time, and where."""
 
@@ -221,6 +237,7 @@ class Outputs(Section):
     eddies: EddyTracks | None = None
     fronts: FrontLines | None = None
     series: Series | None = None
+    matchup: Matchup | None = None
     pictures: bool = False
     pages: bool = False
     index: bool = False
@@ -250,6 +267,13 @@ class Outputs(Section):
     @classmethod
     def _maps_switch(cls, value: Any) -> Any:
         return value if (on := _switch(value)) is None else ["netcdf"] * on
+
+    @field_validator("matchup", mode="before")
+    @classmethod
+    def _bare_readings(cls, value: Any) -> Any:
+        if _switch(value) is not None:
+            return {} if _switch(value) else None
+        return {"readings": value} if isinstance(value, str | os.PathLike | list) else value
 
     @field_validator("series", mode="before")
     @classmethod

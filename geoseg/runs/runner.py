@@ -17,7 +17,14 @@ from geoseg.runs.inputs import Input, listed, reading_of
 from geoseg.runs.inventory import Inventory
 from geoseg.runs.losses import Losses
 from geoseg.runs.plan import Map, Plan, copies_from, needed_span, path_of, planned
-from geoseg.runs.publishing import publish_series, publish_site, publish_tracks, reported, without_local_paths
+from geoseg.runs.publishing import (
+    publish_matchups,
+    publish_series,
+    publish_site,
+    publish_tracks,
+    reported,
+    without_local_paths,
+)
 from geoseg.runs.recipe import Recipe, load_recipe
 from geoseg.runs.series import extraction_of
 from geoseg.runs.stages import Stages
@@ -109,11 +116,13 @@ def run(
         for kind in checked.outputs.tracked:
             stages.tracks(kind, mains)
         stages.others(mains, extraction)
+        stages.matchups(mains, base)
         _note_sources(checked, inputs, inventory, now, summary)
         _note_maps(plan, mains, _ours(checked, state), summary)
         if not dry_run:
             if extraction:
                 publish_series(checked, extraction, _ours(checked, state), state, summary)
+            publish_matchups(checked, _ours(checked, state), state, summary)
             publish_tracks(checked, _ours(checked, state), state, summary)
             publish_site(checked, _ours(checked, state), state, summary)
             made = set(summary.made)

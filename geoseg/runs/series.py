@@ -62,14 +62,19 @@ def _located(value: Any, base: Path) -> Any:
     return value
 
 
-def joined_files(recipe: Recipe, tables: list[Output], state: State) -> dict[str, bytes]:
-    """The maps' tables as one and, if the recipe draws its maps, a picture of it."""
+def joined_text(tables: list[Output], state: State) -> bytes:
+    """The maps' tables under one heading, in order of time."""
     paths = [table.path for table in sorted(tables, key=lambda table: table.time)]
     texts = [text for text in (together if is_bucket(state.folder) else map)(state.read, paths) if text]
-    if not texts:
+    heading = texts[-1].partition(b"\n")[0] + b"\n" if texts else b""
+    return heading + b"".join(text.partition(b"\n")[2] for text in texts)
+
+
+def joined_files(recipe: Recipe, tables: list[Output], state: State) -> dict[str, bytes]:
+    """The maps' tables as one and, if the recipe draws its maps, a picture of it."""
+    if not (text := joined_text(tables, state)):
         return {}
-    heading = texts[-1].partition(b"\n")[0]
-    files = {TABLE: heading + b"\n" + b"".join(text.partition(b"\n")[2] for text in texts)}
+    files = {TABLE: text}
     if recipe.outputs.pictures:
         with TemporaryDirectory() as folder:
             geoseg.plot(_as_series(files[TABLE]), Path(folder, PICTURE), title=recipe.title or recipe.name)

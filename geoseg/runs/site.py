@@ -13,6 +13,7 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from geoseg.runs.freshness import in_words
+from geoseg.runs.matchups import DRAWING, ROWS, SCORES
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.series import PICTURE, TABLE
 from geoseg.runs.state import HIDDEN, Output
@@ -31,6 +32,7 @@ _KINDS = {
     "walls": ("walls", "latest-walls.geojson"),
     "fronts": ("fronts", "latest-fronts.geojson"),
     "eddies": ("eddies", "latest-eddies.geojson"),
+    "matchups": ("matchups", None),
     "series": ("series", None),
     "netcdf": ("NetCDF", "latest.nc"),
     "zarr": ("Zarr", None),
@@ -172,6 +174,10 @@ def _index(recipe: Recipe, times: dict[int, dict[str, Output]], summary: Summary
     if fixed:
         links = "".join(f'<a href="{name}">{name}</a>' for name in fixed)
         lines.append(f'<p class="row">Always the newest: {links}</p>')
+    if recipe.outputs.matchup and any("matchups" in kinds for kinds in times.values()):
+        names = [SCORES, ROWS, *[DRAWING] * recipe.outputs.pictures]
+        links = "".join(f'<a href="{name}">{name}</a>' for name in names)
+        lines.append(f'<p class="row">Against in-situ readings: {links}</p>')
     if recipe.outputs.series and "series" in newest:
         picture_too = f'<a href="{PICTURE}">{PICTURE}</a>' * recipe.outputs.pictures
         lines.append(f'<p class="row">At the chosen places: <a href="{TABLE}">{TABLE}</a>{picture_too}</p>')

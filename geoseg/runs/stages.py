@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from rich.progress import Progress
@@ -14,6 +15,7 @@ from geoseg.errors import GeosegError
 from geoseg.parallel import Workers, batches
 from geoseg.runs.derived import Derivation, derive_all, trace
 from geoseg.runs.maps import is_large, make_maps
+from geoseg.runs.matchups import pairings, settings_of
 from geoseg.runs.plan import Map, derived
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.series import Extraction
@@ -101,7 +103,7 @@ class Stages:
                 table = derived(recipe, "series", main, extraction.key)._replace(
                     notes={"places": extraction.key}
                 )
-                jobs.append(Derivation(table, main, extraction=extraction))
+                jobs.append(Derivation(table, main, table=extraction))
             walls = (
                 self.state.outputs.get(derived(recipe, wanted.tracked[0], main).path)
                 if wanted.tracked
@@ -112,9 +114,24 @@ class Stages:
             jobs += [
                 Derivation(derived(recipe, kind, main, *looks), main, walls, limits) for kind in drawings
             ]
+        self._derive("others", jobs)
+
+    def matchups(self, mains: list[Output], base: Path) -> None:
+        """Each map beside its readings. If those cannot be read, the rest of the run goes on."""
+        jobs, notes = [], {"readings": settings_of(self.recipe)}
+        try:
+            for main, pairing in pairings(self.recipe, base, mains):
+                table = derived(self.recipe, "matchups", main, pairing.key, notes)._replace(notes=notes)
+                jobs.append(Derivation(table, main, table=pairing))
+        except GeosegError as error:
+            self.summary.fail("outputs.matchup", error)
+        if jobs:
+            self._derive("matchups", jobs)
+
+    def _derive(self, title: str, jobs: list[Derivation]) -> None:
         jobs = [job for job in jobs if not self._is_current(job.output)]
-        derive = partial(derive_all, recipe, self.state.folder, self.state.staging)
-        self._collect("others", jobs, self.workers.each(derive, batches(jobs, self.workers.slots, 8)))
+        derive = partial(derive_all, self.recipe, self.state.folder, self.state.staging)
+        self._collect(title, jobs, self.workers.each(derive, batches(jobs, self.workers.slots, 8)))
 
     def _is_current(self, output: Output) -> bool:
         made = self.state.outputs.get(output.path)

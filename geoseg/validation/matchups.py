@@ -28,12 +28,8 @@ HOURS = 12.0
 SCORES = ("count", "bias", "rms", "median", "robust_sd", "uncertainty", "within_2sd")
 _OFF_MAP, _NO_MAP = len(Status), len(Status) + 1
 _STATUSES = np.array([*(status.name.lower() for status in Status), "off_map", "no_map"], object)
-_SKIES = {Status.OBSERVED: "clear", Status.FILLED: "cloudy", Status.REJECTED: "cloudy"}
+_SKIES: dict[int, str] = {Status.OBSERVED: "clear", Status.FILLED: "cloudy", Status.REJECTED: "cloudy"}
 _BLOCK, _PIXELS_AT_ONCE = 2048, 2**24
-
-
-class NothingMatched(GeosegError):
-    """The readings are sound, but none is at a place and a time that the result has."""
 
 
 class Matchups(pd.DataFrame):
@@ -114,44 +110,38 @@ def matchup(
     >>> bool(geoseg.matchup(geoseg.segment(sea.sst), buoys).scores.rms["clear"] < 0.5)
     True
     """
-    return matched(result, open_readings(readings, positions=positions, date_format=date_format), hours)
-
-
-def matched(result: Any, readings: pd.DataFrame, hours: float) -> Matchups:
-    """`matchup`, for readings that `open_readings` has given."""
     if not (isinstance(hours, Real) and 0 <= hours < 1e6):
         raise GeosegError(f"hours is {hours!r}. Give the longest time from a reading to its map.")
     result, grid = located_result(result)
-    maps, time = _dated_maps(result, grid)
-    step = _steps(readings["time"].to_numpy(), result, maps[time].values, hours)
+    table = paired(result, open_readings(readings, positions=positions, date_format=date_format), hours)
+    if table["estimate"].isna().all():
+        raise GeosegError(_why_apart(table, _dated_maps(result, grid), grid, hours))
+    return without_astray(table)
+
+
+def paired(result: xr.Dataset, readings: pd.DataFrame, hours: float) -> Matchups:
+    """Readings that `open_readings` has given, each with what a result says at its place and time."""
+    grid = Grid.of(result)
+    maps = _dated_maps(result, grid)
+    time = maps[maps.estimate.dims[0]]
+    bounds = result[name].values if (name := time.attrs.get("bounds")) in result.variables else None
+    step = map_numbers(readings["time"].to_numpy(), time.values, hours, bounds)
     lon, lat = readings["lon"].to_numpy(), readings["lat"].to_numpy()
     rows, cols, inside = nearest_pixels(grid, lon, lat, reach=0)
-    found = np.flatnonzero(inside & (step >= 0))
-    if not found.size:
-        raise NothingMatched(_why_apart(readings, maps[time].values, grid, inside, hours))
     estimate, uncertainty = np.full((2, len(readings)), np.nan)
     status = np.where(inside, _NO_MAP, _OFF_MAP)
-    places = (array[found] for array in (step, rows[:, 0], cols[:, 0], lon, lat))
-    estimate[found], uncertainty[found], status[found] = _sampled(maps, grid, *places)
-    if np.isnan(estimate).all():
-        raise NothingMatched(
-            f"the {found.size} readings on the map are all on land or ice, or where it has no data. "
-            "Check their positions."
-        )
+    if (found := np.flatnonzero(inside & (step >= 0))).size:
+        places = (array[found] for array in (step, rows[:, 0], cols[:, 0], lon, lat))
+        estimate[found], uncertainty[found], status[found] = _sampled(maps, grid, *places)
     slope, intercept = conversion(maps.estimate.attrs["units"], CELSIUS)
-    estimate, uncertainty = estimate * slope + intercept, uncertainty * slope
     table = Matchups(readings).assign(
-        map_time=np.where(step >= 0, maps[time].values[step], np.datetime64("NaT")),
-        estimate=estimate,
-        uncertainty=uncertainty,
-        difference=estimate - readings["temp"].to_numpy(),
+        map_time=np.where(step >= 0, time.values[step], np.datetime64("NaT")),
+        estimate=estimate * slope + intercept,
+        uncertainty=uncertainty * slope,
+        difference=estimate * slope + intercept - readings["temp"].to_numpy(),
         status=_STATUSES[status],
         sky=np.array([_SKIES.get(code, "") for code in range(len(_STATUSES))], object)[status],
     )
-    sound = (table["rejected"] == "").to_numpy()
-    wild = astray(table["platform"].to_numpy(), np.where(sound, table["difference"], np.nan), uncertainty)
-    table.loc[wild & sound, "rejected"] = "astray"
-    name_rejected(table, ("astray",))
     table.attrs = {
         "sources": [*readings.attrs.get("sources", ()), *result.encoding.get("sources", ())],
         "temperature": result.attrs.get("geoseg_temperature", "unstated"),
@@ -159,8 +149,18 @@ def matched(result: Any, readings: pd.DataFrame, hours: float) -> Matchups:
     return table
 
 
-def _dated_maps(result: xr.Dataset, grid: Grid) -> tuple[xr.Dataset, str]:
-    """The variables to sample on (time, row, column), and the name of the first axis."""
+def without_astray(table: Matchups) -> Matchups:
+    """The table with the platforms that disagree wildly with the maps rejected, and named in a warning."""
+    sound = (table["rejected"] == "").to_numpy()
+    differences = np.where(sound, table["difference"], np.nan)
+    wild = astray(table["platform"].to_numpy(), differences, table["uncertainty"].to_numpy())
+    table = table.assign(rejected=table["rejected"].mask(wild & sound, "astray"))
+    name_rejected(table, ("astray",))
+    return table
+
+
+def _dated_maps(result: xr.Dataset, grid: Grid) -> xr.Dataset:
+    """The variables to sample, on (time, row, column)."""
     if quantity_of(result.estimate) != "sea temperature":
         raise GeosegError(
             "the result is not a sea temperature: it is in "
@@ -175,17 +175,21 @@ def _dated_maps(result: xr.Dataset, grid: Grid) -> tuple[xr.Dataset, str]:
     extra = [dim for dim in maps.estimate.dims if dim not in (time, grid.y, grid.x)]
     if long := [dim for dim in extra if maps.sizes[dim] > 1]:
         raise GeosegError(f"the result has the further axis {long[0]!r}. Choose one value of it with .isel.")
-    return maps.squeeze(extra).transpose(time, grid.y, grid.x), time
+    return maps.squeeze(extra).transpose(time, grid.y, grid.x)
 
 
-def _steps(times: NDArray, result: xr.Dataset, clock: NDArray, hours: float) -> NDArray[np.intp]:
-    """The map of each reading, or -1. Readings that are all at midnight are days, and count at noon."""
+def map_numbers(
+    times: NDArray, clock: NDArray, hours: float, bounds: NDArray | None = None
+) -> NDArray[np.intp]:
+    """The map of each reading, or -1: the one whose `bounds` hold it, or else the nearest within `hours`.
+
+    Readings that are all at midnight are days, and count at noon.
+    """
     if (times == times.astype("M8[D]")).all() and not np.isin(times, clock).any():
         times = times + DAY // 2
     order = np.argsort(clock, kind="stable")
-    bounds = result[time_dim(result) or "time"].attrs.get("bounds")
-    if bounds in result.variables:
-        starts, ends = result[bounds].values.reshape(-1, 2)[order].T
+    if bounds is not None:
+        starts, ends = bounds.reshape(-1, 2)[order].T
         step = starts.searchsorted(times, "right") - 1
         return np.where((step >= 0) & (times < ends[step]), order[step], -1)
     rising = clock[order].astype("M8[ns]")
@@ -239,12 +243,15 @@ def _picked(
     return np.stack([cut[step, row, col] for cut in (estimate, uncertainty, status)])
 
 
-def _why_apart(readings: pd.DataFrame, clock: NDArray, grid: Grid, inside: NDArray, hours: float) -> str:
+def _why_apart(table: Matchups, maps: xr.Dataset, grid: Grid, hours: float) -> str:
+    inside, clock = (table["status"] != "off_map").to_numpy(), maps[maps.estimate.dims[0]].values
+    if met := np.count_nonzero(inside & (table["status"] != "no_map")):
+        return f"the {met} readings on the map are all on land or ice, or without data. Check their places."
     if not inside.any():
-        theirs = (*readings[["lon", "lat"]].min(), *readings[["lon", "lat"]].max())
+        theirs = (*table[["lon", "lat"]].min(), *table[["lon", "lat"]].max())
         asked, held = (",".join(f"{side:.5g}" for side in box) for box in (theirs, grid_extent(grid).box))
         return f"the readings lie in {asked}, and the map covers {held} (W,S,E,N). Check lon and lat."
-    times = readings["time"].to_numpy()[inside]
+    times = table["time"].to_numpy()[inside]
     return (
         f"no reading is within {hours:g} hours of a map: they run from {iso(times.min(), 'm')} to "
         f"{iso(times.max(), 'm')}, and the maps from {iso(clock.min(), 'm')} to {iso(clock.max(), 'm')}. "

@@ -244,6 +244,7 @@ def test_an_unnamed_anomaly_is_refused_until_it_is_stated(saved, sea, units):
     with pytest.raises(GeosegError, match="--quantity anomaly"):
         open_scene(path).compute()
     assert open_scene(path, quantity="anomaly").sst.notnull().all()
+    assert screen(xr.load_dataarray(path).assign_attrs(quantity="anomaly")).sst.notnull().all()
 
 
 def test_anomalies_and_temperatures_are_not_stacked(saved, sea):

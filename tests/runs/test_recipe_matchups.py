@@ -1,0 +1,55 @@
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+
+import geoseg
+from geoseg.parallel import NETCDF_LOCK
+from geoseg.runs.derived import opened_map
+
+
+def buoys(archive, days):
+    """Readings of two moorings on the map and one off it."""
+    sst = archive.scenes.sst
+    places = {
+        "=A1": (float(sst.lon[40]), float(sst.lat[10])),
+        "007": (float(sst.lon[50]), float(sst.lat[20])),
+    }
+    rows = [
+        (name, sst.time.values[day - 1] + np.timedelta64(1, "h"), lat, lon, 20 + day / 7)
+        for day in days
+        for name, (lon, lat) in {**places, "far": (0, 0)}.items()
+    ]
+    pd.DataFrame(rows, columns=["platform", "time", "lat", "lon", "temp"]).to_csv(
+        archive.folder / "buoys.csv"
+    )
+    return {"matchup": archive.folder / "buoys.csv"}
+
+
+def test_a_recipe_scores_as_the_function_does_and_matches_only_what_is_new(archive):
+    archive.deliver(1, 2, 3)
+    assert archive.days(archive.run(buoys(archive, [1, 2])), "matchups") == [1, 2]
+    outputs = buoys(archive, [1, 2, 3])
+    assert archive.days(archive.run(outputs), "matchups") == [3]
+    direct = geoseg.matchup(str(archive.out / "maps"), outputs["matchup"]).scores
+    assert_allclose(pd.read_csv(archive.out / "matchup-scores.csv", index_col=0), direct, atol=1e-4)
+    assert not archive.run(buoys(archive, [3])).made
+    assert list(pd.read_csv(archive.out / "matchups.csv", dtype=str).platform) == ["'=A1", "007"] * 3
+
+
+def test_readings_that_cannot_be_read_do_not_stop_the_maps(archive):
+    archive.deliver(1)
+    summary = archive.run({"matchup": {"readings": "absent.csv", "positions": {41025: [-75, 35]}}})
+    assert archive.days(summary) == [1]
+    assert "absent.csv does not exist" in summary.failed[0]["error"]
+
+
+def test_a_slice_of_a_map_is_read_only_under_the_netcdf_lock(archive):
+    archive.deliver(1)
+    with opened_map(archive.path(1)) as data, ThreadPoolExecutor() as pool:
+        data.sst[0, 3:9].compute()
+        with NETCDF_LOCK:
+            reading = pool.submit(data.sst[0, 3:9].compute)
+            assert not wait([reading], timeout=0.2).done
+        assert reading.result().shape == (6, 64)
