@@ -169,11 +169,11 @@ def gulf_stream(
     else:
         walls, finder = [], RingFinder(located.chart, min_contrast)
         for time, charted in maps.on(located):
-            *lines, sightings = _trace(time, charted, located, corridor, memory, finder)
+            *lines, detections = _trace(time, charted, located, corridor, memory, finder)
             for (kind, name), line in zip(kinds, lines, strict=True):
                 walls.append(located_wall(kind, name, time, line, located))
                 memory.keep(walls[-1], day_of(time))
-            tracker.add(time, charted, sightings, located)
+            tracker.add(time, charted, detections, located)
     return GulfStream(
         tracker.rings(), tracker.memory(), attribution(result), walls[::2], walls[1::2], memory.walls
     )
@@ -222,7 +222,7 @@ def eddies(
     located = chart_of_scene(maps.grid, CELL * min(min_radius_km / SMALLEST_RADIUS, 1))
     finder = RingFinder(located.chart, min_contrast, min_radius_km)
     for time, charted in maps.on(located):
-        tracker.add(time, charted, finder.sightings(charted), located)
+        tracker.add(time, charted, finder.detections(charted), located)
     return Eddies(tracker.rings(), tracker.memory(), attribution(result))
 
 
@@ -258,9 +258,9 @@ def _trace(
     cold, warm = (memory.expectation(kind, day_of(time), located, charted) for kind in WALL_KINDS)
     north = north_wall(charted, least, cold, corridor._coolest_core(chart.downstream / located.length, time))
     if isinstance(north, str):
-        return north, f"the {corridor.wall_names[0].lower()} is undetermined", finder.sightings(charted)
+        return north, f"the {corridor.wall_names[0].lower()} is undetermined", finder.detections(charted)
     stream = StreamCoordinates.extended(north, charted)
     south = south_wall(charted, north, stream, SOUTH_WALL_SHARE * least, warm)
     reach = hidden_reach(charted, north, stream, cold)
-    sightings = on_a_sure_side(finder.sightings(charted, stream), north, reach, chart.cell)
-    return doubted(north, north, reach), doubted(south, north, reach), sightings
+    detections = on_a_sure_side(finder.detections(charted, stream), north, reach, chart.cell)
+    return doubted(north, north, reach), doubted(south, north, reach), detections

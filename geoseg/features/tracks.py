@@ -9,8 +9,9 @@ Times are in days since 1970, lengths in km and evidence in log odds.
 
 import math
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,18 +23,18 @@ from geoseg.features.rings import KINDS, Ring, offset_km
 from geoseg.grid import KM_PER_DEGREE
 from geoseg.times import nearest_real
 from geoseg.tracing.chart import ChartedMap
-from geoseg.tracing.rings import OUTLINE_DIRECTIONS, Detection, turning
+from geoseg.tracing.rings import OUTLINE_DIRECTIONS, PATTERN_RADII, Detection, turning
 from geoseg.tracing.stencils import sample
 
-# Motion: standard deviations of the drift a day, of the wobble over a day, and of a clear sighting's centre.
+# Motion: standard deviations of the drift a day, of the wobble over a day, and of a clear detection's centre.
 DRIFT, WOBBLE, CENTRE_ERROR = 5.0, 5.0, 8.0
 DRIFT_MEMORY, SIZE_MEMORY = 10.0, 3.0
 FASTEST_DRIFT = 8.0  # a day, beyond a ring's own radius
-GATES = {True: 12.0, False: 5.0}  # squared standard deviations, for a fix that is whole and one that is not
+GATES = {True: 12.0, False: 5.0}  # squared standard deviations, for a whole fix and for any other
 LONGEST_ABSENCE = 15.0
 
 # Evidence, for each day of clear sky
-CHANCE_CIRCULARITY = 0.42  # a stirred sea is as round as this in one of its round patches in five
+CHANCE_CIRCULARITY = 0.42  # a stirred sea has many patches as round as this
 PER_CIRCULARITY, PER_TURNING, CLOSED, OPEN, MISSED = 8.0, 4.0, 1.0, -0.3, -1.5
 DROPPED, REPORTED, CONFIRMED, CERTAIN = -2.0, 1.5, 6.0, 10.0
 DISTINCT_CIRCULARITY = 0.5
@@ -50,7 +51,11 @@ def day_of(time: Any) -> float:
 
 @dataclass
 class Fix:
-    """A sighting's place on the Earth and its measures. The `outline` is in degrees from its centre."""
+    """A detection's place on the Earth and its measures.
+
+    The `outline` is eight points, in degrees from its centre: the longitudes, and then the latitudes. The
+    `pattern` is the detection's, with its angles anticlockwise on the Earth.
+    """
 
     day: float
     lon: float
@@ -62,8 +67,8 @@ class Fix:
     observed: float = 1.0
     circularity: float = 1.0
     closed: bool = True
-    outline: list[list[float]] = field(default_factory=list)
-    pattern: list[list[float | None]] = field(default_factory=list)
+    outline: list[float] = field(default_factory=list)
+    pattern: Any = None
 
     @property
     def firm(self) -> bool:
@@ -175,8 +180,9 @@ class Track:
         distinct = fix.whole and fix.contrast >= least_contrast
         evidence = PER_CIRCULARITY * (fix.circularity - CHANCE_CIRCULARITY)
         evidence += CLOSED * min(fix.contrast / least_contrast, 2) if distinct else 0 if fix.closed else OPEN
-        if self.last.pattern and fix.pattern and 0 < abs(apart := fix.day - self.last.day) <= 2:
-            turned = turning(np.array(self.last.pattern, float), np.array(fix.pattern, float), apart)
+        apart = fix.day - self.last.day
+        if self.last.pattern is not None and fix.pattern is not None and 0 < abs(apart) <= 2:
+            turned = turning(self.last.pattern, fix.pattern, apart)
             self.turned += turned * days * fix.observed
             # Cold rings are cyclones, and warm ones anticyclones.
             evidence -= PER_TURNING * turned * fix.sign * math.copysign(1, fix.lat)
@@ -229,13 +235,14 @@ class RingTracker:
         )
         self.reported: list[Ring] = []
         self.steps: list[_Step] = []
+        self.with_patterns = 0  # the first of the steps that has them
         # For hindsight: each track that was ever likely or still may be, with its state at each step.
         self.histories: dict[int, tuple[Track, dict[int, Track]]] = {}
 
     def add(self, time: Any, charted: ChartedMap, found: list[Detection], located: LocatedChart) -> None:
-        """Take in the next map's sightings."""
+        """Take in the next map's detections."""
         self.located, day = located, day_of(time)
-        fixes = [_fix(day, sighting, located) for sighting in found]
+        fixes = _fixes(day, found, located)
         step = _Step(time, day, fixes, (255 * charted.clear_share).astype(np.uint8))
         days = 1.0 if self.day is None else min(abs(day - self.day), 1.0)
         self.day, free = day, np.ones(len(fixes), bool)
@@ -244,9 +251,8 @@ class RingTracker:
         self.tracks = [track for track in self.tracks if track.alive]
         taken = np.array([(t.lon, t.lat, t.radius) for t in self.tracks if t.likely]).reshape(-1, 3).T
         for fix in (fixes[k] for k in np.flatnonzero(free)):
-            if (fix.firm or (fix.whole and fix.observed)) and (
-                np.hypot(*offset_km(taken[0], taken[1], fix.lon, fix.lat)) > taken[2]
-            ).all():
+            apart = np.hypot(*offset_km(taken[0], taken[1], fix.lon, fix.lat)) > taken[2]
+            if (fix.firm or (fix.whole and fix.observed)) and apart.all():
                 self.tracks.append(Track.at(fix))
                 self.tracks[-1].weigh(fix, 1.0, self.least_contrast)
         if self.past_only:
@@ -258,8 +264,14 @@ class RingTracker:
             key: pair for key, pair in self.histories.items() if key in living or pair[0].unrefuted
         }
         for track in self.tracks:
-            self.histories.setdefault(id(track), (track, {}))[1][len(self.steps)] = replace(track)
-        self.steps.append(replace(step, fixes=[replace(fix, pattern=[]) for fix in fixes]))
+            _, states = self.histories.setdefault(id(track), (track, {}))
+            states[len(self.steps)] = copy(track)
+        self.steps.append(step)
+        # A pattern is of no use once it is two days old, and takes most of the memory.
+        while self.steps[self.with_patterns].day < day - 2:
+            for fix in self.steps[self.with_patterns].fixes:
+                fix.pattern = None
+            self.with_patterns += 1
 
     def _advance(self, tracks: list[Track], step: _Step, days: float, free: NDArray) -> None:
         """Carry tracks to a map, where each in turn takes one of the `free` fixes or is missed."""
@@ -284,9 +296,7 @@ class RingTracker:
     def _in_view(self, tracks: list[Track], step: _Step) -> list[float]:
         """The clear part of where each ring should be. One that has left the frame is plainly not there."""
         chart = self.located.chart
-        rows = np.array([(track.lon, track.lat, track.radius / chart.cell) for track in tracks]).reshape(
-            -1, 3
-        )
+        rows = np.reshape([(track.lon, track.lat, track.radius / chart.cell) for track in tracks], (-1, 3))
         circles = self.located.points(rows)[:, None] + OUTLINE_DIRECTIONS * rows[:, 2, None, None]
         inside = sample(chart.inside.astype(np.float32), circles) > 0.5
         clear = np.where(inside, sample(step.clear / np.float32(255), circles), 0).sum(1, float)
@@ -311,12 +321,12 @@ class RingTracker:
             self._advance([track], step, min(self.steps[k + 1].day - step.day, 1.0), free)
             if not track.alive:
                 break
-            earlier[k] = replace(track)
+            earlier[k] = copy(track)
             claimed.add((k, track.last.lon))
         return earlier
 
     def _life(self, track: Track, states: dict[int, Track]) -> Iterator[Ring]:
-        """A ring from when it was first firmly seen to when it was last, placed between its sightings.
+        """A ring from when it was first firmly seen to when it was last, placed between its detections.
 
         If cloud alone hides it from there to an end of the record, it is inferred that far.
         """
@@ -329,7 +339,8 @@ class RingTracker:
         if track.ring_id and 0 in states and firm:  # it comes from an earlier run
             ends.append(0)
         # A fading ring is easily confused with the swirls that it leaves, so it ends when last whole.
-        closing = max((k for k in firm if states[k].last.whole), default=len(self.steps))
+        whole, confirmed = [k for k in firm if states[k].last.whole], [k for k in firm if states[k].confirmed]
+        closing = max(whole + confirmed[:1], default=len(self.steps))
         if not (bounds := [k for k in firm if k <= closing] + ends) or not track.last.outline:
             return
         track.first_seen = min(track.first_seen, *(states[k].day for k in firm or order))
@@ -357,12 +368,14 @@ class RingTracker:
             past.pop()
         track.tail = [*past, (state.day, lon, lat)]
         age, unseen = state.day - track.first_seen, 0 if observed else math.sqrt(state.variances[0])
+        curve = 4 * np.fft.irfft(np.fft.rfft(np.reshape(fix.outline, (2, 8))), 32)  # the outline is smooth
+        way = "anticlockwise" if state.turned > 0 else "clockwise"
         return Ring(
             kind=KINDS[fix.sign],
             time=time,
             id=track.ring_id,
             centre=(lon, lat),
-            outline=np.multiply(fix.outline, state.radius / fix.radius) + np.array([lon, lat]),
+            outline=curve.T * (state.radius / fix.radius) + np.array([lon, lat]),
             radius_km=state.radius,
             contrast=fix.sign * fix.contrast,
             position_error_km=math.hypot(fix.error, fix.radius - state.radius, unseen),
@@ -374,22 +387,22 @@ class RingTracker:
             age_days=max(age, 0.0),
             drift_km_day=math.hypot(*state.drift),
             drift_bearing=math.degrees(math.atan2(*state.drift)) % 360,
-            rotation=None
-            if abs(state.turned) < PLAIN_TURNING
-            else "anticlockwise"
-            if state.turned > 0
-            else "clockwise",
+            rotation=way if abs(state.turned) >= PLAIN_TURNING else None,
             track=np.array(track.tail)[:, 1:],
         )
 
     def memory(self) -> dict[str, Any]:
         """All that a later run needs to go on."""
-        tracks = [{**vars(track), "last": vars(track.last)} for track in self.tracks]
-        return deepcopy({"next_id": self.next_id, "day": self.day, "tracks": tracks})
+        tracks = []
+        for track in self.tracks:
+            if (pattern := track.last.pattern) is not None:
+                pattern = np.where(np.isnan(pattern), np.array(None), pattern).tolist()
+            tracks.append({**vars(track), "last": {**vars(track.last), "pattern": pattern}})
+        return {"next_id": self.next_id, "day": self.day, "tracks": tracks}
 
 
 def _smooth(life: list[Track], anchors: list[Fix]) -> None:
-    """Revise a ring's size, place and drift at each time by its sightings both before and after."""
+    """Revise a ring's size, place and drift at each time by its detections both before and after."""
     days, lon, lat, radii, weights = np.array([(f.day, f.lon, f.lat, f.radius, f.weight) for f in anchors]).T
     lon, times = np.unwrap(lon, period=360), np.array([state.day for state in life])
     sizes = _mean_in_time(days, radii, weights, SIZE_MEMORY)
@@ -402,13 +415,8 @@ def _smooth(life: list[Track], anchors: list[Fix]) -> None:
         [np.interp(times, days, values) for values in (lon, lat, sizes, np.arange(len(days)))]
     )
     for state, drift, (x, y, size, index) in zip(life, drifts.tolist(), rows.tolist(), strict=True):
-        state.lon, state.lat, state.radius, state.drift, state.last = (
-            x,
-            y,
-            size,
-            tuple(drift),
-            anchors[round(index)],
-        )
+        state.lon, state.lat, state.radius = x, y, size
+        state.drift, state.last = tuple(drift), anchors[round(index)]
         if days[0] < state.day < days[-1]:
             state.variances = CENTRE_ERROR**2 + WOBBLE**2 * abs(state.last.day - state.day), 0, 0
 
@@ -423,41 +431,51 @@ def _mean_in_time(days: NDArray, values: NDArray, weights: NDArray, memory: floa
     return means
 
 
-def _fix(day: float, sighting: Detection, located: LocatedChart) -> Fix:
-    places = located.lonlat(np.vstack([sighting.centre, sighting.outline]))
-    # On a mirrored chart the angles run clockwise.
-    pattern = sighting.pattern[:, :: located.projection.north].astype(float).round(2)
-    return Fix(
-        day,
-        lon=float(places[0, 0]),
-        lat=float(places[0, 1]),
-        sign=sighting.sign,
-        radius=sighting.radius,
-        contrast=sighting.contrast,
-        error=sighting.error,
-        observed=sighting.observed,
-        circularity=sighting.circularity,
-        closed=sighting.closed,
-        outline=(places[1:] - places[0]).round(3).tolist(),
-        pattern=[[None if math.isnan(value) else value for value in circle] for circle in pattern.tolist()],
-    )
+def _fixes(day: float, found: list[Detection], located: LocatedChart) -> list[Fix]:
+    points = [[each.centre, *each.outline[:: len(each.outline) // 8]] for each in found]
+    places = located.lonlat(np.reshape(points, (-1, 9, 2)))
+    outlines = (places[:, 1:] - places[:, :1]).transpose(0, 2, 1).reshape(-1, 16).round(3)
+    return [
+        Fix(
+            day,
+            lon,
+            lat,
+            sign=each.sign,
+            radius=each.radius,
+            contrast=each.contrast,
+            error=each.error,
+            observed=each.observed,
+            circularity=each.circularity,
+            closed=each.closed,
+            outline=outline,
+            pattern=each.pattern[:, :: located.projection.north].astype(float).round(2),
+        )
+        for each, (lon, lat), outline in zip(found, places[:, 0].tolist(), outlines.tolist(), strict=True)
+    ]
+
+
+@cache
+def _saved_tracks() -> Any:
+    """What checks the saved tracks. pydantic is slow to import, and most calls have none."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(list[Track])
 
 
 def _resumed(previous: Mapping[str, Any], first_day: float) -> tuple[list[Track], int, float | None]:
     """The tracks, next number and last day of an earlier FeatureCollection.
 
     If that ended before `first_day`, its state is taken up exactly. If it reaches into these times, or is
-    from version 0.1, only its rings' numbers are: each starts again from its sighting nearest in time.
+    from version 0.1, only its rings' numbers are: each starts again from its detection nearest in time.
     """
-    from pydantic import TypeAdapter
-
-    memory, rows = (
-        previous.get("ring_memory", {}),
-        [feature["properties"] for feature in previous["features"]],
-    )
+    memory = previous.get("ring_memory", {})
+    rows = [feature["properties"] for feature in previous["features"]]
     next_id = int(memory.get("next_id", 1))
     if "tracks" in memory and (memory["day"] is None or memory["day"] < first_day):
-        return TypeAdapter(list[Track]).validate_python(memory["tracks"]), next_id, memory["day"]
+        saved = _saved_tracks().validate_python(memory["tracks"])
+        for fix in (track.last for track in saved if track.last.pattern is not None):
+            fix.pattern = np.array(fix.pattern, float).reshape(len(PATTERN_RADII), len(OUTLINE_DIRECTIONS))
+        return saved, next_id, memory["day"]
     signs = {kind: sign for sign, kind in KINDS.items()}
     rings = [{**row, "day": day_of(row["time"])} for row in rows if row["kind"] in signs]
     tracks: dict[int, Track] = {}

@@ -1,7 +1,7 @@
 """Rings in one map: the places round which the isotherms run in circles.
 
 A turning eddy winds the water about it into arcs, which show even when its core has the temperature of the
-sea around. Whether a sighting is a ring is decided over time, in `geoseg.features.tracks`.
+sea around. Whether a detection is a ring is decided over time, in `geoseg.features.tracks`.
 """
 
 from dataclasses import dataclass
@@ -71,7 +71,7 @@ class Detection:
 
 
 class RingFinder:
-    """Finds sightings in the maps of one chart, of rings from `smallest` km in radius."""
+    """Finds detections in the maps of one chart, of rings from `smallest` km in radius."""
 
     def __init__(self, chart: Chart, least_contrast: float, smallest: float = SMALLEST_RADIUS) -> None:
         self.chart, self.smallest = chart, max(smallest, 1.5 * chart.pixel)
@@ -106,7 +106,7 @@ class RingFinder:
         cos, sin = fft.rfft2(doubled, self.shape)
         return self._back(self.kernels[0] * cos + self.kernels[1] * sin) * self.scale
 
-    def sightings(self, charted: ChartedMap, stream: StreamCoordinates | None = None) -> list[Detection]:
+    def detections(self, charted: ChartedMap, stream: StreamCoordinates | None = None) -> list[Detection]:
         """The most circular first. Beside a stream, they are warm on its cold side and cold on its warm."""
         chart, field = self.chart, charted.coarse
         places, circularity, guesses = _peaks(self.circularity(field), chart.inside & np.isfinite(field))
@@ -170,7 +170,7 @@ def _apart(centres: Points, radii: NDArray, wanted: NDArray) -> NDArray:
 
 
 def on_a_sure_side(found: list[Detection], north: WallLine, reach: NDArray, cell: float) -> list[Detection]:
-    """The sightings, less the warm ones that would lie on the warm side of a hidden stream."""
+    """The detections, less the warm ones that would lie on the warm side of a hidden stream."""
     return [s for s in found if s.sign < 0 or (np.hypot(*(north.points - s.centre).T) * cell >= reach).all()]
 
 

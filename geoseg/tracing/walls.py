@@ -50,6 +50,7 @@ BAND = 0.25  # of the depth below the core: a path may stray this far from the i
 STEADY_OVER = 200.0  # along a wall, either way, its isotherm hardly changes
 REACH = 45.0  # that a point may move to settle
 SPACINGS = (5.0, 12.0)  # between points, which is a pixel if that is within these
+_FINE = 4.0  # a step along a wall within which nothing changes
 
 # Errors
 BREADTH = {1: 0.05, -1: 0.06}  # of each wall's breadth, its contrast over its slope
@@ -108,7 +109,8 @@ class StreamCoordinates:
 
     def spread(self, values: NDArray, along: NDArray) -> Field:
         """Values at some distances along the line, given to all the cells abreast of them."""
-        return np.interp(self.along, along, values).astype(np.float32)
+        table = np.interp(np.arange(0, along[-1] + 2 * _FINE, _FINE), along, values).astype(np.float32)
+        return table.take((self.along / _FINE + 0.5).astype(np.intp), mode="clip")
 
 
 @dataclass(frozen=True)
