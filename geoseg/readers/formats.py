@@ -15,7 +15,7 @@ from geoseg.readers.netcdf import NetCDF
 from geoseg.readers.zarr import Zarr
 from geoseg.storage.compression import NETCDF_MAGIC, TIFF_MAGIC, first_bytes
 from geoseg.storage.transfers import Refused, TransferError, Unavailable, together, without_retries
-from geoseg.storage.urls import is_bucket, is_url, public
+from geoseg.storage.urls import Listed, is_bucket, is_url, public
 
 _PICTURE = re.compile(r".*\.(nii(\.gz)?|png)", re.IGNORECASE)
 _HEADERS = 256  # that are held at once
@@ -36,14 +36,18 @@ def with_headers(sources: list[str]) -> Iterator[tuple[str, tuple[Container, xr.
     """Each file with its container and its header, or None for a plain image.
 
     Remote ones are opened many at once, so that their waits overlap. The first goes alone, in case it is
-    refused.
+    refused, unless a bucket has just listed it.
     """
 
     def opened(source: str) -> tuple[Container, xr.Dataset] | None:
         container = container_of(source)
         return (container, container.header()) if container else None
 
-    for some in (sources[:1], *(sources[at : at + _HEADERS] for at in range(1, len(sources), _HEADERS))):
+    alone = int(not all(is_bucket(source) and isinstance(source, Listed) for source in sources))
+    for some in (
+        sources[:alone],
+        *(sources[at : at + _HEADERS] for at in range(alone, len(sources), _HEADERS)),
+    ):
         yield from zip(some, (together if any(map(is_url, some)) else map)(opened, some), strict=True)
 
 

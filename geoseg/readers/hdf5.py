@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from typing import Any, TypeVar
@@ -37,6 +37,7 @@ class RemoteNetCDF(Container):
     """
 
     file: RemoteFile
+    _known: dict[str, str] = field(default_factory=dict, compare=False, repr=False)  # each variable's path
 
     def header(self) -> xr.Dataset:
         found: dict[str, tuple[Described | None, dict]] = {}
@@ -52,6 +53,7 @@ class RemoteNetCDF(Container):
                         found[path] = described
             if reader.missed:
                 raise Missing
+            self._known.update(paths)
             names = {number: name for _, own in found.values() for number, name in own.items()}
             return {
                 name: variable._replace(dims=tuple(names.get(dim, str(dim)) for dim in variable.dims))
@@ -63,12 +65,17 @@ class RemoteNetCDF(Container):
         return netcdf_header(self, *surveyed) if surveyed else self._whole().header()
 
     def read(self, requests: Sequence[Request]) -> list[NDArray]:
+        datasets: dict[str, h5py.Dataset] = {}  # closed with their file
+
         def values(file: h5py.File, reader: RangeReader) -> list[NDArray]:
-            paths = {str(name): f"{_NOT_A_COORDINATE}{name}" for name, _ in requests}
-            paths = {name: path if path in file else name for name, path in paths.items()}
-            if not all(path in file for path in paths.values()):
+            if not self._known:
                 paths = _paths(file, reader)
-            boxes = [(file[paths[str(name)]], box) for name, box in requests]
+                if reader.missed:
+                    raise Missing
+                self._known.update(paths)
+            for name in {str(name) for name, _ in requests} - datasets.keys():
+                datasets[name] = file[self._known[name]]
+            boxes = [(datasets[str(name)], box) for name, box in requests]
             reader.ahead = LEAST
             for dataset, box in boxes:
                 _touch(dataset, box, reader)
@@ -83,17 +90,24 @@ class RemoteNetCDF(Container):
         """The result of `work`, or None if h5py cannot read the file."""
         reader = RangeReader(self.file, waits=False)
         ahead = reader.ahead
-        while True:
-            reader.missed, reader.ahead = [], ahead
+        file = None
+        try:
+            while True:
+                reader.missed, reader.ahead = [], ahead
+                with NETCDF_LOCK:
+                    try:
+                        with _unless_lacking(reader):
+                            file = file or h5py.File(reader, "r")
+                            result = work(file, reader)
+                    except Exception:
+                        return None
+                if not reader.missed:
+                    return result
+                reader.fetch(reader.missed)
+        finally:
             with NETCDF_LOCK:
-                try:
-                    with _unless_lacking(reader), h5py.File(reader, "r") as file:
-                        result = work(file, reader)
-                except Exception:
-                    return None
-            if not reader.missed:
-                return result
-            reader.fetch(reader.missed)
+                if file is not None:
+                    file.close()
 
     def _whole(self) -> NetCDF:
         """The netCDF library has more codecs than h5py and forgives more, but needs the whole file."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, product
 from math import prod
+from operator import call
 from typing import Any
 
 import dask
@@ -23,6 +24,8 @@ from geoseg.observations.swaths import finish_swath
 from geoseg.observations.units import conversion, usual_units
 from geoseg.readers.granules import Granule
 from geoseg.readers.windows import Indices, Subset
+from geoseg.storage.transfers import AT_ONCE, together
+from geoseg.storage.urls import is_url
 from geoseg.times import concatenated, date_for_date
 
 _BATCH = 2**22  # small scenes are read several times at once, up to this many pixels
@@ -87,27 +90,29 @@ def stack(granules: Sequence[Granule], usual: Granule) -> dict[str, xr.Variable]
     first, grid = granules[0], granules[0].window.grid
     outputs = {name: dtype for granule in reversed(granules) for name, dtype in granule.rules.outputs.items()}
     parts = [part for granule in granules for part in groups_of_times(granule)]
-    chunks = (tuple(part.steps.size for part in parts), *reading_chunks(first))
-    cuts = list(product(parts, *map(slices, chunks[1:])))
+    lots = _lots(parts)
+    chunks = (tuple(sum(part.steps.size for part in lot) for lot in lots), *reading_chunks(first))
+    cuts = list(product(lots, *map(slices, chunks[1:])))
     token = token_of(
         [(each.container.path, each.container.stamp, each.steps.tolist(), each.rules) for each in granules],
         *(axis.tobytes() for axis in (grid.ys, grid.xs, first.window.rows, first.window.cols)),
     )
     units = {id(part): _conversion(part, usual) for part in parts}
     calls: Iterator[Callable] = (
-        partial(_screened, part, rows, cols, outputs, *units[id(part)]) for part, rows, cols in cuts
+        _as_one([partial(_screened, part, rows, cols, outputs, *units[id(part)]) for part in lot])
+        for lot, rows, cols in cuts
     )
     blocks = from_calls(f"read-{token}", calls, chunks, object)
     arrays = {name: picked(blocks, name, dtype) for name, dtype in outputs.items()}
     dated = all(granule.times is not None and granule.times.dtype.kind == "M" for granule in granules)
     if dated and any(granule.rules.clocks for granule in granules):
-        calls = (partial(_pixel_time, *cut) for cut in cuts)
+        calls = (_as_one([partial(_pixel_time, part, *cut) for part in lot]) for lot, *cut in cuts)
         arrays["pixel_time"] = from_calls(f"pixel_time-{token}", calls, chunks, "M8[ns]")
     flags = first.rules.names.get("flags")
     if len(granules) == 1 and flags and first.axes[0] not in (None, *first.dims[flags]):
-        calls = (partial(_fixed_sea, *cut) for cut in cuts if cut[0] is parts[0])
+        calls = (partial(_fixed_sea, parts[0], *cut) for lot, *cut in cuts if lot is lots[0])
         arrays["sea"] = from_calls(f"sea-{token}", calls, chunks[1:], bool)
-    whole = len(cuts) == len(parts) and (first.positions or max(grid.shape) <= 2 * CHUNK)
+    whole = len(cuts) == len(lots) and (first.positions or max(grid.shape) <= 2 * CHUNK)
     if not whole and chunks[1:] != tuple(_cut(np.arange(size), CHUNK) for size in grid.shape):
         arrays = {name: array.rechunk({-2: CHUNK, -1: CHUNK}) for name, array in arrays.items()}
     dims = ("time", grid.y, grid.x)
@@ -119,6 +124,30 @@ def stack(granules: Sequence[Granule], usual: Granule) -> dict[str, xr.Variable]
         found["sea"] = constant(True, found["sst"], dims[1:])
     found["sea"].attrs["origin"] = origin
     return found
+
+
+def _lots(parts: list[Granule]) -> list[list[Granule]]:
+    """The parts that make each block. Small remote ones share a block, so that their waits overlap."""
+    lots, pixels = list[list[Granule]](), 0
+    for part in parts:
+        size = part.steps.size * prod(part.window.grid.shape) if is_url(part.container.path) else _BATCH
+        if not lots or pixels + size > _BATCH or len(lots[-1]) == AT_ONCE:
+            lots.append([])
+            pixels = 0
+        lots[-1].append(part)
+        pixels += size
+    return lots
+
+
+def _as_one(reads: list[Callable]) -> Callable:
+    return partial(_read_together, reads) if reads[1:] else reads[0]
+
+
+def _read_together(reads: list[Callable]) -> NDArray | dict[str, NDArray]:
+    first, *_ = blocks = together(call, reads)
+    if isinstance(first, dict):
+        return {name: np.concatenate([block[name] for block in blocks]) for name in first}
+    return np.concatenate(blocks)
 
 
 def _conversion(granule: Granule, usual: Granule) -> tuple[float, float]:

@@ -8,6 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fsspec.asyn import sync
+from fsspec.callbacks import Callback
+from fsspec.config import conf
+
 from geoseg.errors import GeosegError, require
 from geoseg.storage.transfers import Absent, Part, Refused, Result, TryAgain, moving, retried
 from geoseg.storage.urls import bucket_parts, public
@@ -16,7 +20,15 @@ TRIES = 7
 FIRST_WAIT = 0.25  # seconds
 _CONNECTIONS = 64
 
-_SETTINGS = ("AWS_", "FSSPEC_", "GOOGLE_", "STORAGE_EMULATOR_HOST")
+# A change to one of these, as in a notebook, calls for a new client.
+_SETTINGS: tuple[str, ...] = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_PROFILE",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_REGION",
+)
+_SETTINGS += ("AWS_DEFAULT_REGION", "GOOGLE_APPLICATION_CREDENTIALS", "STORAGE_EMULATOR_HOST")
 _LOGINS = {
     "s3": "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
     "gs": "GOOGLE_APPLICATION_CREDENTIALS, or gcloud's login",
@@ -39,15 +51,11 @@ def read(url: str, start: int | None = None, end: int | None = None) -> Part:
     span = {} if start is None else {"Range": f"bytes={start}-{'' if end is None else end - 1}"}
 
     def get(store: Any, key: str) -> Part:
-        from fsspec.asyn import sync
-
         if bucket_parts(url)[0] == "gs":
             headers, content = store.call("GET", store.url(key), headers=span)
             extent, version = headers.get("Content-Range"), headers.get("x-goog-generation")
         else:
-            bucket, _, name = key.partition("/")
-            reply = store.call_s3("get_object", Bucket=bucket, Key=name, **span, **store.req_kw)
-            content = sync(store.loop, _content, reply["Body"])
+            reply, content = sync(store.loop, _get_object, store, key, span)
             extent, version = reply.get("ContentRange"), reply.get("ETag")
         return Part(content, int(extent.rpartition("/")[2]) if extent else len(content), version)
 
@@ -57,11 +65,13 @@ def read(url: str, start: int | None = None, end: int | None = None) -> Part:
     return part
 
 
-async def _content(body: Any) -> bytes:
+async def _get_object(store: Any, key: str, span: dict[str, str]) -> tuple[dict, bytes]:
+    bucket, _, name = key.partition("/")
+    reply = await (await store.get_s3(bucket)).get_object(Bucket=bucket, Key=name, **span, **store.req_kw)
     try:
-        return await body.read()
+        return reply, await reply["Body"].read()
     finally:
-        body.close()
+        reply["Body"].close()
 
 
 def size(url: str) -> int | None:
@@ -103,8 +113,6 @@ def put(url: str, content: bytes | Path) -> None:
     options = {"ContentType" if bucket_parts(url)[0] == "s3" else "content_type": kind}
 
     def send(store: Any, key: str) -> None:
-        from fsspec.callbacks import Callback
-
         if isinstance(content, bytes):
             with moving(public(url)) as advance:
                 store.pipe_file(key, content, **options)
@@ -155,8 +163,13 @@ def _ask(url: str, verb: str, action: Callable[[Any, str], Result]) -> Result:
     scheme, login, key = bucket_parts(url)
     if login not in (None, "anonymous") or ":" in key.partition("/")[0]:
         raise GeosegError(f"{public(url)} has a login in it. Leave that out, and use {_LOGINS[scheme]}.")
-    settings = tuple((name, os.environ[name]) for name in os.environ if name.startswith(_SETTINGS))
-    identity = os.getpid(), scheme, login, settings
+    identity = (
+        os.getpid(),
+        scheme,
+        login,
+        *map(os.environ.get, _SETTINGS),
+        repr(conf.get(scheme.replace("gs", "gcs"))),
+    )
 
     def attempt() -> Result:
         try:
@@ -178,16 +191,17 @@ def _ask(url: str, verb: str, action: Callable[[Any, str], Result]) -> Result:
 
 def _connect(scheme: str, anonymous: bool) -> Any:
     """A client that remembers no listing. With no credentials to be found, it is anonymous."""
-    from fsspec.asyn import sync
-    from fsspec.config import conf
-
     options: dict[str, Any] = {"skip_instance_cache": True, "use_listings_cache": False}
     if scheme == "gs":
         # The package's default class adds gRPC calls, for kinds of bucket that need no special care here.
         client = require("gcsfs", "gs").core.GCSFileSystem
         anonymous = anonymous or "STORAGE_EMULATOR_HOST" in os.environ  # as Google's own clients have it
         return client(**options, **({"token": "anon"} if anonymous else {}))
-    own = {"max_pool_connections": _CONNECTIONS, "retries": {"max_attempts": 0}}
+    own = {
+        "max_pool_connections": _CONNECTIONS,
+        "retries": {"max_attempts": 0},
+        "parameter_validation": False,
+    }
     options["config_kwargs"] = own | conf.get("s3", {}).get("config_kwargs", {})
     store = require("s3fs", "s3").S3FileSystem(**options, **({"anon": True} if anonymous else {}))
     store.retries = 2  # so that a large upload does not start again for one lost part
@@ -212,7 +226,7 @@ def _explained(error: Exception, scheme: str, what: str) -> Exception:
     status = _reply(error).get("ResponseMetadata", {}).get("HTTPStatusCode") or getattr(error, "code", None)
     status = 403 if str(error).startswith("Forbidden") else status if isinstance(status, int) else 0
     told = ", ".join(filter(None, (f"HTTP {status}" * bool(status), code * (code != str(status))))) or kind
-    if isinstance(error, FileNotFoundError):
+    if isinstance(error, FileNotFoundError) or status == 404:
         return Absent(
             f"cannot {what}: {'no such bucket' if code == 'NoSuchBucket' else 'it does not exist'}."
         )

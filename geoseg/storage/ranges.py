@@ -56,13 +56,13 @@ class RemoteFile:
     def keep(self, start: int, content: bytes) -> None:
         """Put some of its bytes in the cache."""
         global _written
-        with writing_to(self.folder):
-            partial = self.folder / f".{uuid.uuid4().hex}"
+        with writing_to(folder := self.folder):
+            partial = folder / f".{uuid.uuid4().hex}"
             partial.write_bytes(content)
-            partial.replace(self.folder / f"{start}-{start + len(content)}")
+            partial.replace(folder / f"{start}-{start + len(content)}")
         before, _written = _written, _written + len(content)
         if not before or before // _BETWEEN_PRUNINGS != _written // _BETWEEN_PRUNINGS:
-            make_room(self.folder.parent.glob("*/*"), spared=self.folder)
+            make_room(folder.parent.glob("*/*"), spared=folder)
 
 
 class Missing(OSError):
@@ -93,6 +93,7 @@ class RangeReader(io.RawIOBase):
         self.missed: list[ByteRange] = []
         self.fault: Exception | None = None
         self._folder = file.folder
+        self._read: dict[ByteRange, memoryview] = {}  # the parts that were used last
         self._held: list[ByteRange] = []  # in order, and none lies within another
         names = os.listdir(self._folder) if self._folder.is_dir() else []  # noqa: PTH208
         spans = (tuple(map(int, name.split("-"))) for name in names if not name.startswith("."))
@@ -169,12 +170,14 @@ class RangeReader(io.RawIOBase):
         if number < 0 or self._held[number][1] <= self.at:
             return 0
         start, end = self._held[number]
-        try:
-            with (self._folder / f"{start}-{end}").open("rb", buffering=0) as part:
-                part.seek(self.at - start)
-                count = part.readinto(view[: end - self.at])
-        except FileNotFoundError:
-            count = 0
+        if (span := (start, end)) not in self._read:
+            self._read = {} if sum(map(len, self._read.values())) > _LARGEST_REQUEST else self._read
+            try:
+                self._read[span] = memoryview((self._folder / f"{start}-{end}").read_bytes())
+            except FileNotFoundError:
+                self._read[span] = memoryview(b"")
+        piece = self._read[span][self.at - start :][: len(view)]
+        view[: (count := len(piece))] = piece
         if not count:  # cleared away, or cut short by a power cut
-            del self._held[number]
-        return count or 0
+            del self._held[number], self._read[span]
+        return count

@@ -15,11 +15,12 @@ from contextlib import contextmanager
 from hashlib import md5
 from urllib.parse import unquote
 
+import fsspec.config
 import pytest
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.wrappers import Request, Response
 
-from geoseg.storage import buckets, transfers
+from geoseg.storage import transfers
 
 NOWHERE = "http://127.0.0.1:0"
 
@@ -125,9 +126,9 @@ def offline(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in offline_settings(tmp_path).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("fsspec.config.conf", {})
+    for scheme in ("s3", "gcs", "gs"):
+        monkeypatch.setitem(fsspec.config.conf, scheme, {})
     monkeypatch.setattr("geoseg.storage.http._sessions", threading.local())
-    monkeypatch.setattr(buckets, "_SETTINGS", ("AWS_ACCESS", "AWS_ENDPOINT", "STORAGE_"))  # to reuse clients
     monkeypatch.setattr(transfers, "sleep", (waits := []).append)
     look_up, connect = socket.getaddrinfo, socket.socket.connect
 
