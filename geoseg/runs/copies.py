@@ -21,7 +21,7 @@ from geoseg.observations.blocks import from_calls
 from geoseg.observations.screening import described
 from geoseg.observations.sensors import sensor_of
 from geoseg.storage import places, ranges
-from geoseg.storage.places import Place
+from geoseg.storage.places import Location
 from geoseg.storage.urls import is_bucket
 from geoseg.writers.pieces import deflate
 
@@ -34,7 +34,7 @@ def name_of(time: int, digest: str) -> str:
     return f"{time}_{digest}.zip"
 
 
-def held_in(folder: Place) -> dict[str, int]:
+def held_in(folder: Location) -> dict[str, int]:
     """The name and the time of each copy in a folder of outputs."""
     names = places.sizes(places.inside(folder, FOLDER))
     return {name: int(name.partition("_")[0]) for name in names if name.endswith(".zip") and "/" not in name}
@@ -72,9 +72,9 @@ class Writer:
             )
 
 
-def open_copy(place: Place) -> xr.Dataset:
+def open_copy(place: Location) -> xr.Dataset:
     """The scene, lazily."""
-    source: Place | ranges.RemoteFile = place
+    source: Location | ranges.RemoteFile = place
     if is_bucket(place):
         head = ranges.read(str(place), 0, _HEAD)
         source = ranges.RemoteFile(str(place), head.size, head.version, str(head.version))
@@ -94,7 +94,7 @@ def open_copy(place: Place) -> xr.Dataset:
     return described(scene, scene.sst.attrs, [])
 
 
-def _member(source: Place | ranges.RemoteFile, name: str) -> bytes:
+def _member(source: Location | ranges.RemoteFile, name: str) -> bytes:
     file: IO[bytes] | Any = ranges.RangeReader(source) if isinstance(source, ranges.RemoteFile) else source
     try:
         with zipfile.ZipFile(file) as archive:
@@ -103,7 +103,7 @@ def _member(source: Place | ranges.RemoteFile, name: str) -> bytes:
         raise unreadable(f"a scene's copy in {FOLDER}", error) from None
 
 
-def _band(source: Place | ranges.RemoteFile, name: str, dtype: str, shape: tuple[int, ...]) -> NDArray:
+def _band(source: Location | ranges.RemoteFile, name: str, dtype: str, shape: tuple[int, ...]) -> NDArray:
     planes = np.frombuffer(isal_zlib.decompress(_member(source, name)), np.uint8)
     return planes.reshape(np.dtype(dtype).itemsize, -1).T.copy().view(dtype).reshape(shape)
 

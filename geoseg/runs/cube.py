@@ -22,11 +22,11 @@ import xarray as xr
 from geoseg.errors import GeosegError, require
 from geoseg.provenance import inherited
 from geoseg.readers.zarr import zarr_store
-from geoseg.runs.summary import iso
+from geoseg.runs.summary import utc_text
 from geoseg.storage import places
 from geoseg.storage.atomic import replacing
 from geoseg.storage.locations import ZARR_MARKS
-from geoseg.storage.places import Place, inside
+from geoseg.storage.places import Location, inside
 from geoseg.storage.transfers import Absent, together
 from geoseg.storage.urls import is_bucket
 
@@ -45,9 +45,9 @@ Step = list[tuple[str | None, str]]
 class Cube:
     """The store at `path` in a folder of outputs."""
 
-    def __init__(self, folder: Place, path: str) -> None:
+    def __init__(self, folder: Location, path: str) -> None:
         self.folder, self.path = folder, path
-        self._days: dict[Place, xr.Dataset] = {}
+        self._days: dict[Location, xr.Dataset] = {}
         self._written: dict[str, bytes] = {}
 
     @cached_property
@@ -76,7 +76,7 @@ class Cube:
         new = [time for time in times if not self.holds(time)]
         return len(self.times) - bisect_left(self.times, min(new)) if new else 0
 
-    def check(self, staged: Place) -> None:
+    def check(self, staged: Location) -> None:
         """Refuse a map that does not fit the cube, or the first that was checked if there is no cube yet."""
         day = _raw(staged)
         model = self._data if self._data is not None else next(iter(self._days.values()), day)
@@ -88,7 +88,7 @@ class Cube:
         self._days[staged] = day
 
     def update(
-        self, staged: dict[int, Place], removed: set[int], staging: Place, confirm: Callable[[], None]
+        self, staged: dict[int, Location], removed: set[int], staging: Location, confirm: Callable[[], None]
     ) -> None:
         """Add or correct some maps, which have been checked, and take some times out."""
         old, before = self._data, self.times
@@ -115,7 +115,7 @@ class Cube:
         places.clear(inside(self.folder, scratch))
         self._data, self.times, self._written = whole, after, files
 
-    def _relative(self, place: Place) -> str:
+    def _relative(self, place: Location) -> str:
         return str(place).removeprefix(str(self.folder)).strip("/")
 
     def _staged(self, files: dict[str, bytes], scratch: str) -> list[Step]:
@@ -130,7 +130,12 @@ class Cube:
         return [[(f"{scratch}/{k}", f"{self.path}/{k}") for k in files if ranks[k] == n] for n in range(3)]
 
     def _chunks(
-        self, whole: xr.Dataset, before: list[int], after: list[int], staged: dict[int, Place], scratch: str
+        self,
+        whole: xr.Dataset,
+        before: list[int],
+        after: list[int],
+        staged: dict[int, Location],
+        scratch: str,
     ) -> Step:
         """The chunks of the new maps and of those that move. Zarr leaves out one that holds no value."""
         was, step = {time: index for index, time in enumerate(before)}, Step()
@@ -159,12 +164,12 @@ class Cube:
         return step
 
 
-def is_changing(folder: Place) -> bool:
+def is_changing(folder: Location) -> bool:
     """Whether a change to a cube has been begun and not finished."""
     return places.read(inside(folder, _PENDING)) is not None
 
 
-def finish_change(folder: Place, confirm: Callable[[], None]) -> None:
+def finish_change(folder: Location, confirm: Callable[[], None]) -> None:
     """Make the copies of a change that has been begun, unless its cube has since been deleted."""
     if (text := places.read(inside(folder, _PENDING))) is None:
         return
@@ -185,7 +190,7 @@ def finish_change(folder: Place, confirm: Callable[[], None]) -> None:
     places.remove(inside(folder, _PENDING))
 
 
-def open_day(place: Place, time: int) -> xr.Dataset:
+def open_day(place: Location, time: int) -> xr.Dataset:
     """One map of a cube, as it was before it went in."""
     data = xr.open_zarr(zarr_store(place), decode_coords="all", decode_timedelta=False)
     day = data.isel(time=[seconds_in(data).index(time)])
@@ -201,7 +206,7 @@ def seconds_in(data: xr.Dataset) -> list[int]:
     return (times.astype("M8[s]") if times.dtype.kind == "M" else np.floor(times)).astype(np.int64).tolist()
 
 
-def _each(folder: Place, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+def _each(folder: Location, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     return list((together if is_bucket(folder) else map)(function, items))
 
 
@@ -213,7 +218,7 @@ def _is_map(variable: xr.Variable) -> bool:
     return "time" in variable.dims and variable.ndim > 2
 
 
-def _raw(place: Place) -> xr.Dataset:
+def _raw(place: Location) -> xr.Dataset:
     """A store as it is stored, with what can go into a cube: the maps, and what describes them."""
     group = require("zarr", "zarr").open_group(store := zarr_store(place), mode="r")
     version = group.metadata.zarr_format
@@ -280,7 +285,9 @@ def _joined(
     attrs = {
         key: value for key, value in attrs.items() if key not in _OF_ONE_MAP and "time_coverage" not in key
     }
-    attrs |= {"time_coverage_start": iso(after[0]), "time_coverage_end": iso(after[-1])} if after else {}
+    attrs |= (
+        {"time_coverage_start": utc_text(after[0]), "time_coverage_end": utc_text(after[-1])} if after else {}
+    )
     whole = xr.Dataset(variables, attrs=attrs)
     whole.encoding["version"] = parts[0].encoding["version"]
     return whole

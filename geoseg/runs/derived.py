@@ -20,7 +20,7 @@ from geoseg.runs.site import LISTING, Limits
 from geoseg.runs.state import Output
 from geoseg.runs.summary import reason
 from geoseg.storage import places
-from geoseg.storage.places import Place, inside
+from geoseg.storage.places import Location, inside
 from geoseg.writers.geojson import read_geojson, write_geojson
 
 _MATPLOTLIB = threading.Lock()
@@ -37,7 +37,9 @@ class Derivation:
     table: Extraction | Pairing | None = None
 
 
-def derive_all(recipe: Recipe, folder: Place, staging: Place, jobs: list[Derivation]) -> list[str | None]:
+def derive_all(
+    recipe: Recipe, folder: Location, staging: Location, jobs: list[Derivation]
+) -> list[str | None]:
     """Write outputs into `staging`, and return the error of each, if any."""
     errors: list[str | None] = []
     for job in jobs:
@@ -54,8 +56,8 @@ def trace(
     settings: Walls | EddyTracks,
     main: Output,
     previous: Output | None,
-    folder: Place,
-    path: Place,
+    folder: Location,
+    path: Location,
     notes: dict,
 ) -> None:
     """Write a map's walls or eddies, going on from the `previous` ones, and put its rings in `notes`."""
@@ -68,7 +70,7 @@ def trace(
     notes["rings"] = ring_rows(found.rings)
 
 
-def _derive(recipe: Recipe, folder: Place, path: Path, job: Derivation) -> None:
+def _derive(recipe: Recipe, folder: Location, path: Path, job: Derivation) -> None:
     with published_map(folder, job.main) as result:
         if job.output.kind in ("picture", "page"):
             from geoseg.plots.pictures import draw
@@ -105,7 +107,7 @@ def _title(recipe: Recipe, main: Output) -> str:
 
 
 @contextmanager
-def published_map(folder: Place, main: Output) -> Iterator[xr.Dataset]:
+def published_map(folder: Location, main: Output) -> Iterator[xr.Dataset]:
     """A map in a folder of outputs, lazily."""
     place = inside(folder, main.file)
     if main.kind == "cube":
@@ -119,7 +121,7 @@ def published_map(folder: Place, main: Output) -> Iterator[xr.Dataset]:
 
 
 @contextmanager
-def opened_map(path: Place) -> Iterator[xr.Dataset]:
+def opened_map(path: Location) -> Iterator[xr.Dataset]:
     """A store or a local file that a run has written, lazily."""
     if str(path).endswith(".zarr"):
         yield xr.open_zarr(zarr_store(path), decode_coords="all", decode_timedelta=False)

@@ -18,7 +18,7 @@ from geoseg.grid import Box
 from geoseg.readers import expand, open_scene
 from geoseg.runs.recipe import Recipe, Synthetic
 from geoseg.runs.state import digest, label_of
-from geoseg.runs.summary import Summary, iso
+from geoseg.runs.summary import Summary, utc_text
 from geoseg.storage import buckets
 from geoseg.storage.urls import is_bucket, is_url, public
 from geoseg.times import time_in_name
@@ -122,7 +122,7 @@ def listed(
 
 def _input(number: int, path: str, reading: Reading) -> Input:
     if not is_url(path):
-        return Input(number, path, stamp_of(path), reading)
+        return Input(number, path, change_stamp(path), reading)
     from geoseg.catalog import Item
 
     stamp, name = getattr(path, "stamp", None), public(path).rstrip("/")
@@ -143,9 +143,9 @@ def _from_catalog(number: int, name: str, reading: Reading, span: Span, base: Pa
         raise GeosegError("this entry holds readings at points. A source must hold scenes.")
     if not (entry.folder or math.isfinite(span[0])):
         raise GeosegError("this is a whole archive. Give the recipe's period a start, or last_days.")
-    time = tuple(iso(end) if math.isfinite(end) else None for end in span)
+    time = tuple(utc_text(end) if math.isfinite(end) else None for end in span)
     return [
-        Input(number, item.url, stamp_of(item.url), reading)
+        Input(number, item.url, change_stamp(item.url), reading)
         if entry.folder
         else Input(number, f"{Path(name).stem}: {item.name}", item.stamp, reading, item)
         for item in search(name, reading.bbox, time)
@@ -172,7 +172,7 @@ def from_base(base: Path, path: str) -> str:
     return os.path.normpath(whole if literal else Path(glob.escape(str(base))) / Path(path).expanduser())
 
 
-def stamp_of(path: str) -> str:
+def change_stamp(path: str) -> str:
     """The time of the last change cannot be set back, as that of the last modification can."""
     try:
         stats = [os.stat(path)]  # noqa: PTH116  (pathlib is several times slower)

@@ -22,12 +22,12 @@ from geoseg.parallel import Workers, batches
 from geoseg.readers import NothingSelected, is_output
 from geoseg.runs import copies
 from geoseg.runs.cube import seconds_in
-from geoseg.runs.inputs import Input, Span, stamp_of
-from geoseg.runs.state import Sighting, State, digest, label_of
+from geoseg.runs.inputs import Input, Span, change_stamp
+from geoseg.runs.state import SceneRecord, State, digest, label_of
 from geoseg.runs.summary import Summary, reason
 from geoseg.storage import places
 from geoseg.storage.atomic import replacing
-from geoseg.storage.places import Place
+from geoseg.storage.places import Location
 from geoseg.storage.transfers import Refused, Unavailable
 from geoseg.storage.urls import host_of, is_bucket
 
@@ -116,7 +116,7 @@ class Inventory:
             self.state.remember(
                 ((f.reading.key, f.key, f.stamp or f"read at {began}", rows) for f, rows in read.items()),
                 (
-                    Sighting._make(
+                    SceneRecord._make(
                         (*row[:2], f.key, f.reading.key, label_of(f.name), self.origins[f.source], *row[2:4])
                     )
                     for f, rows in read.items()
@@ -191,7 +191,7 @@ class Inventory:
                 self.summary.fail(host, f"{unasked} more files were not asked for, after that answer.")
 
 
-def _examine_all(span: Span, folder: Place | None, jobs: list[_Job]) -> list[Contents | _Fault]:
+def _examine_all(span: Span, folder: Location | None, jobs: list[_Job]) -> list[Contents | _Fault]:
     outcomes: list[Contents | _Fault] = []
     for job in jobs:
         try:
@@ -213,7 +213,7 @@ def _is_ours(file: Input) -> bool:
     return False
 
 
-def _examine(job: _Job, span: Span, folder: Place | None) -> Contents:
+def _examine(job: _Job, span: Span, folder: Location | None) -> Contents:
     """Read every pixel that will be used, so that damage shows here and not in the maps round it.
 
     A remote file's new scenes are copied into any `folder` on the way, so that it is fetched only once.
@@ -251,7 +251,7 @@ def _examine(job: _Job, span: Span, folder: Place | None) -> Contents:
                 content = job.known[times[step]] if job.known else hashes[layer].hexdigest()[:16]
                 contents[step] += [content, clear[layer], pixels, scene.sst.attrs.get("units")]
                 if folder and writers and (name := copies.name_of(times[step], content)) not in job.before:
-                    if not file.remote and stamp_of(file.name) != file.stamp:
+                    if not file.remote and change_stamp(file.name) != file.stamp:
                         raise GeosegError("it changed during the run. Run again.")
                     writers[layer].finish()
                     with replacing(places.inside(folder, f"{copies.FOLDER}/{name}")) as temporary:

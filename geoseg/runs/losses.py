@@ -11,7 +11,7 @@ from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.runs import copies
 from geoseg.runs.inventory import Inventory, Scene
-from geoseg.runs.state import Sighting, label_of
+from geoseg.runs.state import SceneRecord, label_of
 from geoseg.storage.places import inside
 
 _SAME_VIEW = (
@@ -97,7 +97,7 @@ class Losses:
         """A source that now points elsewhere gives up its old scenes, as far back as its new ones go."""
         return time >= self.oldest.get(source, math.inf)
 
-    def _is_corrected(self, seen: Sighting) -> bool:
+    def _is_corrected(self, seen: SceneRecord) -> bool:
         """Whether the very file now gives something else for that time, or is read in another way."""
         if not (readings := dict(self.inventory.contents.get(seen.file) or ())):
             return False

@@ -34,7 +34,7 @@ from geoseg.runs.state import Output, digest
 from geoseg.runs.summary import reason
 from geoseg.segmentation import input_span
 from geoseg.storage import places
-from geoseg.storage.places import Place, inside
+from geoseg.storage.places import Location, inside
 
 MOST_HELD_PIXELS = 2**25  # of one window. A larger one is read block by block.
 _SHARED_PIXELS = 2**22  # of the maps that one call makes, so that their scenes are prepared once
@@ -54,7 +54,7 @@ def is_large(wanted: Map) -> bool:
 
 
 def make_maps(
-    recipe: Recipe, units: Any, folder: Place, staging: Place, scheduler: Any, maps: list[Map]
+    recipe: Recipe, units: Any, folder: Location, staging: Location, scheduler: Any, maps: list[Map]
 ) -> list[Output | str]:
     """Write consecutive maps into `staging`. Return each with the notes on what was seen, or its error."""
     window, outcomes = _Window(inside(folder, copies.FOLDER), units), list[Output | str]()
@@ -77,7 +77,9 @@ def make_maps(
     return outcomes
 
 
-def _written(recipe: Recipe, planned: Output, result: xr.Dataset, staging: Place, scheduler: Any) -> Output:
+def _written(
+    recipe: Recipe, planned: Output, result: xr.Dataset, staging: Location, scheduler: Any
+) -> Output:
     with places.writing(inside(staging, planned.path)) as path:
         return _written_to(path, recipe, planned, result, scheduler)
 
@@ -113,7 +115,7 @@ def _amend(path: Path, attributes: dict[str, str]) -> None:
 class _Window:
     """The scenes round the current maps. Those that the next ones share are not read again."""
 
-    def __init__(self, copies: Place, units: Any) -> None:
+    def __init__(self, copies: Location, units: Any) -> None:
         self.copies, self.units = copies, units
         self.files: dict[Input, xr.Dataset] = {}
         self.layers: dict[str, _Layer] = {}

@@ -18,7 +18,7 @@ from geoseg.runs.inputs import from_base
 from geoseg.runs.recipe import Matchup, Recipe
 from geoseg.runs.series import joined_text
 from geoseg.runs.state import Output, State, digest
-from geoseg.runs.summary import iso
+from geoseg.runs.summary import utc_text
 from geoseg.storage.urls import is_url
 from geoseg.writers.tables import csv_text
 
@@ -68,7 +68,9 @@ def pairings(recipe: Recipe, base: Path, mains: list[Output]) -> Iterator[tuple[
 def _readings(wanted: Matchup, recipe: Recipe, base: Path, first: float, last: float) -> pd.DataFrame:
     sources: list = [path if is_url(path) else from_base(base, path) for path in wanted.readings]
     if wanted.catalog:
-        sources.append(geoseg.open_catalog(wanted.catalog, bbox=recipe.region, time=(iso(first), iso(last))))
+        sources.append(
+            geoseg.open_catalog(wanted.catalog, bbox=recipe.region, time=(utc_text(first), utc_text(last)))
+        )
     return open_readings(sources, positions=wanted.positions, date_format=wanted.date_format)
 
 

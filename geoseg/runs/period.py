@@ -16,7 +16,7 @@ from geoseg.yamlfiles import Section
 MOST_MAPS = 1_000_000
 
 
-class Period(Section):
+class PeriodSection(Section):
     """Which maps to make: by default, one for each time at which there is a scene."""
 
     start: int | None = None

@@ -12,7 +12,7 @@ from geoseg.runs.inventory import Inventory, Scene
 from geoseg.runs.losses import Loss, Losses
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Output, State, digest
-from geoseg.runs.summary import DAY, iso
+from geoseg.runs.summary import DAY, utc_text
 from geoseg.segmentation import input_span
 
 _MAIN_FORMATS = ("netcdf", "zarr", "cube")
@@ -48,7 +48,7 @@ class Map:
 
 def path_of(recipe: Recipe, kind: str, time: int) -> str:
     """Where an output goes, within the folder of outputs."""
-    text = iso(time, "%Y%m%dT%H%M%S")
+    text = utc_text(time, "%Y%m%dT%H%M%S")
     fields = {"time": text, "digits": text.replace("T", ""), "word": recipe.name.replace("-", "_")}
     path = _PATHS[kind].format(name=recipe.name, **fields)
     return f"{HIDDEN}/{path}" if kind == "netcdf" and kind not in recipe.outputs.maps else path

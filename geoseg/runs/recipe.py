@@ -15,7 +15,7 @@ import geoseg
 from geoseg.errors import suggestion
 from geoseg.grid import Grid, checked_box
 from geoseg.observations.metadata import Stated
-from geoseg.runs.period import Period
+from geoseg.runs.period import PeriodSection
 from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_method, methods
 from geoseg.shipped import shipped
 from geoseg.storage.urls import as_typed, public
@@ -43,7 +43,7 @@ def _text(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
-Format = Annotated[Literal["netcdf", "zarr", "geotiff", "ghrsst", "cube"], BeforeValidator(_lower)]
+MapFormat = Annotated[Literal["netcdf", "zarr", "geotiff", "ghrsst", "cube"], BeforeValidator(_lower)]
 
 
 class Synthetic(Section):
@@ -116,7 +116,7 @@ class Spacing(Section):
     resolution: float = Field(gt=0, le=90)
 
 
-class Method(Section):
+class MethodSection(Section):
     """The arguments of `geoseg.segment`."""
 
     name: Annotated[Literal[*METHODS], BeforeValidator(_lower)] = DEFAULT_METHOD  # type: ignore[valid-type]
@@ -201,7 +201,7 @@ class FrontLines(Section):
     min_length_km: float = Field(default=20.0, ge=0)
 
 
-class Series(Section):
+class SeriesSection(Section):
     """The arguments of `geoseg.extract`, whose `where` is `at`."""
 
     at: Any
@@ -229,14 +229,14 @@ class Outputs(Section):
     """What to make for each time, and where."""
 
     folder: Text
-    maps: Annotated[list[Format], BeforeValidator(_listed)] = Field(default=["netcdf"])
+    maps: Annotated[list[MapFormat], BeforeValidator(_listed)] = Field(default=["netcdf"])
     zarr_version: Annotated[int, Field(ge=2, le=3)] = 2
     compact: bool = False
     attributes: dict[str, str] = Field(default_factory=dict)
     walls: Walls | None = None
     eddies: EddyTracks | None = None
     fronts: FrontLines | None = None
-    series: Series | None = None
+    series: SeriesSection | None = None
     matchup: Matchup | None = None
     pictures: bool = False
     pages: bool = False
@@ -312,9 +312,9 @@ class Recipe(Section):
     sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)]
     region: tuple[float, float, float, float] | None = None
     grid: Spacing | None = None
-    period: Period = Period()
+    period: PeriodSection = PeriodSection()
     stale_after_days: float = Field(default=2.0, gt=0)
-    method: Method = Method()
+    method: MethodSection = MethodSection()
     outputs: Outputs
 
     @field_validator("version")
@@ -351,8 +351,8 @@ class Recipe(Section):
 
     @field_validator("method")
     @classmethod
-    def _able(cls, method: Method, known: ValidationInfo) -> Method:
-        if not method.chosen.uses_time and known.data.get("period", Period()).every:
+    def _able(cls, method: MethodSection, known: ValidationInfo) -> MethodSection:
+        if not method.chosen.uses_time and known.data.get("period", PeriodSection()).every:
             raise ValueError(f"{method.chosen.name} makes a map for each scene. Leave out period.every")
         return method
 

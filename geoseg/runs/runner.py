@@ -29,10 +29,10 @@ from geoseg.runs.recipe import Recipe, load_recipe
 from geoseg.runs.series import extraction_of
 from geoseg.runs.stages import Stages
 from geoseg.runs.state import HIDDEN, Output, State, digest, opened
-from geoseg.runs.summary import DAY, Summary, iso, log
+from geoseg.runs.summary import DAY, Summary, log, utc_text
 from geoseg.runs.units import settle_units
 from geoseg.storage.cache import cache_folder
-from geoseg.storage.places import Place
+from geoseg.storage.places import Location
 from geoseg.storage.transfers import sharing_progress
 from geoseg.storage.urls import as_typed, is_bucket, is_url, public
 
@@ -83,7 +83,7 @@ def run(
     checked, base = load_recipe(recipe)
     extraction = extraction_of(checked, base)
     folder = _folder(as_typed(output or checked.outputs.folder), Path() if output else base)
-    summary = Summary(checked.name, public(str(folder)), iso(now), dry_run)
+    summary = Summary(checked.name, public(str(folder)), utc_text(now), dry_run)
     with ExitStack() as stack:
         state = stack.enter_context(opened(folder, dry_run))
         if not dry_run:
@@ -131,7 +131,7 @@ def run(
     return summary
 
 
-def _folder(given: str, base: Path) -> Place:
+def _folder(given: str, base: Path) -> Location:
     if is_bucket(given):
         return given.rstrip("/")
     if is_url(given):
@@ -186,7 +186,7 @@ def _note_sources(
                 "source": source.label,
                 "files": sum(file.source == number for file in inputs),
                 "scenes": sum(scene.source == number for scene in inventory.scenes),
-                "newest": None if newest is None else iso(newest),
+                "newest": None if newest is None else utc_text(newest),
                 "input": "missing" if newest is None else "stale" if late else "fresh",
             }
         )
@@ -198,15 +198,16 @@ def _note_sources(
 
 def _note_maps(plan: Plan, mains: list[Output], outputs: list[Output], summary: Summary) -> None:
     summary.made.sort()
-    summary.held = [iso(time) for time in plan.held]
+    summary.held = [utc_text(time) for time in plan.held]
     losses = sorted(plan.losses.values(), key=lambda loss: loss.scene[:2])
     summary.gone = [
-        {"file": each.label, "time": iso(each.scene.time), "cause": each.cause} for each in losses
+        {"file": each.label, "time": utc_text(each.scene.time), "cause": each.cause} for each in losses
     ]
     summary.stale, summary.missing = (
-        [iso(main.time) for main in mains if main.notes["input"] == kind] for kind in ("stale", "missing")
+        [utc_text(main.time) for main in mains if main.notes["input"] == kind]
+        for kind in ("stale", "missing")
     )
     if outputs:
         latest, kinds = next(iter(site.by_time(outputs).items()))
         paths = {kind: p.file for kind, p in kinds.items() if not p.path.startswith(HIDDEN)}
-        summary.latest = {"time": iso(latest), "input": site.notes_of(kinds).get("input", ""), **paths}
+        summary.latest = {"time": utc_text(latest), "input": site.notes_of(kinds).get("input", ""), **paths}

@@ -13,7 +13,7 @@ import xarray as xr
 
 import geoseg
 from geoseg.errors import GeosegError
-from geoseg.runs.inputs import stamp_of
+from geoseg.runs.inputs import change_stamp
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import Output, State, digest
 from geoseg.storage.transfers import together
@@ -48,7 +48,7 @@ def extraction_of(recipe: Recipe, base: Path) -> Extraction | None:
             f"the error of the mean over {regions[0]!r} needs draws. Add 'draws: 30' to the method."
         )
     shapes = [(place.name, place.geometry.wkb_hex) for place in found]
-    limit = stamp_of(above) if isinstance(above, str) and os.path.exists(above) else above  # noqa: PTH110
+    limit = change_stamp(above) if isinstance(above, str) and os.path.exists(above) else above  # noqa: PTH110
     return Extraction(dict(found), above, wanted.spacing_km, digest(shapes, limit, wanted.spacing_km))
 
 

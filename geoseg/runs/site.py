@@ -17,7 +17,7 @@ from geoseg.runs.matchups import DRAWING, ROWS, SCORES
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.series import PICTURE, TABLE
 from geoseg.runs.state import HIDDEN, Output
-from geoseg.runs.summary import DAY, Summary, iso
+from geoseg.runs.summary import DAY, Summary, utc_text
 
 Limits = dict[str, tuple[float, float]]
 
@@ -153,10 +153,10 @@ def _index(recipe: Recipe, times: dict[int, dict[str, Output]], summary: Summary
     if not times:
         return ["<p>There is no map yet.</p>", *alerts]
     time, newest = next(iter(times.items()))
-    when, overdue = iso(time, "%Y-%m-%d %H:%M UTC"), _overdue(recipe)
+    when, overdue = utc_text(time, "%Y-%m-%d %H:%M UTC"), _overdue(recipe)
     due = "" if overdue is None else f' data-overdue="{overdue:g}"'
     lines = [
-        f'<p id="newest">The newest map is of {when}: <span data-time="{iso(time)}"{due}></span></p>',
+        f'<p id="newest">The newest map is of {when}: <span data-time="{utc_text(time)}"{due}></span></p>',
         f'<p id="seen">Its input, at that time: {_seen(newest)}.</p>',
         *alerts,
     ]
@@ -185,7 +185,7 @@ def _index(recipe: Recipe, times: dict[int, dict[str, Output]], summary: Summary
         links = "".join(f'<a href="{name}">{name}</a>' for name in tables)
         lines.append(f'<p class="row">Tracks: {links}</p>')
     lines.append("<h2>All maps</h2>")
-    for number, (month, members) in enumerate(groupby(times, lambda time: iso(time, "%Y-%m"))):
+    for number, (month, members) in enumerate(groupby(times, lambda time: utc_text(time, "%Y-%m"))):
         lines.append(f"<details{'' if number else ' open'}><summary>{month}</summary><table>")
         lines.append("<tr><th>Time (UTC)</th><th>Input</th><th>Files</th></tr>")
         lines += [_row(time, times[time]) for time in members]
@@ -209,4 +209,4 @@ def _row(time: int, outputs: dict[str, Output]) -> str:
         for kind, (label, _) in _KINDS.items()
         if kind in outputs and not outputs[kind].path.startswith(HIDDEN)
     )
-    return f"<tr><td>{iso(time, '%Y-%m-%d %H:%M')}</td><td>{_seen(outputs)}</td><td>{links}</td></tr>"
+    return f"<tr><td>{utc_text(time, '%Y-%m-%d %H:%M')}</td><td>{_seen(outputs)}</td><td>{links}</td></tr>"

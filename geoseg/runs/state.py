@@ -23,7 +23,7 @@ from geoseg.runs import cube
 from geoseg.storage import buckets, places
 from geoseg.storage.atomic import move_into_place, replacing
 from geoseg.storage.lease import Held, leased
-from geoseg.storage.places import Place, inside
+from geoseg.storage.places import Location, inside
 from geoseg.storage.transfers import together
 from geoseg.storage.urls import is_bucket, public
 
@@ -58,7 +58,7 @@ class Output(NamedTuple):
         return self.path.rpartition("/")[0] if self.kind == "cube" else self.path
 
 
-class Sighting(NamedTuple):
+class SceneRecord(NamedTuple):
     """That a scene was once in a file. `file`, `reading` and `origin` are digests: of the file's name, of how
     it was read, and of where its source pointed."""
 
@@ -89,7 +89,7 @@ class State:
     """
 
     def __init__(
-        self, folder: Place, database: sqlite3.Connection, confirm: Callable[[], None] | None
+        self, folder: Location, database: sqlite3.Connection, confirm: Callable[[], None] | None
     ) -> None:
         """`confirm` raises if the lock has been lost. A dry run has none, and changes only `database`."""
         self.folder, self._database, self._confirm = folder, database, confirm
@@ -112,15 +112,17 @@ class State:
         rows = self._database.execute("SELECT * FROM inputs")
         return {tuple(name.split()): (stamp, json.loads(scenes)) for name, stamp, scenes in rows}
 
-    def remember(self, inputs: Iterable[tuple[str, str, str, list[Any]]], seen: Iterable[Sighting]) -> None:
+    def remember(
+        self, inputs: Iterable[tuple[str, str, str, list[Any]]], seen: Iterable[SceneRecord]
+    ) -> None:
         """Save the reading, file, stamp and scenes of some inputs."""
         rows = [(f"{reading} {file}", stamp, json.dumps(scenes)) for reading, file, stamp, scenes in inputs]
         self._change({"inputs": rows, "scenes": list(seen)})
 
-    def sightings(self, time: int, content: str) -> list[Sighting]:
+    def sightings(self, time: int, content: str) -> list[SceneRecord]:
         """The files in which a scene has been found."""
         rows = self._database.execute("SELECT * FROM scenes WHERE time = ? AND digest = ?", (time, content))
-        return list(map(Sighting._make, rows))
+        return list(map(SceneRecord._make, rows))
 
     def fact(self, name: str) -> Any:
         """A value that was given to `settle`, or None."""
@@ -244,7 +246,7 @@ class State:
 
 
 @contextmanager
-def opened(folder: Place, dry_run: bool) -> Iterator[State]:
+def opened(folder: Location, dry_run: bool) -> Iterator[State]:
     """Lock a folder of outputs and open its state. A dry run gets a copy, and writes nothing."""
     shown, file = public(str(folder)), inside(folder, _FILE)
     try:
@@ -278,7 +280,7 @@ def opened(folder: Place, dry_run: bool) -> Iterator[State]:
 
 
 @contextmanager
-def _locked(folder: Place) -> Iterator[Callable[[], None]]:
+def _locked(folder: Location) -> Iterator[Callable[[], None]]:
     if is_bucket(folder):
         with leased(str(inside(folder, f"{HIDDEN}/lock"))) as confirm:
             yield confirm
@@ -288,7 +290,7 @@ def _locked(folder: Place) -> Iterator[Callable[[], None]]:
         yield lambda: None
 
 
-def _tidy(folder: Place) -> None:
+def _tidy(folder: Location) -> None:
     """Remove unfinished work."""
     places.clear(inside(folder, _STAGING))
     if is_bucket(folder):
@@ -299,7 +301,7 @@ def _tidy(folder: Place) -> None:
             shutil.rmtree(litter, ignore_errors=True)
 
 
-def _tidy_at_last(folder: Place, confirm: Callable[[], None]) -> None:
+def _tidy_at_last(folder: Location, confirm: Callable[[], None]) -> None:
     with suppress(GeosegError):
         confirm()
         if not cube.is_changing(folder):  # the next run needs what is staged for that

@@ -19,7 +19,7 @@ log.addHandler(logging.NullHandler())
 log.setLevel(logging.INFO)
 
 
-def iso(seconds: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+def utc_text(seconds: float, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
     """A run counts time in whole seconds from 1970, and shows it in UTC."""
     return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)).strftime(form)
 

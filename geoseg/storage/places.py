@@ -12,16 +12,16 @@ from geoseg.storage.locations import ZARR_MARKS
 from geoseg.storage.transfers import Absent, together
 from geoseg.storage.urls import below, is_bucket
 
-Place = str | Path
+Location = str | Path
 """A path, or the URL of an object or a folder in a bucket."""
 
 
-def inside(folder: Place, name: str) -> Place:
+def inside(folder: Location, name: str) -> Location:
     """The place of something in a folder."""
     return below(str(folder), name) if is_bucket(folder) else Path(folder, name)
 
 
-def read(place: Place) -> bytes | None:
+def read(place: Location) -> bytes | None:
     """A small file's content, or None if there is no such file."""
     try:
         return buckets.read(str(place)).content if is_bucket(place) else Path(place).read_bytes()
@@ -29,7 +29,7 @@ def read(place: Place) -> bytes | None:
         return None
 
 
-def sizes(folder: Place) -> dict[str, int]:
+def sizes(folder: Location) -> dict[str, int]:
     """Every file below a folder, by its path from there, with its size."""
     if is_bucket(folder):
         return {each.name: each.size or 0 for each in buckets.listing(str(folder), deep=True)}
@@ -37,7 +37,7 @@ def sizes(folder: Place) -> dict[str, int]:
     return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
 
 
-def remove(place: Place) -> None:
+def remove(place: Location) -> None:
     """Delete a file, if it is there."""
     if is_bucket(place):
         buckets.delete(str(place))
@@ -45,12 +45,12 @@ def remove(place: Place) -> None:
         Path(place).unlink(missing_ok=True)
 
 
-def remove_all(folder: Place, names: Iterable[str]) -> None:
+def remove_all(folder: Location, names: Iterable[str]) -> None:
     """Delete some files of a folder."""
     list((together if is_bucket(folder) else map)(lambda name: remove(inside(folder, name)), names))
 
 
-def clear(folder: Place) -> None:
+def clear(folder: Location) -> None:
     """Delete a folder with all that it holds. A store stops looking like one before it loses a chunk."""
     if is_bucket(folder):
         for names in reversed(_marks_last(list(sizes(folder)))):
@@ -59,7 +59,7 @@ def clear(folder: Place) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def copy(source: Place, target: Place) -> None:
+def copy(source: Location, target: Location) -> None:
     """Copy a file, within a bucket or on disk."""
     if is_bucket(source):
         buckets.copy(str(source), str(target))
@@ -68,7 +68,7 @@ def copy(source: Place, target: Place) -> None:
         shutil.copyfile(source, target)
 
 
-def duplicate(source: Place, target: Place) -> None:
+def duplicate(source: Location, target: Location) -> None:
     """As `copy`, but in one step, and on disk only by a second name for the same bytes."""
     if is_bucket(source):
         copy(source, target)
@@ -112,7 +112,7 @@ def _marks_last(names: list[str]) -> list[list[str]]:
 
 
 @contextmanager
-def writing(place: Place) -> Iterator[Path]:
+def writing(place: Location) -> Iterator[Path]:
     """A path to write a file or a store to. For a bucket it is a temporary one, which is then uploaded."""
     if not is_bucket(place):
         Path(place).parent.mkdir(parents=True, exist_ok=True)
@@ -124,7 +124,7 @@ def writing(place: Place) -> Iterator[Path]:
 
 
 @contextmanager
-def reading(place: Place) -> Iterator[Path]:
+def reading(place: Location) -> Iterator[Path]:
     """A path to read a file from. For a bucket it is a temporary copy."""
     if not is_bucket(place):
         yield Path(place)

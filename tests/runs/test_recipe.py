@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from geoseg import GeosegError
-from geoseg.runs.period import Period
+from geoseg.runs.period import PeriodSection
 from geoseg.runs.recipe import load_recipe
 
 CLEAN = """\
@@ -98,7 +98,7 @@ def test_a_fault_is_one_line_with_its_place_and_its_remedy(load, old, new, told)
 
 
 def test_the_last_days_give_the_same_noons_whenever_the_job_starts():
-    period = Period(last_days=3, every="daily")
+    period = PeriodSection(last_days=3, every="daily")
     noons = [seconds(f"2024-05-{day} 12:00") for day in (7, 8, 9)]
     assert period.times([], seconds("2024-05-09 12:00")) == noons
     assert period.times([], seconds("2024-05-10 06:17")) == noons
@@ -106,4 +106,6 @@ def test_the_last_days_give_the_same_noons_whenever_the_job_starts():
 
 def test_an_open_period_has_a_map_for_each_day_with_a_scene_or_between_them():
     scenes = [seconds("2024-05-01 23:00"), seconds("2024-05-03 00:00")]
-    assert Period(every="1 day").times(scenes, 2e9) == [seconds(f"2024-05-{day} 12:00") for day in (1, 2, 3)]
+    assert PeriodSection(every="1 day").times(scenes, 2e9) == [
+        seconds(f"2024-05-{day} 12:00") for day in (1, 2, 3)
+    ]
