@@ -120,15 +120,14 @@ def segment(
     output_format(output, format)
     sources = expand(inputs)
     earlier = str(Path(output).expanduser().absolute())
-    if (
-        len(sources) > 1 and earlier in sources and is_output(earlier)
-    ):  # made last time, in the inputs' folder
+    if len(sources) > 1 and earlier in sources and is_output(earlier):  # made last time, among the inputs
         sources.remove(earlier)
+        inputs = sources
     check_output(output, [*sources, *([grid] if grid else [])])
     with tidy_when_terminated(), scheduled(scheduler, workers):
         target = geoseg.open_scene(grid, bbox=bbox) if grid else resolution
         scene = observed_scene(
-            sources, target, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
+            inputs, target, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
         )
         options = {name: value for name, value in chosen.items() if value is not None}
         result = geoseg.segment(scene, **options, **settings)

@@ -92,7 +92,7 @@ def validate(
         check_suffix(path)
         check_output(path, sources)
     scene = observed_scene(
-        sources, resolution, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
+        inputs, resolution, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
     )
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("Hiding and filling", total=samples)

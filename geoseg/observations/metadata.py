@@ -115,7 +115,11 @@ def completed(
                 attrs |= {"blank": True} | ({"units": "degree_Celsius"} if named else {})
             elif units := guessed_units(values, named):
                 attrs["units"] = units
-            elif named and _are_counts(values) and not is_difference(label, {}):
+            elif (
+                named
+                and not is_difference(label, {})
+                and (_are_counts(values) or values.min() > earth_range("K")[1])
+            ):
                 raise impossible_values(values, f"{name!r} in {label}", "has no units")
     return field
 

@@ -42,17 +42,21 @@ def undeclared_fill(
         Whether the field is known to be continuous. If not, one that is flat outside the patches keeps them.
     """
     flat = seen & (values == suspect)
-    rows, cols = np.nonzero(flat)
+    beside = np.pad(seen & ~flat, 1)
+    rows, cols = np.nonzero(
+        flat & (beside[:-2, 1:-1] | beside[2:, 1:-1] | beside[1:-1, :-2] | beside[1:-1, 2:])
+    )
+    size = np.count_nonzero(flat)
 
     def outside(distance: int) -> NDArray:
-        """The real values at a distance from each flat pixel, as (direction, pixel), else NaN."""
+        """The real values at a distance from each pixel at a patch's edge, by direction, else NaN."""
         y, x = rows + distance * _DIRECTIONS[0], cols + distance * _DIRECTIONS[1]
         at = y.clip(0, flat.shape[0] - 1), x.clip(0, flat.shape[1] - 1)
         return np.where((at[0] == y) & (at[1] == x) & seen[at] & ~flat[at], values[at], np.nan)
 
     rim = outside(1)
-    if (np.abs(rim - suspect) <= _LEAST_JUMP).any(axis=0).all():  # the sea merely passes through the value
-        return np.zeros_like(flat)
+    if np.count_nonzero((np.abs(rim - suspect) <= _LEAST_JUMP).any(axis=0)) == size:
+        return np.zeros_like(flat)  # the sea merely passes through the value
     from scipy import ndimage
 
     real = np.where(seen & ~flat, values, np.nan)
@@ -71,8 +75,8 @@ def undeclared_fill(
     fill = mean_jump > _LEAST_JUMP + _JUMP_IN_STEPS * mean_step
     if (alone := jump[1] == 0)[1:].any():
         near = ndimage.maximum_filter1d((np.abs(real - suspect) < 2 * _LEAST_JUMP).any(axis=1), _BAND)
-        telling = rows.size >= _LEAST_PLATEAU or np.isfinite(real).any()
-        fill |= alone & telling & (np.bincount(patch, near[rows], count + 1) == 0)
+        telling = size >= _LEAST_PLATEAU or np.isfinite(real).any()
+        fill |= alone & telling & (np.bincount(patches[near].ravel(), minlength=count + 1) == 0)
     if not smooth and np.isfinite(real).any() and not step[0].any():
         fill[:] = False
     found = flat & fill[patches]
@@ -102,7 +106,8 @@ def check_temperatures(values: NDArray, stated: str, what: str) -> None:
                 f"{', or --quantity anomaly' * (low < 0)}."
             )
     low, high = earth_range(stated)
-    if distinct.size >= _FEW_VALUES and np.mean((distinct >= low) & (distinct <= high)) < 0.5:
+    earthly = np.count_nonzero((distinct >= low) & (distinct <= high)) > distinct.size / 2
+    if distinct.size >= _FEW_VALUES and not (earthly and (distinct % 1).any()):
         raise impossible_values(distinct, what, f"is labelled {stated}")
 
 

@@ -50,9 +50,8 @@ def band_groups(file: Any, path: Path, label: str) -> dict[str, BandSeries]:
         else:
             dates[band] = from_labels(descriptions[band], {}, own)
             if "time" in sidecar:
-                dates[band] = from_labels(
-                    str(sidecar["time"][band - 1]), {}, {"time": sidecar["time"][band - 1]}
-                )
+                said = str(sidecar["time"][band - 1]).removesuffix("-00")  # terra's day of a whole month
+                dates[band] = from_labels(said, {}, {"time": said})
         undated = without_date(descriptions[band]) if dates[band].times is not None else descriptions[band]
         names[band] = own.get("NETCDF_VARNAME") or ("" if undated.lower() in _MONTHS else undated)
     stems = {band: _COUNTER.sub("", name) for band, name in names.items()}

@@ -1,5 +1,6 @@
 """Any number of files, as one screened and lazy scene: which parts of which are wanted, and on what grid."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -28,7 +29,7 @@ from geoseg.readers.formats import container_of, with_headers
 from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.stacks import gridded_scene, swath_scene
 from geoseg.readers.windows import Subset, window, within
-from geoseg.storage.locations import Paths, expand
+from geoseg.storage.locations import Paths, expand, is_store
 from geoseg.times import in_period, iso, period, time_in_name
 
 _GHRSST_NAME = re.compile(r"\d{14}-.*_GHRSST-")
@@ -98,6 +99,7 @@ def open_scene(
     >>> scene = open_scene("passes/*.nc", bbox=(-76, 34, -70, 39), time="2024-05")  # doctest: +SKIP
     """
     stated = Stated(missing_value, scale_factor, add_offset, units, quantity, dates)
+    paths = list(paths) if isinstance(paths, Iterator) else paths
     sources, selection = expand(paths), Selection(bbox, time, variable, min_quality, stated)
     outputs = []
     for source, opened in with_headers([source for source in sources if not selection.is_far(source)]):
@@ -109,6 +111,11 @@ def open_scene(
         else:
             selection.add(container, header)
     if len(outputs) == len(sources):
+        if folders := _folders(paths):
+            raise GeosegError(
+                f"{folders[0]} holds only geoseg's own outputs, which are no observations. To read them all "
+                "the same, give --variable estimate."
+            )
         for output in outputs:
             selection.add(*output)
     elif outputs:
@@ -122,6 +129,12 @@ def open_scene(
     if len(outputs) == len(sources):
         scene.encoding["geoseg_output"] = True
     return scene
+
+
+def _folders(paths: Paths) -> list[Path]:
+    """Those of some paths that are searched for files."""
+    named = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    return [path for path in named if os.path.isdir(path) and not is_store(path)]  # noqa: PTH112
 
 
 def is_output(source: str) -> bool:

@@ -81,6 +81,12 @@ def test_an_output_among_the_inputs_is_no_observation(saved, sea, cloud, tmp_pat
         assert_array_equal(open_scene(tmp_path).sst[0], sea.where(~cloud))
 
 
+def test_a_folder_of_nothing_but_outputs_is_read_only_on_request(sea, cli, tmp_path):
+    path = geoseg.write(geoseg.segment(sea), tmp_path / "maps/old.nc")
+    assert "only geoseg's own outputs" in cli("segment", path.parent, "-o", tmp_path / "new.nc")[2]
+    assert_allclose(open_scene(path.parent, variable="estimate").sst, open_scene(path).sst)
+
+
 def test_a_command_can_write_twice_into_its_inputs_folder(saved, sea, cloud, cli, tmp_path):
     saved(sea.where(~cloud), "20240501.nc")
     for _ in range(2):

@@ -128,7 +128,7 @@ def test_values_that_a_tool_unpacked_are_not_scaled_again(netcdf, sea):
 
 
 @pytest.mark.parametrize("units", [None, "degC", "K", "counts"])
-@pytest.mark.parametrize("scale", [0.15, 0.01, 0.005])
+@pytest.mark.parametrize("scale", [0.15, 0.1, 0.005])
 def test_other_counts_are_refused_until_their_scale_is_stated(saved, sea, units, scale):
     path = saved(
         (sea / scale).round().astype("i2").drop_attrs().assign_attrs({"units": units} if units else {})
@@ -136,6 +136,11 @@ def test_other_counts_are_refused_until_their_scale_is_stated(saved, sea, units,
     with pytest.raises(GeosegError, match=r"scene\.nc .* --(scale-factor|units)"):
         open_scene(path).compute()
     assert_allclose(open_scene(path, scale_factor=scale, units="degC").sst, sea, atol=scale)
+
+
+def test_counts_are_refused_even_after_resampling(geotiff, sea):
+    with pytest.raises(GeosegError, match="unscaled counts"):
+        open_scene(geotiff("sst.tif", 200 * sea.values))
 
 
 def test_what_is_stated_acts_alike_in_python_a_command_and_a_recipe(geotiff, sea, cloud, cli, tmp_path):
