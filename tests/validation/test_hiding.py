@@ -137,7 +137,7 @@ def test_options_reach_segment_and_the_report(stack, spy, options):
         (lambda sst: sst, {"skies": ["fog"]}, "no sky called 'fog'"),
         (lambda sst: sst, {"seed": -1}, "seed is -1"),
         (lambda sst: sst, {"hours": np.nan}, "hours is nan"),
-        (lambda sst: sst, {"smoothnes": 2}, "Did you mean smoothness"),
+        (lambda sst: sst, {"smoothnes": 2}, "no parameter .smoothnes."),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(stack, change, options, words):
