@@ -314,7 +314,7 @@ class RingTracker:
     def _earlier(self, states: dict[int, Track], claimed: set[tuple[int, float]]) -> dict[int, Track]:
         """A track followed backwards from its start, knowing that it is a ring."""
         start, earlier = min(states), {}
-        track = Track.at(states[start].last, evidence=max(state.evidence for state in states.values()))
+        track = Track.at(states[start].last, evidence=CONFIRMED / 2)
         for k in range(start - 1, -1, -1):
             step = self.steps[k]
             free = np.array([(k, fix.lon) not in claimed for fix in step.fixes], bool)
