@@ -195,7 +195,7 @@ def north_wall(
         return f"no front runs {SHORTEST:g} km along the corridor with warm water on the expected side"
     known = np.median(sample(expected.error, wall.points)) < LARGEST_ERROR
     least = least_contrast if known else max(least_contrast, round(1.5 * wall.uncertainty, 2))
-    return _too_faint(wall, least) or _not_the_stream(charted, wall, coolest_core) or wall
+    return _too_faint(wall, least) or _not_the_stream(charted, wall, bool(known), coolest_core) or wall
 
 
 def south_wall(
@@ -462,21 +462,29 @@ def _too_faint(wall: WallLine, least: float) -> str | None:
     return f"the contrast across the best front is {max(wall.contrast, 0):.2f} K, below {least:g} K"
 
 
-def _not_the_stream(charted: ChartedMap, wall: WallLine, coolest_core: Field | None) -> str | None:
-    """Why a front is no wall, if the map may lack the stream and the front's warm side is too cold for it.
+def _not_the_stream(
+    charted: ChartedMap, wall: WallLine, followed: bool, coolest_core: Field | None
+) -> str | None:
+    """Why a front is no wall, if the map may lack the stream and the front is too short or too cold for it.
 
     A map that is known well into the corridor's warm half holds the stream or the water beyond it.
+    A front is `followed` if there was a wall there lately.
     """
     chart, points = charted.chart, wall.points[::3]
     abreast = np.isin(chart.sections, chart.sections[tuple(points.astype(int).T)]) & (chart.sections >= 0)
     known = (charted.clear_share > 0.5) | (chart.averaged(charted.uncertainty) < 1)
     spanned = np.unique(chart.sections[abreast & known & chart.warm_flank])
-    if 2 * len(spanned) >= len(np.unique(chart.sections[abreast])) or coolest_core is None:
+    crossed = len(np.unique(chart.sections[abreast]))
+    if 2 * len(spanned) >= crossed:
+        return None
+    if not followed and 3 * crossed < len(np.unique(chart.sections[np.isfinite(charted.coarse)])) - 1:
+        return "the scene does not show the current's warm side, and the best front is as short as a ring's"
+    if coolest_core is None:
         return None
     offsets = np.linspace(0, CORE_REACH, 6)
     core = np.fmax.reduce(chart.transects(charted.estimate, points, _normals(points, 1), offsets), 1)
     margin = core - sample(coolest_core, points)
-    if not (margin < 0).mean() > 0.75:
+    if (margin < 0).sum() <= (margin >= 0).sum():
         return None
     return (
         f"the best front has {np.nanmedian(core):.0f} °C on its warm side, too cold for the current: "
