@@ -1,4 +1,4 @@
-"""The tests' checks of crashes and clusters, with their full counts. Options go to the check of crashes."""
+"""The tests' checks of crashes, clusters and buckets, with their full counts. Options go to the first."""
 
 import subprocess
 import sys
@@ -9,5 +9,6 @@ SOAKS = Path(__file__).parents[2] / "tests" / "runs" / "soaks"
 commands = [
     [SOAKS / "crashes.py", "--rounds", "50", *sys.argv[1:]],
     [SOAKS / "clusters.py", "--rounds", "100"],
+    [SOAKS / "buckets.py", "--rounds", "20"],
 ]
 sys.exit(sum(subprocess.call([sys.executable, *command]) != 0 for command in commands))

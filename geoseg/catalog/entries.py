@@ -21,7 +21,7 @@ from pydantic import (
 from geoseg.errors import GeosegError, suggestion
 from geoseg.shipped import shipped
 from geoseg.storage.urls import is_bucket
-from geoseg.times import period
+from geoseg.times import instant
 from geoseg.yamlfiles import Section, load_yaml
 
 FORMAT_VERSION = 1
@@ -53,7 +53,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w.-]+$")]
 Address = Annotated[Text, AfterValidator(_address)]
 Days = Annotated[float, Field(ge=0, le=36500)]
-Day = Annotated[date, BeforeValidator(lambda day: period(str(day))[0].astype("M8[D]").item())]
+Day = Annotated[date, BeforeValidator(lambda day: instant(day).astype("M8[D]").item())]
 
 
 class Listing(Section):

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ from geoseg.catalog.items import Item
 from geoseg.errors import GeosegError, GeosegWarning
 from geoseg.grid import Box, checked_box
 from geoseg.readers import NothingSelected, open_scene
-from geoseg.storage.transfers import TransferError, Unavailable, without_retries
-from geoseg.storage.urls import public
+from geoseg.storage.transfers import Refused, TransferError, Unavailable, without_retries
+from geoseg.storage.urls import host_of, public
 from geoseg.times import DAY, EARLIEST, LATEST, Period, iso, period
 
 _FIRST_SATELLITE_SST = "1978-01-01"
@@ -66,7 +66,7 @@ def find_files(name: str | os.PathLike[str], *, bbox: Any = None, time: Any = No
 
 
 def search(name: str | os.PathLike[str], bbox: Any, time: Any) -> list[Item]:
-    """The files at the first of an entry's servers that answers. Only if none does is one waited for."""
+    """The files at the first of an entry's servers that has any. Only if none has is the first waited for."""
     entry, box = load_entry(name), None if bbox is None else checked_box(bbox)
     if entry.folder:
         return listings.local_files(entry.folder, entry_file(name).absolute().parent)
@@ -88,18 +88,26 @@ def search(name: str | os.PathLike[str], bbox: Any, time: Any) -> list[Item]:
             items = [replace(i, name=i.name.replace(server.dataset, servers[0].dataset)) for i in items]
         return sorted(items, key=lambda item: (str(item.time), item.name))
 
-    faults: list[tuple[Any, TransferError]] = []
-    for server in servers:
+    if len(servers) == 1:
+        return at(servers[0])
+    faults: dict[int, TransferError] = {}
+    for number, server in enumerate(servers):
+        refusing = {_host(servers[k]) for k, fault in faults.items() if isinstance(fault, Refused)}
         try:
-            with without_retries() if len(servers) > 1 else nullcontext():
-                return at(server)
+            with without_retries():
+                if _host(server) not in refusing and (items := at(server)):
+                    return items
         except TransferError as error:
-            faults.append((server, error))
-    if len(servers) > 1:
-        for server, fault in faults:
-            if isinstance(fault, Unavailable):
-                return at(server)
-    raise faults[0][1]
+            faults[number] = error
+    if isinstance(faults.get(0), Unavailable):
+        return at(servers[0])
+    if 0 in faults:
+        raise faults[0]
+    return []
+
+
+def _host(server: Any) -> str:
+    return host_of(getattr(server, "url", None) or getattr(server, "server", ""))
 
 
 def is_in_situ(entry: Entry) -> bool:

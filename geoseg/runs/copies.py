@@ -16,7 +16,7 @@ import xarray as xr
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from geoseg.errors import unreadable
+from geoseg.errors import GeosegError
 from geoseg.observations.blocks import from_calls
 from geoseg.observations.screening import described
 from geoseg.observations.sensors import sensor_of
@@ -100,7 +100,8 @@ def _member(source: Location | ranges.RemoteFile, name: str) -> bytes:
         with zipfile.ZipFile(file) as archive:
             return archive.read(name)
     except (OSError, zipfile.BadZipFile, KeyError) as error:
-        raise unreadable(f"a scene's copy in {FOLDER}", error) from None
+        which = Path(source.url if isinstance(source, ranges.RemoteFile) else source).name
+        raise GeosegError(f"cannot read {FOLDER}/{which} ({type(error).__name__}). Delete it.") from None
 
 
 def _band(source: Location | ranges.RemoteFile, name: str, dtype: str, shape: tuple[int, ...]) -> NDArray:

@@ -192,8 +192,8 @@ def finish_change(folder: Location, confirm: Callable[[], None]) -> None:
 
 def open_day(place: Location, time: int) -> xr.Dataset:
     """One map of a cube, as it was before it went in."""
-    data = xr.open_zarr(zarr_store(place), decode_coords="all", decode_timedelta=False)
-    day = data.isel(time=[seconds_in(data).index(time)])
+    data = xr.open_zarr(zarr_store(place), chunks=None, decode_coords="all", decode_timedelta=False)
+    day = data.isel(time=[seconds_in(data).index(time)]).chunk(1024)
     day.attrs = {
         key: value for key, value in day.attrs.items() if key != _MARK and "time_coverage" not in key
     }

@@ -296,7 +296,7 @@ def _tidy(folder: Location) -> None:
     if is_bucket(folder):
         buckets.abandon_uploads(str(inside(folder, HIDDEN)))
         return
-    for parent in (Path(folder), Path(folder, HIDDEN), Path(folder, "pages")):
+    for parent in (Path(folder), Path(folder, HIDDEN), Path(folder, HIDDEN, "scenes"), Path(folder, "pages")):
         for litter in (*parent.glob(".geoseg-*.partial"), *parent.glob(".geoseg-*.spent")):
             shutil.rmtree(litter, ignore_errors=True)
 

@@ -8,10 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fsspec.asyn import sync
-from fsspec.callbacks import Callback
-from fsspec.config import conf
-
 from geoseg.errors import GeosegError, require
 from geoseg.storage.transfers import Absent, Part, Refused, Result, TryAgain, moving, retried
 from geoseg.storage.urls import bucket_parts, public
@@ -48,6 +44,8 @@ class Object(NamedTuple):
 
 def read(url: str, start: int | None = None, end: int | None = None) -> Part:
     """An object, or its bytes from `start` up to `end`. One request also tells its size and version."""
+    from fsspec.asyn import sync
+
     span = {} if start is None else {"Range": f"bytes={start}-{'' if end is None else end - 1}"}
 
     def get(store: Any, key: str) -> Part:
@@ -109,6 +107,8 @@ def listing(url: str, deep: bool = False) -> list[Object]:
 
 def put(url: str, content: bytes | Path) -> None:
     """Store some bytes or a file. The service shows an object only when it has all of it."""
+    from fsspec.callbacks import Callback
+
     kind = mimetypes.guess_type(url.rpartition("/")[2])[0] or "application/octet-stream"
     options = {"ContentType" if bucket_parts(url)[0] == "s3" else "content_type": kind}
 
@@ -160,6 +160,8 @@ def abandon_uploads(url: str) -> None:
 
 
 def _ask(url: str, verb: str, action: Callable[[Any, str], Result]) -> Result:
+    from fsspec.config import conf
+
     scheme, login, key = bucket_parts(url)
     if login not in (None, "anonymous") or ":" in key.partition("/")[0]:
         raise GeosegError(f"{public(url)} has a login in it. Leave that out, and use {_LOGINS[scheme]}.")
@@ -191,6 +193,9 @@ def _ask(url: str, verb: str, action: Callable[[Any, str], Result]) -> Result:
 
 def _connect(scheme: str, anonymous: bool) -> Any:
     """A client that remembers no listing. With no credentials to be found, it is anonymous."""
+    from fsspec.asyn import sync
+    from fsspec.config import conf
+
     options: dict[str, Any] = {"skip_instance_cache": True, "use_listings_cache": False}
     if scheme == "gs":
         # The package's default class adds gRPC calls, for kinds of bucket that need no special care here.

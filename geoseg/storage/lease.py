@@ -10,13 +10,14 @@ import socket
 import threading
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, GeosegWarning
 from geoseg.storage import buckets
 from geoseg.storage.cache import cache_place, writing_to
 from geoseg.storage.urls import below, public
@@ -86,7 +87,7 @@ def _witness(name: str) -> Path:
 
 def _await_vacancy(folder: str) -> None:
     seen: dict[str, tuple[str | None, float]] = {}
-    began = time.monotonic()
+    began, told = time.monotonic(), False
     while claims := buckets.listing(folder):
         for claim in claims:
             version, since = seen.setdefault(claim.name, (claim.version, time.monotonic()))
@@ -99,6 +100,12 @@ def _await_vacancy(folder: str) -> None:
                 _witness(claim.name).unlink(missing_ok=True)
                 break
         else:
+            if not told and (told := time.monotonic() - began > 3 * RENEWED_EVERY):
+                warnings.warn(
+                    f"the last writer left its lock in {public(folder)}. It lapses in {LAPSES_AFTER:.0f} s.",
+                    GeosegWarning,
+                    stacklevel=1,
+                )
             time.sleep(RENEWED_EVERY / 10)
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from geoseg.errors import GeosegError
-from geoseg.storage import buckets, http
 from geoseg.storage.cache import cache_place, make_room, writing_to
 from geoseg.storage.transfers import Part, together
 from geoseg.storage.urls import is_bucket, public
@@ -26,6 +25,8 @@ _written = 0
 
 def read(url: str, start: int | None = None, end: int | None = None) -> Part:
     """A small remote file, or the bytes of any from `start` up to `end`, past the cache."""
+    from geoseg.storage import buckets, http  # which a local GeoTIFF should not wait for
+
     return (buckets if is_bucket(url) else http).read(url, start, end)
 
 
