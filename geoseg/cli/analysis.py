@@ -19,6 +19,7 @@ from geoseg.cli.options import (
     with_stated,
 )
 from geoseg.errors import GeosegError
+from geoseg.storage.urls import as_typed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -130,7 +131,7 @@ def _write_together(found: Any, output: Path, tables: dict[Path, Any]) -> None:
         for path, table in tables.items():
             stack.enter_context(replacing(path)).write_text(as_csv(table), "utf-8")
         write_geojson(found, output)
-    print(f"Wrote {output}: {found}")
+    print(f"Wrote {as_typed(output)}: {found}")
 
 
 @with_stated
@@ -177,7 +178,7 @@ def fronts(
     if frequency:
         print(f"Wrote {geoseg.write(found.frequency(period), frequency)}")
     geoseg.write(found, output)
-    print(f"Wrote {output}" + (f": {len(found.lines)} front lines" if lines else ""))
+    print(f"Wrote {as_typed(output)}" + (f": {len(found.lines)} front lines" if lines else ""))
 
 
 @with_stated
@@ -225,7 +226,7 @@ def extract(
     series = geoseg.extract(result, dict(places), above=above, spacing_km=spacing)
     for path in outputs:
         (geoseg.plot if path.suffix.lower() in STILL else geoseg.write)(series, path)
-        print(f"Wrote {path}")
+        print(f"Wrote {as_typed(path)}")
 
 
 def _check_suffix(path: Path | None, *suffixes: str) -> None:
@@ -340,7 +341,7 @@ def classify(
         geoseg.write(result[["probability"]], probability)
     if single:
         _print_mixture(result)
-    typer.echo(f"Wrote {result.sizes['class']} classes to {output}")
+    typer.echo(f"Wrote {result.sizes['class']} classes to {as_typed(output)}")
 
 
 def _mask_name(path: str) -> str | None:

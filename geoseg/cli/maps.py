@@ -22,6 +22,7 @@ from geoseg.cli.options import (
     with_stated,
 )
 from geoseg.errors import GeosegError
+from geoseg.storage.urls import as_typed
 
 
 @with_stated
@@ -135,7 +136,7 @@ def segment(
             result, output, format=format, attributes=described, compact=compact, progress=sys.stderr.isatty()
         )
     sizes = ", ".join(f"{size} {dim}" for dim, size in result.estimate.sizes.items())
-    print(f"Wrote {output}: {sizes}")
+    print(f"Wrote {as_typed(output)}: {sizes}")
 
 
 def plot(
@@ -179,4 +180,4 @@ def plot(
     features = [feature for path in files for feature in read_geojson(path)["features"]]
     drawn = {"type": "FeatureCollection", "features": features} if files else None
     geoseg.plot(result, output, walls=drawn, layers=layer, limits=limits, title=title, dpi=dpi)
-    print(f"Wrote {output}")
+    print(f"Wrote {as_typed(output)}")

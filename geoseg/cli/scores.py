@@ -19,6 +19,7 @@ from geoseg.cli.options import (
     with_stated,
 )
 from geoseg.errors import GeosegError
+from geoseg.storage.urls import as_typed
 
 
 @with_stated
@@ -100,7 +101,7 @@ def validate(
     print(report)
     for path in outputs or ():
         report.write(path)
-        print(f"Wrote {path}")
+        print(f"Wrote {as_typed(path)}")
 
 
 def matchup(
@@ -163,4 +164,4 @@ def matchup(
     print(scored.round(2).reset_index().to_string(index=False))
     for content, path in wanted:
         (geoseg.plot if path.suffix.lower() in STILL else geoseg.write)(content, path)
-        print(f"Wrote {path}")
+        print(f"Wrote {as_typed(path)}")

@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 from uuid import uuid4
@@ -17,7 +18,7 @@ from geoseg.errors import GeosegError, require
 from geoseg.readers.containers import Container, Request
 from geoseg.readers.netcdf import Described, netcdf_header
 from geoseg.storage import http
-from geoseg.storage.transfers import Absent, TryAgain, together
+from geoseg.storage.transfers import Absent, TryAgain
 from geoseg.storage.urls import public
 
 _SCHEME = re.compile(r"dap[24]?://", re.IGNORECASE)
@@ -86,22 +87,31 @@ class Opendap(Container):
         return netcdf_header(self, self.variables, self.attrs)
 
     def read(self, requests: Sequence[Request]) -> list[NDArray]:
+        """A server is asked one thing at a time, so variables with the same box share a request."""
+        found: dict[int, NDArray] = {}
+        groups: dict[tuple, dict[str, tuple[int, str, tuple[int, ...]]]] = {}
+        for number, (name, box) in enumerate((str(name), box) for name, box in requests):
+            variable = self.variables[name]
+            spans = [range(*cut.indices(size)) for cut, size in zip(box, variable.shape, strict=True)]
+            if not all(spans):
+                found[number] = np.empty(tuple(map(len, spans)), variable.dtype)
+                continue
+            brackets = "".join(f"[{span[0]}:1:{span[-1]}]" for span in spans)
+            key: tuple = (brackets,) if len(spans) > 1 else ()
+            while name in groups.get(key, ()):
+                key = (*key, None)
+            groups.setdefault(key, {})[name] = number, self.queries[name] + brackets, tuple(map(len, spans))
         with self.explained():
-            return together(lambda request: self._box(str(request[0]), request[1]), requests)
-
-    def _box(self, name: str, box: tuple[slice, ...]) -> NDArray:
-        variable = self.variables[name]
-        spans = [range(*cut.indices(size)) for cut, size in zip(box, variable.shape, strict=True)]
-        shape = tuple(map(len, spans))
-        if not all(spans):
-            return np.empty(shape, variable.dtype)
-        query = self.queries[name] + "".join(f"[{span[0]}:1:{span[-1]}]" for span in spans)
-        url = f"{self.url}.dods?{quote(query, safe=':%')}"
-        return http.get(url, lambda reply: _unpacked(reply, shape), part=True).astype(variable.dtype)
+            for group in groups.values():
+                query = quote(",".join(query for _, query, _ in group.values()), safe=",:%")
+                shapes = {name: shape for name, (*_, shape) in group.items()}
+                for name, values in http.get(f"{self.url}.dods?{query}", partial(_unpacked, shapes)).items():
+                    found[group[name][0]] = values.astype(self.variables[name].dtype)
+        return [found[number] for number in range(len(requests))]
 
 
 def _text(url: str) -> str:
-    return http.read(url).content.decode(errors="replace")
+    return http.get(url, http.body).decode(errors="replace")
 
 
 def _described(array: Any, attrs: dict) -> Described:
@@ -120,15 +130,20 @@ def _described(array: Any, attrs: dict) -> Described:
     return Described(dims, array.shape, dtype, attrs, tuple(chunk) if len(chunk) == len(dims) else ())
 
 
-def _unpacked(reply: requests.Response, shape: tuple[int, ...]) -> NDArray:
+def _unpacked(shapes: dict[str, tuple[int, ...]], reply: requests.Response) -> dict[str, NDArray]:
     from pydap.handlers.dap import unpack_dap2_data
     from pydap.parsers.dds import dds_to_dataset
 
+    def arrays(parent: Any, values: Any) -> Iterator[tuple[str, Any]]:
+        for child, value in zip(parent.children(), values, strict=True):
+            yield from (
+                arrays(child, value) if isinstance(value, list | tuple) else [(unquote(child.name), value)]
+            )
+
     structure, _, data = http.body(reply, 2**32).partition(b"\nData:\n")
     try:
-        values = unpack_dap2_data(io.BytesIO(data), dds_to_dataset(structure.decode(errors="replace")))
-        while isinstance(values, list | tuple):
-            values = values[0]
-        return np.asarray(values).reshape(shape)
+        dataset = dds_to_dataset(structure.decode(errors="replace"))
+        sent = dict(arrays(dataset, unpack_dap2_data(io.BytesIO(data), dataset)))
+        return {name: np.asarray(sent[name]).reshape(shape) for name, shape in shapes.items()}
     except Exception:  # a server that fails half-way has already said that all is well
         raise TryAgain("the reply was cut short, or was not the box that was asked for") from None

@@ -56,7 +56,8 @@ def report(
     ((group,),) = selection.sensors.values()
     granule, swath = group.granules[0], group.extent
     rules, grid = granule.rules, granule.window.grid
-    yield "file", f"{container.label} ({type(container).__name__}{', compressed' * container.compressed})"
+    kind = type(container).__name__.removeprefix("Remote")
+    yield "file", f"{container.label} ({kind}{', compressed' * container.compressed})"
     yield (
         "product",
         " ".join(dict.fromkeys(f"{rules.product} {header.attrs.get('processing_level', '')}".split())),

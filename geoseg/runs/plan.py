@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import geoseg
+from geoseg.runs.derived import published_map
 from geoseg.runs.freshness import input_state
 from geoseg.runs.inputs import Span
 from geoseg.runs.inventory import Inventory, Scene
@@ -147,6 +148,9 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float) ->
         elif old and any(each.scene.clear and not each.usable for each in lost):
             plan.paths.append(old.path)
             plan.held.append(time)
+        elif not old and _has_other_sources(Output(path, kind, time, "", {}), used, state):
+            plan.paths.append(path)
+            plan.held.append(time)
         else:
             empty = {each.scene for each in lost if not each.usable}
             output = Output(path, kind, time, digest(notes, geoseg.__version__), notes)
@@ -155,6 +159,19 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float) ->
                 Map(output, [each for each in used if each not in empty], scenes[max(first - 1, 0)])
             )
     return plan
+
+
+def _has_other_sources(output: Output, scenes: list[Scene], state: State) -> bool:
+    """Whether a map that has no record, as when the state was deleted, names a file that has gone."""
+    if output.kind == "cube" or not state.exists(output.path, afresh=False):
+        return False
+    try:
+        with published_map(state.folder, output) as found:
+            names = set(str(found.attrs.get("source", "none")).split(", ")) - {"none"}
+    except (OSError, ValueError):
+        return False
+    present = [scene.input.name for scene in scenes if scene.input]
+    return not all(any(name in each for each in present) for name in names)
 
 
 def earlier_maps(recipe: Recipe, state: State) -> dict[int, Output]:

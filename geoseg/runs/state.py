@@ -175,9 +175,9 @@ class State:
                 )
             del self.outputs[output.path]
 
-    def exists(self, path: str) -> bool:
+    def exists(self, path: str, afresh: bool = True) -> bool:
         """Whether there is a file at a path in the folder, whoever made it."""
-        return self._size(Output(path, "", 0, "", {}), afresh=True) is not None
+        return self._size(Output(path, "", 0, "", {}), afresh) is not None
 
     def read(self, path: str) -> bytes | None:
         """A small file in the folder."""
@@ -274,8 +274,7 @@ def opened(folder: Location, dry_run: bool) -> Iterator[State]:
         ) from error
     except sqlite3.DatabaseError as error:
         raise GeosegError(
-            f"{shown}/{_FILE} is damaged ({error}). Delete it, and every output is made again from the "
-            "inputs that are there now."
+            f"{shown}/{_FILE} is damaged ({error}). Delete it, and the outputs are made again."
         ) from error
 
 

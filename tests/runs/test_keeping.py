@@ -117,6 +117,17 @@ def test_without_a_copy_to_remake_it_from_a_map_is_held_and_named(change):
     assert seen(maps()[6]).any()
 
 
+def test_a_map_outlives_the_loss_of_both_its_input_and_the_state():
+    clear = arrive(1)
+    arrive(4)
+    run()
+    shutil.rmtree("out/.geoseg")
+    Path("in/1.nc").unlink()
+    summary = run()
+    assert (len(summary.held), summary.made) == (3, ["maps/map_20240504T120000.nc"])
+    assert (seen(maps()[1]) == clear).all()
+
+
 def test_a_new_main_format_or_an_edited_map_loses_nothing():
     clear = arrive(1)
     arrive(2)

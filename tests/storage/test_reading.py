@@ -277,9 +277,11 @@ def test_opendap_sends_only_the_box_and_it_is_screened_as_on_disk(offline, globe
             None if request.path.endswith((".dds", ".das", ".dods")) else Response("", 400)
         )
         scene = open_scene(f"{server.url}/{path}", bbox=BOX)
+        same(scene, local := open_scene(globe / "sst.nc", bbox=BOX))
+        assert server.sent < 0.05 * stored.nbytes
         server.drops = 0.3
-        same(scene, open_scene(globe / "sst.nc", bbox=BOX))
-    assert server.sent < 0.05 * stored.nbytes
+        same(scene, local)
+    assert server.most_at_once == 1
 
 
 def test_long_transfers_show_progress_on_a_terminal_only(web, globe, monkeypatch, capsys):
