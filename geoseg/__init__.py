@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from geoseg.readers import open_readings as open_readings
     from geoseg.readers import open_scene as open_scene
     from geoseg.runs import run as run
+    from geoseg.segmentation import Model as Model
     from geoseg.segmentation import segment as segment
     from geoseg.validation import matchup as matchup
     from geoseg.validation import validate as validate
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Model": "segmentation",
     "classify": "classification",
     "extract": "extraction",
     "eddies": "features",
@@ -50,7 +52,7 @@ __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
-    """A public function, or a module such as `geoseg.synthetic`."""
+    """A public name, or a module such as `geoseg.synthetic`."""
     if name in _HOMES:
         return getattr(import_module(f"geoseg.{_HOMES[name]}"), name)
     if name.isidentifier() and not name.startswith("_") and find_spec(f"geoseg.{name}"):

@@ -5,25 +5,27 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale import Block, View
+from geoseg.estimators.multiscale import Block, ReducedScene
 from geoseg.parallel import threads
-from geoseg.segmentation.schedule import Moment
+from geoseg.segmentation.schedule import Window
 from geoseg.segmentation.sensors import Layout, Sensor
-from geoseg.segmentation.tiles import LEARNT, Job, Reader, has_errors, position
+from geoseg.segmentation.tiles import Reader, Tiling, has_errors, position
 
 _LARGE = 2**19  # pixels in a map whose tiles, and not the maps, are shared among the threads
 _SMALL = 2**16  # pixels in a map whose work is mostly Python, which threads only slow
 
 
-def in_memory(job: Job, layout: Layout, sensors: list[Sensor], moments: list[Moment]) -> dict[str, NDArray]:
-    """The result's arrays, on the layout's axes."""
-    lead = (*sensors[0].arrays[0].shape[:-3], len(moments))
+def in_memory(
+    tiling: Tiling, layout: Layout, sensors: list[Sensor], windows: list[Window]
+) -> dict[str, NDArray]:
+    """The result's arrays, on the layout's axes, and under "learnt" each map's `Learnt`."""
+    lead = (*sensors[0].arrays[0].shape[:-3], len(windows))
     out: dict[str, NDArray] = {
-        name: np.empty((*lead, *job.sheet.shape), kind) for name, kind in job.outputs.items()
+        name: np.empty((*lead, *tiling.geometry.shape), kind) for name, kind in tiling.outputs.items()
     }
-    learnt = np.empty((*lead, len(LEARNT)), np.float32)
+    learnt = np.empty(lead, object)
     needed = sorted(
-        {m.surface for m in moments} | {(use.sensor, use.step) for m in moments for use in m.uses}
+        {m.surface for m in windows} | {(use.sensor, use.step) for m in windows for use in m.uses}
     )
     scenes = [(other, source) for other in np.ndindex(lead[:-1]) for source in needed]
 
@@ -32,25 +34,27 @@ def in_memory(job: Job, layout: Layout, sensors: list[Sensor], moments: list[Mom
         maps = (None if a is None else np.asarray(a[position(a, index)])[layout.flips] for a in sensor.arrays)
         return partial(_cut, Block(*maps, sensor.provisional))  # type: ignore[arg-type, call-arg]
 
-    def view(scene: tuple[tuple[int, ...], tuple[int, int]]) -> View:
-        return job.prepare(job.summarise(reader(*scene), job.whole, has_errors(sensors[scene[1][0]]), tiles))
+    def reduced(scene: tuple[tuple[int, ...], tuple[int, int]]) -> ReducedScene:
+        return tiling.prepare(
+            tiling.reduce(reader(*scene), tiling.whole, has_errors(sensors[scene[1][0]]), tiles)
+        )
 
     def output(index: tuple[int, ...]) -> None:
-        other, moment = index[:-1], moments[index[-1]]
-        used = [views[other, (use.sensor, use.step)] for use in moment.uses]
-        context = job.solve(moment, views[other, moment.surface], used, tiles)
-        own = [reader(other, source) for source in job.pixel_sources(moment)]
+        other, window = index[:-1], windows[index[-1]]
+        used = [ready[other, (use.sensor, use.step)] for use in window.uses]
+        analysis = tiling.analyse(window, ready[other, window.surface], used, tiles)
+        own = [reader(other, source) for source in tiling.pixel_sources(window)]
         parts = {name: array[index][layout.flips] for name, array in out.items()}
-        job.refine(reader(other, moment.surface), own, context, job.whole, parts, tiles)
-        learnt[index] = job.learnt(context)
+        tiling.refine(reader(other, window.surface), own, analysis, tiling.whole, parts, tiles)
+        learnt[index] = tiling.learnt(analysis)
 
-    pixels = job.sheet.shape[0] * job.sheet.shape[1]
+    pixels = tiling.geometry.shape[0] * tiling.geometry.shape[1]
     large = pixels >= _LARGE
     with threads(large or (len(scenes) > 1 and pixels > _SMALL)) as each:
         maps, tiles = (map, each) if large else (each, map)
-        views = dict(zip(scenes, maps(view, scenes), strict=True))
+        ready = dict(zip(scenes, maps(reduced, scenes), strict=True))
         list(maps(output, np.ndindex(lead)))
-    return out | {name: learnt[..., k] for k, name in enumerate(LEARNT)}
+    return out | {"learnt": learnt}
 
 
 def _cut(block: Block, rows: slice, columns: slice) -> Block:

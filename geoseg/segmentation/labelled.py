@@ -13,7 +13,7 @@ from geoseg.provenance import inherited, temperature_held
 from geoseg.segmentation.methods import DEFAULT_METHOD, chosen_method
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
 from geoseg.segmentation.sensors import check_axes, screened
-from geoseg.segmentation.standins import one_turn, real_times, with_lakes
+from geoseg.segmentation.standins import one_turn, real_times
 
 Data = xr.Dataset | xr.DataArray
 
@@ -61,7 +61,9 @@ def segment(
         The output times, or a step such as ``"1D"``. By default, the input's.
     **parameters
         For the default method: ``edge_threshold`` (K/km; the paper's √(b/λ)), ``smoothness`` (λ, as a
-        multiple of the learnt value), ``cloud_contrast`` (K), ``cloud_radius`` (km), ``memory`` (days), and
+        multiple of the learnt value), ``cloud_contrast`` (K), ``cloud_radius`` (km), ``memory``, ``model`` (a
+        `Model` to use in place of the fit), ``keep_model`` (record the fit), ``foundation`` (no daytime
+        warming), ``draws`` and ``seed`` (so many possible seas, lazily, on the axis ``realization``), and
         ``block``, the side of a tile, which does not change the result. For the paper's methods, see
         `geoseg.estimators.published.Parameters`; ``dim`` runs the 1-D algorithm along that axis.
 
@@ -96,8 +98,6 @@ def segment(
     chosen.check(parameters)
     if chosen.uses_time:
         window = window_days(TIME_WINDOW if time_window is None else time_window)
-        if times is None and len(scenes) == 1:
-            scenes = [with_lakes(scenes[0], window, bool(past_only))]
         turns, as_given = one_turn(scenes)
         result = chosen.implementation.run(turns, footprints, window, bool(past_only), times, **parameters)
         result = as_given(result)
@@ -123,7 +123,7 @@ def _logarithm(scene: xr.Dataset) -> xr.Dataset:
 
 def _exponential(result: xr.Dataset) -> xr.Dataset:
     """Back to the input's units. Deviations are to first order, and the learnt values stay relative."""
-    for name in ("estimate", "observation"):
+    for name in sorted({"estimate", "observation", "draws"} & {*map(str, result)}):
         result[name] = result[name].copy(data=np.exp(result[name].data)).assign_attrs(scale="log")
     for name in ("uncertainty", "observation_error"):
         result[name] = result[name].copy(data=result[name].data * result.estimate.data)

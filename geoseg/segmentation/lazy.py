@@ -12,11 +12,11 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale import Block, Context, Summary, View
+from geoseg.estimators.multiscale import Analysis, Block, CellMeans, ReducedScene
 from geoseg.segmentation.rereading import again
-from geoseg.segmentation.schedule import Moment
+from geoseg.segmentation.schedule import Window
 from geoseg.segmentation.sensors import Layout, Sensor
-from geoseg.segmentation.tiles import LEARNT, Area, Job, areas, has_errors, position, within
+from geoseg.segmentation.tiles import Area, Tiling, areas, has_errors, position, within
 
 BLOCK = 1024
 _FEW_BLOCKS = 4  # in a scene that may as well wait in memory for its second pass
@@ -50,25 +50,27 @@ class _Mosaic:
 
 @dataclass
 class _Graph:
-    job: Job
+    tiling: Tiling
     layout: Layout
     block: int
     token: str
     tasks: dict[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.areas = list(areas(self.job.whole, (self.block, self.block)))
-        sizes = ([min(self.block, n - k) for k in range(0, n, self.block)] for n in self.job.sheet.shape)
+        self.areas = list(areas(self.tiling.whole, (self.block, self.block)))
+        sizes = (
+            [min(self.block, n - k) for k in range(0, n, self.block)] for n in self.tiling.geometry.shape
+        )
         self.chunks = tuple(tuple(along[flip]) for along, flip in zip(sizes, self.layout.flips, strict=True))
 
     @property
-    def job_key(self) -> str:
-        """The job is sent once, as a task of its own.
+    def tiling_key(self) -> str:
+        """The tiling is sent once, as a task of its own.
 
         As a second input of every other task it also keeps dask from fusing them, which would hold a scene's
-        summary in memory while it is solved.
+        cells in memory while it is solved.
         """
-        return f"geoseg-job-{self.token}"
+        return f"geoseg-tiling-{self.token}"
 
     def cut(self, array: Any) -> Any:
         """An input in blocks that start where the estimator's rows and columns do."""
@@ -86,7 +88,7 @@ class _Graph:
         self, arrays: list[Any], index: tuple[int, ...], provisional: bool, area: Area
     ) -> tuple[Any, list]:
         """A mosaic of the blocks that touch an area, and their keys."""
-        (height, width), block, places, numbers = self.job.sheet.shape, self.block, [], []
+        (height, width), block, places, numbers = self.tiling.geometry.shape, self.block, [], []
         rows = range(area[0].start // block * block, area[0].stop, block)
         for top, turn, left in product(rows, (-width, 0, width), range(0, width, block)):
             place = slice(top, min(top + block, height)), slice(left, min(left + block, width))
@@ -96,66 +98,67 @@ class _Graph:
         keys = [[(a.name, *position(a, index), *n) for n in numbers] for a in arrays if a is not None]
         return _Mosaic(places, [a is not None for a in arrays], self.layout.flips, provisional), keys
 
-    def reread(self, array: Any, sensor: int, moments: list[Moment], lead: tuple[int, ...]) -> Any:
-        """An input for the second pass, each of whose scenes is read again once its context is solved."""
-        if array is None or array.shape[-3] == 1 < len(moments):  # one mask for all times
+    def reread(self, array: Any, sensor: int, windows: list[Window], lead: tuple[int, ...]) -> Any:
+        """An input for the second pass, each of whose scenes is read again once its analysis is solved."""
+        if array is None or array.shape[-3] == 1 < len(windows):  # one mask for all times
             return array
         gates: dict[tuple[int, ...], Any] = {}
         for index in np.ndindex(lead):
-            gate, moment = (f"geoseg-solved-{self.token}", *index), moments[index[-1]]
-            self.tasks[gate] = (bool, (f"geoseg-context-{self.token}", *index))
-            for k, step in self.job.pixel_sources(moment) or [moment.surface]:
+            gate, window = (f"geoseg-solved-{self.token}", *index), windows[index[-1]]
+            self.tasks[gate] = (bool, (f"geoseg-analysis-{self.token}", *index))
+            for k, step in self.tiling.pixel_sources(window) or [window.surface]:
                 for area in self.areas if k == sensor else ():
                     gates.setdefault((*position(array, (*index[:-1], step)), *self.number(area)), gate)
         copy = again(array, gates)
-        if copy is not array:  # in the contexts' own layer, since layers may not form a cycle
+        if copy is not array:  # in the analyses' own layer, since layers may not form a cycle
             self.tasks.update(copy.dask)
         return copy
 
-    def view(self, sensor: Sensor, arrays: list[Any], name: tuple[int, ...]) -> Any:
-        """The key of a scene's view. `name` is the sensor's number, then the scene's index."""
-        key = (f"geoseg-view-{self.token}", *name)
+    def scene(self, sensor: Sensor, arrays: list[Any], name: tuple[int, ...]) -> Any:
+        """The key of a scene's scene. `name` is the sensor's number, then the scene's index."""
+        key = (f"geoseg-scene-{self.token}", *name)
         if key not in self.tasks:
-            parts = [(f"geoseg-summary-{self.token}", *name, k) for k in range(len(self.areas))]
+            parts = [(f"geoseg-cells-{self.token}", *name, k) for k in range(len(self.areas))]
             for part, area in zip(parts, self.areas, strict=True):
                 mosaic, keys = self.reading(
-                    arrays, name[1:], sensor.provisional, self.job.widened(area, 0, 2)
+                    arrays, name[1:], sensor.provisional, self.tiling.widened(area, 0, 2)
                 )
-                self.tasks[part] = (partial(_summarise, mosaic, area, has_errors(sensor)), self.job_key, keys)
-            self.tasks[key] = (partial(_prepare, self.areas), self.job_key, parts)
+                self.tasks[part] = (partial(_reduce, mosaic, area, has_errors(sensor)), self.tiling_key, keys)
+            self.tasks[key] = (partial(_prepare, self.areas), self.tiling_key, parts)
         return key
 
 
 def in_graph(
-    job: Job, layout: Layout, sensors: list[Sensor], moments: list[Moment], block: int
+    tiling: Tiling, layout: Layout, sensors: list[Sensor], windows: list[Window], block: int
 ) -> dict[str, da.Array]:
-    """The result's arrays, on the layout's axes."""
-    lead = (*sensors[0].arrays[0].shape[:-3], len(moments))
-    graph = _Graph(job, layout, block, "")
+    """The result's arrays, on the layout's axes, and under "learnt" each map's `Learnt`."""
+    lead = (*sensors[0].arrays[0].shape[:-3], len(windows))
+    graph = _Graph(tiling, layout, block, "")
     first = [[None if a is None else graph.cut(a) for a in sensor.arrays] for sensor in sensors]
     inputs = [a for arrays in first for a in arrays if a is not None]
     graph.token = token = tokenize(
-        job, moments, [s.provisional for s in sensors], [a.name for a in inputs], layout.flips
+        tiling, windows, [s.provisional for s in sensors], [a.name for a in inputs], layout.flips
     )
-    graph.tasks[graph.job_key] = (partial(replace, job),)
+    graph.tasks[graph.tiling_key] = (partial(replace, tiling),)
     second = first
     if len(graph.areas) > _FEW_BLOCKS:
-        second = [[graph.reread(a, k, moments, lead) for a in arrays] for k, arrays in enumerate(first)]
+        second = [[graph.reread(a, k, windows, lead) for a in arrays] for k, arrays in enumerate(first)]
 
+    learnt: dict[Any, Any] = {}
     for index in np.ndindex(lead):
-        other, moment = index[:-1], moments[index[-1]]
-        sources = [moment.surface, *((use.sensor, use.step) for use in moment.uses)]
-        views = [graph.view(sensors[k], first[k], (k, *other, step)) for k, step in sources]
-        context = (f"geoseg-context-{token}", *index)
-        graph.tasks[context] = (partial(_solve, moment), graph.job_key, views)
-        graph.tasks[(f"geoseg-learnt-{token}", *index, 0)] = (
+        other, window = index[:-1], windows[index[-1]]
+        sources = [window.surface, *((use.sensor, use.step) for use in window.uses)]
+        scenes = [graph.scene(sensors[k], first[k], (k, *other, step)) for k, step in sources]
+        analysis = (f"geoseg-analysis-{token}", *index)
+        graph.tasks[analysis] = (partial(_analyse, window), graph.tiling_key, scenes)
+        learnt[(f"geoseg-learnt-{token}", *index)] = (
             partial(_learnt, len(lead)),
-            graph.job_key,
-            context,
+            graph.tiling_key,
+            analysis,
         )
-        own = job.pixel_sources(moment)
+        own = tiling.pixel_sources(window)
         for area in graph.areas:
-            wide, number = job.widened(area), graph.number(area)
+            wide, number = tiling.widened(area), graph.number(area)
             readings = [
                 graph.reading(second[k], (*other, t), sensors[k].provisional, wide)
                 for k, t in own or sources[:1]
@@ -163,8 +166,8 @@ def in_graph(
             task = partial(_refine, [mosaic for mosaic, _ in readings], bool(own), area, len(lead))
             graph.tasks[(f"geoseg-block-{token}", *index, *number)] = (
                 task,
-                graph.job_key,
-                context,
+                graph.tiling_key,
+                analysis,
                 [keys for _, keys in readings],
             )
 
@@ -177,43 +180,48 @@ def in_graph(
         name: blocks.map_blocks(
             getitem, name, meta=np.empty((0,) * blocks.ndim, kind), token=f"geoseg-{name}"
         )
-        for name, kind in job.outputs.items()
+        for name, kind in tiling.outputs.items()
     }
-    learnt: dict[Any, Any] = {
-        (f"geoseg-values-{token}", *i, 0): (f"geoseg-learnt-{token}", *i, 0) for i in np.ndindex(lead)
-    }
-    values = HighLevelGraph.from_collections(f"geoseg-values-{token}", learnt, [blocks])  # type: ignore[list-item]
-    table = da.Array(values, f"geoseg-values-{token}", (*ones, (len(LEARNT),)), np.float32)
-    return arrays | {name: table[..., k] for k, name in enumerate(LEARNT)}
+    layer = HighLevelGraph.from_collections(f"geoseg-learnt-{token}", learnt, [blocks])  # type: ignore[list-item]
+    meta = np.empty((0,) * len(lead), object)
+    return arrays | {"learnt": da.Array(layer, f"geoseg-learnt-{token}", ones, meta=meta)}
 
 
-def _summarise(mosaic: _Mosaic, area: Area, errors: bool, job: Job, pieces: list[list[NDArray]]) -> Summary:
-    return job.summarise(partial(mosaic.read, pieces), area, errors)
+def _reduce(
+    mosaic: _Mosaic, area: Area, errors: bool, tiling: Tiling, pieces: list[list[NDArray]]
+) -> CellMeans:
+    return tiling.reduce(partial(mosaic.read, pieces), area, errors)
 
 
-def _prepare(places: list[Area], job: Job, parts: list[Summary]) -> View:
-    summary = Summary.blank(job.sheet.shape, parts[0].variance is not None)
+def _prepare(places: list[Area], tiling: Tiling, parts: list[CellMeans]) -> ReducedScene:
+    cells = CellMeans.blank(tiling.geometry.shape, parts[0].variance is not None)
     for part, place in zip(parts, places, strict=True):
-        summary.paste(part, *place)
-    return job.prepare(summary)
+        cells.paste(part, *place)
+    return tiling.prepare(cells)
 
 
-def _solve(moment: Moment, job: Job, views: list[View]) -> Context:
-    return job.solve(moment, views[0], views[1:])
+def _analyse(window: Window, tiling: Tiling, scenes: list[ReducedScene]) -> Analysis:
+    return tiling.analyse(window, scenes[0], scenes[1:])
 
 
-def _learnt(axes: int, job: Job, context: Context) -> NDArray:
-    return job.learnt(context)[(None,) * axes]
+def _learnt(axes: int, tiling: Tiling, analysis: Analysis) -> NDArray:
+    return np.full((1,) * axes, tiling.learnt(analysis), object)
 
 
 def _refine(
-    mosaics: list[_Mosaic], own: bool, area: Area, axes: int, job: Job, context: Context, pieces: list[Any]
+    mosaics: list[_Mosaic],
+    own: bool,
+    area: Area,
+    axes: int,
+    tiling: Tiling,
+    analysis: Analysis,
+    pieces: list[Any],
 ) -> dict[str, NDArray]:
     readers: list[Any] = [partial(mosaic.read, part) for mosaic, part in zip(mosaics, pieces, strict=True)]
     out: dict[str, NDArray] = {
-        name: np.empty([s.stop - s.start for s in area], kind) for name, kind in job.outputs.items()
+        name: np.empty([s.stop - s.start for s in area], kind) for name, kind in tiling.outputs.items()
     }
-    job.refine(
-        readers[0], readers if own else [], context, area, {n: a[mosaics[0].flips] for n, a in out.items()}
+    tiling.refine(
+        readers[0], readers if own else [], analysis, area, {n: a[mosaics[0].flips] for n, a in out.items()}
     )
     return {name: array[(None,) * axes] for name, array in out.items()}

@@ -52,7 +52,9 @@ class Method:
 METHODS = {
     method.name: method
     for method in (
-        Method("multiscale", "multiscale", ("block",), uses_time=True),
+        Method(
+            "multiscale", "multiscale", ("draws", "seed", "foundation", "keep_model", "block"), uses_time=True
+        ),
         Method("quadtree", "published", ("dim",)),
         Method("exact", "published", ("dim",)),
     )

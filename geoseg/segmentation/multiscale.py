@@ -1,18 +1,22 @@
 """The default method on screened scenes: their schedule, their tiles and their result."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from geoseg.errors import GeosegError
-from geoseg.estimators.multiscale import FIELDS, Parameters
+from geoseg.estimators.multiscale import FIELDS, Geometry, Model, Parameters, Settings
+from geoseg.estimators.multiscale.model import daytime_warming
+from geoseg.segmentation import per_map
 from geoseg.segmentation.eager import in_memory
 from geoseg.segmentation.result import assemble
-from geoseg.segmentation.schedule import Moment, Use, output_times, plan
+from geoseg.segmentation.schedule import SceneUse, Times, Window, epoch_days, output_times, plan
 from geoseg.segmentation.sensors import Layout, Sensor, clock_of
-from geoseg.segmentation.tiles import LEARNT, TILE, Job
+from geoseg.segmentation.tiles import TILE, Tiling
+
+_NIGHT = 0.2  # of the day's peak warming
+MOST_DRAWS = 10_000
 
 
 def run(
@@ -22,6 +26,10 @@ def run(
     past_only: bool,
     times: Any,
     block: int | None = None,
+    draws: int | None = 0,
+    seed: int = 0,
+    foundation: bool = False,
+    keep_model: bool = False,
     **changes: Any,
 ) -> xr.Dataset:
     """Segment scenes that share a grid and a unit. The first, the sharpest, gives the result its axes."""
@@ -30,6 +38,9 @@ def run(
         isinstance(block, int | np.integer) and block >= 32 and block & block - 1 == 0
     ):
         raise GeosegError(f"block is {block!r}. Give a power of two, 32 or more.")
+    for name, number, most in (("draws", draws or 0, MOST_DRAWS), ("seed", seed, 2**63)):
+        if isinstance(number, bool) or not isinstance(number, int | np.integer) or not 0 <= number <= most:
+            raise GeosegError(f"{name} is {number!r}. Give a whole number from 0 to {most:,}.")
     first, layout = scenes[0], Layout.of(scenes[0].sst)
     sst, dates = first.sst, [clock for scene in scenes if (clock := clock_of(scene)) is not None]
     if times is not None and not dates:
@@ -53,9 +64,10 @@ def run(
         outputs = outputs if times is None else output_times(times, outputs, past_only)
     alone = as_given and (window == 0 or outputs.size == 1)
     if alone:
-        moments = [Moment((0, step), (Use(0, step, 0.0, True),)) for step in range(outputs.size)]
+        days = [epoch_days(time) if dates else None for time in outputs]
+        windows = [Window((0, step), (SceneUse(0, step, 0.0, True),), day) for step, day in enumerate(days)]
     else:
-        moments = plan(outputs, clocks, sharp, window, past_only, as_given)
+        windows = plan(outputs, clocks, sharp, window, past_only, as_given)
 
     timed = bool(layout.time) or times is not None or outputs.size > 1
     lazy = any(scene.sst.chunks for scene in scenes)
@@ -65,30 +77,74 @@ def run(
         *["observation_age"] * (timed and window > 0),
     ]
     kinds: dict[str, type] = {**dict.fromkeys(names, np.float32), "status": np.int8}
-    job = Job(layout.sheet(sst), parameters, tuple(footprints), (block, block) if block else TILE, kinds)
+    settings = Settings(layout.geometry(sst), parameters, foundation=bool(foundation), draws=bool(draws))
+    if foundation:
+        _check_foundation(settings.geometry, clocks if dates else [], window)
+    tiling = Tiling(settings, tuple(footprints), (block, block) if block else TILE, kinds)
     if lazy:
         from geoseg.segmentation.lazy import BLOCK, in_graph
 
-        arrays: dict[str, Any] = in_graph(job, layout, sensors, moments, block or BLOCK)
+        arrays: dict[str, Any] = in_graph(tiling, layout, sensors, windows, block or BLOCK)
     else:
-        arrays = in_memory(job, layout, sensors, moments)
+        arrays = in_memory(tiling, layout, sensors, windows)
 
     time = "time" if timed and not layout.time else layout.dims[-3]
     dims, order = (
         (*layout.others, time, *layout.dims[-2:]),
         sst.dims if time in sst.dims else (time, *sst.dims),
     )
+    learnt = arrays.pop("learnt")
+    named = {name: (dims, array) for name, array in arrays.items()}
+    named |= {name: (dims[:-2], per_map.numbers(learnt, name)) for name in ("edge_threshold", "white_noise")}
+    coords: dict[str, Any] = {}
+    if keep_model:
+        table, coords = per_map.models(learnt, settings.geometry)
+        named["model_variance"] = ((*dims[:-2], "scale", "part"), table)
+    if draws:
+        maps = arrays["estimate"], arrays["uncertainty"]
+        named["draws"] = (
+            ("realization", *dims),
+            per_map.draws(learnt, *maps, windows, layout, settings, draws, seed),
+        )
+        coords["realization"] = (
+            "realization",
+            np.arange(draws, dtype=np.int32),
+            {"standard_name": "realization", "units": "1"},
+        )
     fields = {}
-    for name, array in arrays.items():
-        own = dims[:-2] if name in LEARNT else dims
-        field = xr.Variable(own, array).transpose(*(dim for dim in order if dim in own))
+    for name, (own, array) in named.items():
+        field = xr.Variable(own, array).transpose(
+            *(dim for dim in ("realization", *order, "scale", "part") if dim in own)
+        )
         fields[name] = field if timed else field[{time: 0}]
     if "observation" not in fields:
         fields["observation"] = sst.variable.astype(np.float32, copy=False)
     if not as_given:
         first = _at_times(first, time, outputs if timed else None, scenes)
-    settings = {"method": "multiscale", "time_window": window, "past_only": past_only, **asdict(parameters)}
-    return assemble(first, fields, {key: value for key, value in settings.items() if value is not None})
+    recorded = {"method": "multiscale", "time_window": window, "past_only": past_only, **vars(parameters)}
+    recorded |= {
+        "model": parameters.model.to_json() if isinstance(parameters.model, Model) else None,
+        "foundation": bool(foundation) or None,
+        "seed": seed if draws else None,
+    }
+    result = assemble(first, fields, {key: value for key, value in recorded.items() if value is not None})
+    return result.assign_coords(coords) if coords else result
+
+
+def _check_foundation(geometry: Geometry, clocks: list[Times], window: float) -> None:
+    """Daytime warming is told from the sea below only by how the scenes differ through the day."""
+    if not geometry.kelvin or geometry.longitude is None:
+        raise GeosegError(
+            "foundation needs a sea temperature on a grid of latitudes and longitudes that spans at most "
+            "45°, so that a scene has one time of day. Choose a smaller box, or a resolution with grid."
+        )
+    days = np.array([epoch_days(time) for clock in clocks for time in clock])
+    warming = daytime_warming(days + geometry.longitude / 360)
+    if not days.size or (warming.max() > _NIGHT and (not window or np.ptp(warming) < _NIGHT)):
+        raise GeosegError(
+            "foundation needs scenes from different times of day within the time window, and these are "
+            "undated or all from one hour of daylight. Add night scenes, or leave it out."
+        )
 
 
 def _at_times(first: xr.Dataset, time: Any, outputs: Any, scenes: list[xr.Dataset]) -> xr.Dataset:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from geoseg.observations import is_temperature
+from geoseg.observations import is_temperature, kelvin_per_unit
 from geoseg.status import Status
 
 _QUALITY = "qualityInformation"
@@ -16,10 +16,15 @@ _ANCILLARY = ("uncertainty", "status", "observation_age")
 def assemble(scene: xr.Dataset, fields: Mapping[str, Any], settings: Mapping[str, Any]) -> xr.Dataset:
     """Give `fields` their attributes, and the coordinates and sources of the screened `scene`."""
     variables = {name: getattr(field, "variable", field).copy(deep=False) for name, field in fields.items()}
-    described, mapping = _attributes(scene.sst, variables), scene.sst.encoding.get("grid_mapping")
+    described, mapping = (
+        _attributes(scene.sst, variables, "foundation" in settings),
+        scene.sst.encoding.get("grid_mapping"),
+    )
     for name, variable in variables.items():
         variable.attrs = {key: value for key, value in described[name].items() if value is not None}
-        variable.encoding = {"grid_mapping": mapping} if mapping and variable.ndim > 1 else {}
+        variable.encoding = (
+            {"grid_mapping": mapping} if mapping and variable.ndim > 1 and name != "model_variance" else {}
+        )
     attrs = {key: scene.attrs[key] for key in ("source",) if key in scene.attrs}
     attrs |= {f"geoseg_{key}": str(v).lower() if isinstance(v, bool) else v for key, v in settings.items()}
     result = xr.Dataset(variables, scene.sst.coords, attrs)
@@ -28,8 +33,10 @@ def assemble(scene: xr.Dataset, fields: Mapping[str, Any], settings: Mapping[str
     return result
 
 
-def _attributes(sst: xr.DataArray, present: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _attributes(sst: xr.DataArray, present: Mapping[str, Any], foundation: bool) -> dict[str, dict[str, Any]]:
     units, standard = sst.attrs.get("units"), sst.attrs.get("standard_name")
+    observed = str(standard or sst.attrs.get("long_name") or "the field").replace("_", " ")
+    standard = "sea_surface_foundation_temperature" if foundation else standard
     name = str(standard or sst.attrs.get("long_name") or "the field").replace("_", " ")
     temperature = is_temperature(sst)
     on_scale = sst.attrs.get("units_metadata", "temperature: on_scale") if temperature else None
@@ -48,6 +55,17 @@ def _attributes(sst: xr.DataArray, present: Mapping[str, Any]) -> dict[str, dict
             "long_name": "standard deviation of the estimate",
             "standard_name": standard and f"{standard} standard_error",
             **error,
+        },
+        "draws": {
+            "long_name": f"possible maps of {name}, drawn from the posterior",
+            **value,
+            "coverage_content_type": "modelResult",
+        },
+        "model_variance": {
+            "long_name": "variance of each part of the fitted model",
+            **difference,
+            "units": "K2" if temperature and kelvin_per_unit(sst) == 1 else f"({units})2" if units else "1",
+            "coverage_content_type": "auxiliaryInformation",
         },
         "edge": {
             "long_name": "edge function: 0 where the field is smooth, 1 at a front",
@@ -69,7 +87,7 @@ def _attributes(sst: xr.DataArray, present: Mapping[str, Any]) -> dict[str, dict
             "coverage_content_type": _QUALITY,
         },
         "observation": {
-            "long_name": f"screened observations of {name}",
+            "long_name": f"screened observations of {observed}",
             **value,
             "coverage_content_type": "auxiliaryInformation",
         },

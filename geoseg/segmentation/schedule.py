@@ -13,8 +13,8 @@ from geoseg.times import duration, instant
 
 TIME_WINDOW = 7.0
 """The days on either side of an output from which scenes are used."""
-MOST_VIEWS = 24
-"""The most scenes of one sensor in an output's background. Beyond it, they are thinned more with age."""
+MOST_SCENES = 24
+"""The most scenes of one sensor in an output's window. Beyond it, they are thinned more with age."""
 _REACH = 0.5  # days within which a scene can count as an observation of another time
 _MOST_OUTPUTS = 10**6
 _DAY = np.timedelta64(86400 * 10**9, "ns")
@@ -23,7 +23,7 @@ Times = NDArray[np.datetime64]
 
 
 @dataclass(frozen=True)
-class Use:
+class SceneUse:
     """One scene's part in an output: `days` later than it, and its `own` observation or only background."""
 
     sensor: int
@@ -33,11 +33,20 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """An output's scenes. The first says where land and ice are, and is in the window if any is."""
+class Window:
+    """An output's scenes, and its time in days since 1970 if it has one.
+
+    `surface` is the scene that says where land and ice are. It is in the window if any is.
+    """
 
     surface: tuple[int, int]
-    uses: tuple[Use, ...]
+    uses: tuple[SceneUse, ...]
+    time: float | None = None
+
+
+def epoch_days(time: np.datetime64) -> float:
+    """The days since 1970."""
+    return float(time.astype("M8[ns]").astype(np.int64) / _DAY.astype(np.int64))
 
 
 def window_days(window: Any) -> float:
@@ -91,7 +100,7 @@ def output_times(times: Any, seen: Times, past_only: bool) -> Times:
 
 def plan(
     outputs: Times, clocks: list[Times], sharp: list[bool], window: float, past_only: bool, as_given: bool
-) -> list[Moment]:
+) -> list[Window]:
     """Choose each output's scenes from the sensors' `clocks`.
 
     Sharp sensors' scenes of that very time are its own or, failing any, those within twelve hours; so are
@@ -100,7 +109,7 @@ def plan(
     orders = [np.argsort(clock, kind="stable") for clock in clocks]
     rising = [clock[order] for clock, order in zip(clocks, orders, strict=True)]
     before, after = (_DAY * min(days, 36500) for days in input_span(window, past_only, as_given))
-    moments = []
+    windows = []
     for number, time in enumerate(outputs):
         near = []
         for clock, order in zip(rising, orders, strict=True):
@@ -110,25 +119,25 @@ def plan(
             )
             near.append((order[first:last], (clock[first:last] - time) / _DAY))
         now = any(is_sharp and (days == 0).any() for is_sharp, (_, days) in zip(sharp, near, strict=True))
-        uses: list[Use] = []
+        uses: list[SceneUse] = []
         for sensor, (steps, days) in enumerate(near):
             own = steps == number if as_given else abs(days) <= (0 if now and sharp[sensor] else _REACH)
             others = np.flatnonzero(~own & (abs(days) <= window) & (window > 0))
             for k in (*np.flatnonzero(own), *others[_thinned(days[others])]):
-                uses.append(Use(sensor, int(steps[k]), float(days[k]), bool(own[k])))
+                uses.append(SceneUse(sensor, int(steps[k]), float(days[k]), bool(own[k])))
         uses.sort(key=lambda use: (not sharp[use.sensor], not use.own, abs(use.days), use.sensor, use.days))
         surface = (uses[0].sensor, uses[0].step) if uses else (0, int(abs(clocks[0] - time).argmin()))
-        moments.append(Moment(surface, tuple(uses)))
-    return moments
+        windows.append(Window(surface, tuple(uses), epoch_days(time)))
+    return windows
 
 
 def _thinned(days: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Up to `MOST_VIEWS` of some rising times, evenly spread in the logarithm of their distance from zero."""
+    """Up to `MOST_SCENES` of some rising times, spread evenly in the logarithm of their distance from 0."""
     kept = np.arange(len(days))
-    if len(days) > MOST_VIEWS:
+    if len(days) > MOST_SCENES:
         place = np.sign(days) * np.log1p(abs(days) * 24)
         apart = abs(place)
-        for count in range(MOST_VIEWS):
+        for count in range(MOST_SCENES):
             kept[count] = apart.argmax() if count else apart.argmin()
             apart = np.minimum(apart, abs(place - place[kept[count]]))
-    return np.unique(kept[:MOST_VIEWS])
+    return np.unique(kept[:MOST_SCENES])

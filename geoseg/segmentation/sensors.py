@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from geoseg.errors import GeosegError
-from geoseg.estimators.multiscale import Sheet
+from geoseg.estimators.multiscale import Geometry
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit, screen
 from geoseg.observations.quantities import holds_sst
@@ -17,6 +17,7 @@ from geoseg.observations.units import conversion
 from geoseg.segmentation.schedule import Times
 
 PARTS = ("sst", "sea", "ice", "observation_error")
+_WIDEST_DEGREES = 45.0
 _BARE_PIXEL_KM = 2.0  # assumed for the priors of a temperature field without a place on the Earth
 
 
@@ -42,7 +43,7 @@ class Layout:
         """The estimator's axes. It has one for time even if the data does not."""
         return (*self.others, self.time or "__time__", self.grid.y, self.grid.x)
 
-    def sheet(self, sst: xr.DataArray) -> Sheet:
+    def geometry(self, sst: xr.DataArray) -> Geometry:
         """The spacing and the units that the estimator needs."""
         grid = self.grid
         middle = grid.shape[1] // 2
@@ -56,8 +57,10 @@ class Layout:
             kelvin, origin = 1 / kelvin_per_unit(sst), 15 * slope + intercept
         pixel_km = grid.pixel_km if grid.georeferenced else _BARE_PIXEL_KM
         latitude = column.ys.astype(np.float32) if grid.geographic else None
-        return Sheet(
-            grid.shape, dy, dx, pixel_km, kelvin, origin, grid.periodic and grid.shape[1] % 2 == 0, latitude
+        periodic = grid.periodic and grid.shape[1] % 2 == 0
+        signed = is_temperature(sst) or sst.attrs.get("scale") == "logarithm"
+        return Geometry(
+            grid.shape, dy, dx, pixel_km, kelvin, origin, periodic, latitude, _longitude(grid), signed
         )
 
 
@@ -95,6 +98,13 @@ class Sensor:
         clock = clock_of(scene)
         clock = np.full(1, fallback or np.datetime64(0, "ns")) if clock is None else clock
         return cls(arrays, clock, scene.variables["sea"].attrs.get("origin") == "coastline", footprint)
+
+
+def _longitude(grid: Grid) -> float | None:
+    """The middle longitude of a map that spans at most three hours of the day."""
+    if not grid.geographic or np.ptp(grid.xs) > _WIDEST_DEGREES:
+        return None
+    return float(grid.xs.mean())
 
 
 def clock_of(scene: xr.Dataset) -> Times | None:

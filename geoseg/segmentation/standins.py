@@ -1,7 +1,6 @@
 """Axes that the estimators cannot take, swapped for ones that they can, and swapped back in the result."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,11 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
-from geoseg.observations.blocks import slices
-from geoseg.observations.coastline import sea_mask
-from geoseg.times import DAY, concatenated, holds_times, in_calendar, is_model_time, iso
+from geoseg.times import concatenated, holds_times, in_calendar, is_model_time, iso
 
 Restore = Callable[[xr.Dataset], xr.Dataset]
 
 _FIRST_YEAR, _MOST_DAYS = 1701, 550 * 365  # which datetime64[ns] can hold
-_MOST_LAKE_PIXELS = 2**22  # in a map, a window of which is then held in memory
 
 
 def real_times(scenes: list[xr.Dataset], times: Any) -> tuple[list[xr.Dataset], Any, Restore]:
@@ -77,40 +73,6 @@ def one_turn(scenes: list[xr.Dataset]) -> tuple[list[xr.Dataset], Restore]:
         return result.isel({grid.x: np.arange(grid.shape[1]) % width}).assign_coords(coords)
 
     return [once(scene) for scene in scenes], restore
-
-
-def with_lakes(scene: xr.Dataset, window: float, past_only: bool) -> xr.Dataset:
-    """A stack in which the coastline's land is water at each time whose window has an observation of it."""
-    time = time_dim(scene)
-    if not time or scene.sizes[time] < 2 or not window or scene.sea.attrs["origin"] != "coastline":
-        return scene
-    grid = Grid.of(scene.sst)
-    if grid.shape[0] * grid.shape[1] > _MOST_LAKE_PIXELS or sea_mask(grid).all():
-        return scene
-    seen, clock = scene.sst.variable.notnull().transpose(time, ...), scene[time].values
-    parts = []
-    for steps in slices(seen.chunksizes.get(time, [clock.size])):
-        days = (clock - clock[steps, None]) / DAY
-        near = (days >= -window) & (days <= window * (not past_only))
-        used = seen.data[np.flatnonzero(near.any(axis=0))]
-        any_near = partial(_any_near, near[:, near.any(axis=0)])
-        if seen.chunks:
-            parts.append(
-                used.rechunk({0: -1}).map_blocks(
-                    any_near,
-                    chunks=((len(near),), *used.chunks[1:]),
-                    dtype=bool,
-                    meta=np.empty((0,) * used.ndim, bool),
-                )
-            )
-        else:
-            parts.append(any_near(used))
-    sea = seen.copy(data=np.concatenate(parts)) | scene.sea.variable
-    return scene.assign(sea=(sea.dims, sea.data, scene.sea.attrs))
-
-
-def _any_near(near: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    return np.stack([seen[row].any(axis=0) for row in near])
 
 
 def _clock(scene: xr.Dataset) -> xr.DataArray | None:

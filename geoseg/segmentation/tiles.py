@@ -5,24 +5,25 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators import multiscale
 from geoseg.estimators.multiscale import (
     HALO,
+    Analysis,
     Block,
-    Context,
-    Glimpse,
-    Parameters,
-    Sheet,
-    Summary,
-    View,
-    Window,
+    CellMeans,
+    ErrorSpectrum,
+    Geometry,
+    Model,
+    ReducedScene,
+    Settings,
+    Source,
+    Tile,
 )
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.parallel import reuse_freed_memory
-from geoseg.segmentation.schedule import Moment
+from geoseg.segmentation.schedule import Window
 from geoseg.segmentation.sensors import Sensor
 
 TILE = (256, 512)
@@ -49,61 +50,81 @@ def within(area: Area, outer: Area) -> Area:
 
 
 @dataclass(frozen=True)
-class Job:
+class Learnt:
+    """What was learnt of one map, besides its pixels. Without observations, the numbers are NaN."""
+
+    edge_threshold: float
+    white_noise: float
+    model: Model | None
+    spectrum: ErrorSpectrum | None
+    lowest: float
+
+
+@dataclass(frozen=True)
+class Tiling:
     """All that the tasks share. It holds no pixels."""
 
-    sheet: Sheet
-    parameters: Parameters
+    settings: Settings
     footprints: tuple[float, ...]
     tile: tuple[int, int]
     outputs: dict[str, type]
 
     @property
+    def geometry(self) -> Geometry:
+        """The grid and the units of a map."""
+        return self.settings.geometry
+
+    @property
     def whole(self) -> Area:
         """The area of a map."""
-        return slice(0, self.sheet.shape[0]), slice(0, self.sheet.shape[1])
+        return slice(0, self.geometry.shape[0]), slice(0, self.geometry.shape[1])
 
     def widened(self, area: Area, before: int = HALO, after: int = HALO) -> Area:
         """An area with its halo, as far as the map goes."""
-        (rows, columns), (height, width), beyond = area, self.sheet.shape, min(self.sheet.margin, HALO)
+        (rows, columns), (height, width), beyond = area, self.geometry.shape, min(self.geometry.margin, HALO)
         return (
             slice(max(rows.start - before, 0), min(rows.stop + after, height)),
             slice(max(columns.start - before, -beyond), min(columns.stop + after, width + beyond)),
         )
 
-    def summarise(self, read: Reader, area: Area, errors: bool, each: Map = map) -> Summary:
+    def reduce(self, read: Reader, area: Area, errors: bool, each: Map = map) -> CellMeans:
         """The first pass over an area."""
         reuse_freed_memory()
-        summary = Summary.blank((area[0].stop - area[0].start, area[1].stop - area[1].start), errors)
+        cells = CellMeans.blank((area[0].stop - area[0].start, area[1].stop - area[1].start), errors)
 
         def one(tile: Area) -> None:
-            part = multiscale.summarise(read(*self.widened(tile, 0, 2)), self.sheet.origin)
-            summary.paste(part, *within(tile, area))
+            part = multiscale.reduce(read(*self.widened(tile, 0, 2)), self.geometry.origin)
+            cells.paste(part, *within(tile, area))
 
         list(each(one, areas(area, self.tile)))
-        return summary
+        return cells
 
-    def prepare(self, summary: Summary) -> View:
-        """A scene's view, from its whole summary."""
-        return multiscale.prepare(summary, self.sheet, self.parameters)
+    def prepare(self, cells: CellMeans) -> ReducedScene:
+        """A scene made ready for any time, from all its cells."""
+        return multiscale.prepare(cells, self.settings)
 
-    def solve(self, moment: Moment, surface: View, views: Sequence[View], each: Map = map) -> Context:
-        """An output's context, from the views of its surface and of its scenes."""
-        glimpses = [
-            Glimpse(view, use.days, use.own, use.sensor == 0, self.footprints[use.sensor])
-            for use, view in zip(moment.uses, views, strict=True)
+    def analyse(
+        self, window: Window, surface: ReducedScene, scenes: Sequence[ReducedScene], each: Map = map
+    ) -> Analysis:
+        """An output's analysis, from its surface and the scenes of its window."""
+        own = self.pixel_sources(window)
+        sources = [
+            Source(scene, use.days, use.sensor, self.footprints[use.sensor], (use.sensor, use.step) in own)
+            for use, scene in zip(window.uses, scenes, strict=True)
         ]
-        return multiscale.solve(surface, glimpses, self.sheet, self.parameters, each)
+        return multiscale.analyse(
+            Source(surface, sensor=window.surface[0]), sources, window.time, self.settings, each
+        )
 
-    def pixel_sources(self, moment: Moment) -> list[tuple[int, int]]:
+    def pixel_sources(self, window: Window) -> list[tuple[int, int]]:
         """The scenes whose pixels the second pass reads as observations."""
-        return [(u.sensor, u.step) for u in moment.uses if u.own and self.footprints[u.sensor] == 1]
+        return [(u.sensor, u.step) for u in window.uses if u.own and self.footprints[u.sensor] == 1]
 
     def refine(
         self,
         surface: Reader,
         own: list[Reader],
-        context: Context,
+        analysis: Analysis,
         area: Area,
         out: dict[str, NDArray],
         each: Map = map,
@@ -113,21 +134,20 @@ class Job:
         def one(tile: Area) -> None:
             wide = self.widened(tile)
             blocks = [read(*wide) for read in own]
-            window = Window(wide[0].start, wide[1].start, within(tile, wide))
+            place = Tile(wide[0].start, wide[1].start, within(tile, wide))
             parts = {name: array[within(tile, area)] for name, array in out.items()}
             multiscale.refine(
-                blocks[0] if blocks else surface(*wide), blocks, context, self.sheet, window, parts
+                blocks[0] if blocks else surface(*wide), blocks, analysis, self.settings, place, parts
             )
 
         list(each(one, areas(area, self.tile)))
 
-    def learnt(self, context: Context) -> NDArray[np.float32]:
-        """The values of `LEARNT`."""
-        values = [context.edge_threshold / (self.sheet.kelvin or 1), context.white_noise**0.5]
-        return np.full(2, np.nan, np.float32) if context.empty else np.array(values, np.float32)
-
-
-LEARNT = ("edge_threshold", "white_noise")
+    def learnt(self, analysis: Analysis) -> Learnt:
+        """What outlasts an analysis."""
+        threshold = analysis.edge_threshold / (self.geometry.kelvin or 1)
+        return Learnt(
+            threshold, analysis.white_noise**0.5, analysis.model, analysis.spectrum, analysis.lowest
+        )
 
 
 def position(array: Any, index: tuple[int, ...]) -> tuple[int, ...]:

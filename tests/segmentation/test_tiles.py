@@ -72,8 +72,8 @@ def test_repeats_and_thread_counts_give_identical_values(sst, rng, ocean):
     xr.testing.assert_identical(data, before)
 
 
-def test_each_context_is_solved_once_for_all_the_variables(scene, monkeypatch, tmp_path):
-    solves, solve = [], multiscale.solve
-    monkeypatch.setattr(multiscale, "solve", lambda *arguments: solves.append(1) or solve(*arguments))
+def test_each_analysis_is_solved_once_for_all_the_variables(scene, monkeypatch, tmp_path):
+    solves, solve = [], multiscale.analyse
+    monkeypatch.setattr(multiscale, "analyse", lambda *arguments: solves.append(1) or solve(*arguments))
     geoseg.write(solved(scene.chunk(), block=64), tmp_path / "out.nc")
     assert len(solves) == 1

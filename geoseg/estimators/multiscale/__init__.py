@@ -1,30 +1,37 @@
-"""The default estimator: a pyramid with front-following relaxation.
+"""The default estimator: one model of the sea in space and time, fitted to the data and solved on a pyramid.
 
-`summarise` reduces blocks of pixels, `prepare` turns a scene's summary into a view, `solve` makes one time's
-context from the views near it, and `refine` gives each block its result.
+`reduce` turns blocks of pixels into cells, `prepare` makes a scene's cells ready for any time, `analyse`
+solves one time from the scenes of its window, and `refine` gives each block its result. `docs/method.md` has
+the equations.
 """
 
-from geoseg.estimators.multiscale.context import Context, solve
-from geoseg.estimators.multiscale.glimpse import Glimpse
-from geoseg.estimators.multiscale.pixels import FIELDS, HALO, Window, refine
-from geoseg.estimators.multiscale.settings import Parameters, Sheet
-from geoseg.estimators.multiscale.summary import PATCH, Block, Summary, summarise
-from geoseg.estimators.multiscale.view import View, prepare
+from geoseg.estimators.multiscale.analysis import Analysis, analyse
+from geoseg.estimators.multiscale.draws import ErrorSpectrum, draw_error
+from geoseg.estimators.multiscale.model import PARTS, Model
+from geoseg.estimators.multiscale.pixels import FIELDS, HALO, Tile, refine
+from geoseg.estimators.multiscale.reduction import Block, CellMeans, reduce
+from geoseg.estimators.multiscale.scenes import ReducedScene, prepare
+from geoseg.estimators.multiscale.settings import Geometry, Parameters, Settings
+from geoseg.estimators.multiscale.slots import Source
 
 __all__ = [
     "FIELDS",
     "HALO",
-    "PATCH",
+    "PARTS",
+    "Analysis",
     "Block",
-    "Context",
-    "Glimpse",
+    "CellMeans",
+    "ErrorSpectrum",
+    "Geometry",
+    "Model",
     "Parameters",
-    "Sheet",
-    "Summary",
-    "View",
-    "Window",
+    "ReducedScene",
+    "Settings",
+    "Source",
+    "Tile",
+    "analyse",
+    "draw_error",
     "prepare",
+    "reduce",
     "refine",
-    "solve",
-    "summarise",
 ]

@@ -12,11 +12,14 @@ from geoseg.compiling import compiled
 
 Field = NDArray[np.float32]
 Single = float | np.float32
+Mask = NDArray[np.bool_]
 Water = NDArray[np.uint8]
 
 # numba widens any expression that holds a Python number to float64, which halves the vector width.
 ZERO, QUARTER, HALF, ONE, TWO, FOUR = map(np.float32, (0, 0.25, 0.5, 1, 2, 4))
 TINY = np.float32(1e-30)
+LANES = 64
+"""The cells whose small matrices are worked on side by side, so that the algebra fills the vector units."""
 
 kernel = compiled(error_model="numpy", fastmath={"contract", "nsz"})
 """Compiles a loop so that it vectorises and still honours NaN."""

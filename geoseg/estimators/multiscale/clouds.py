@@ -5,11 +5,14 @@ drain into a larger body of cold water or lie against the coast; the core of a f
 its own water nearby; and a ring is larger.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import Field, Single, Water, kernel
-from geoseg.estimators.multiscale.water import EAST, SOUTH
+from geoseg.estimators.multiscale.arrays import HALF, Field, Mask, Single, Water, kernel
+from geoseg.estimators.multiscale.coast import EAST, SOUTH
+from geoseg.status import Status
 
 COARSEST_KM = 12.0
 """In larger pixels a ring has as sharp a rim as a cloud, and the product is no infrared image."""
@@ -22,18 +25,32 @@ FLAT, CLIFF = 0.12, 4.0
 STANDOUT, SMALL = 3.5, 0.4
 """Any other patch must be so many mean deviations below the sea round it, and this share of the most area."""
 _MOST_CELLS, _NEARBY = 1500, 12
+_REJECTED = int(Status.REJECTED)
 
 Cells = NDArray[np.int64]
 
 
-def suspects(weight: Field, value: Field, water: Water, contrast: float, radius: float) -> NDArray[np.uint8]:
-    """Mark the cells of enclosed cold patches, and their fringes. `radius` is in cells."""
+@dataclass(frozen=True)
+class Suspects:
+    """The cells of one scene that may be cloud, by their flat indices, each with its patch's number.
+
+    `precision` is what their observations are worth if they are water after all.
+    """
+
+    cells: Cells
+    patch: Cells
+    precision: Field
+    contrast: float
+
+
+def suspects(weight: Field, value: Field, water: Water, contrast: float, radius: float) -> Suspects:
+    """Find the enclosed cold patches and their fringes. `weight` is a precision, and `radius` is in cells."""
     marks, visitor = np.zeros(water.shape, np.uint8), np.zeros(water.size, np.int32)
     v, width = np.where(weight > 0, value, np.float32(np.nan)), water.shape[1]
     most = int(np.clip(np.pi * radius**2, 1, _MOST_CELLS))
     _seed(v, np.float32(contrast / 2), marks)
     seeds = np.flatnonzero(marks.view(bool))
-    marks.flat[seeds] = 0
+    labels = np.zeros(water.size, np.int32)
     moves = np.array([[1, EAST], [-1, EAST], [width, SOUTH], [-width, SOUTH]])
     _search(
         v.ravel(),
@@ -44,9 +61,25 @@ def suspects(weight: Field, value: Field, water: Water, contrast: float, radius:
         np.float32(contrast),
         visitor,
         np.empty(4 * most + 64, np.int64),
-        marks.ravel(),
+        labels,
     )
-    return marks
+    cells = np.flatnonzero(labels != 0)
+    return Suspects(cells, np.unique(labels[cells], return_inverse=True)[1], weight.flat[cells], contrast)
+
+
+def persistent(found: Suspects, value: Field, others: list[tuple[Mask, Field]]) -> Mask:
+    """Which suspect cells are water: their patch was as cold in another scene's (seen, value)."""
+    kept, own = np.zeros(found.patch.max(initial=-1) + 1, bool), value.flat[found.cells]
+    # A patch's fringe is nearly as warm as the sea round it in any scene, so the colder cells decide.
+    warmest = np.full(kept.size, -np.inf, np.float32)
+    np.maximum.at(warmest, found.patch, own)
+    depth = warmest[found.patch] - own + found.contrast / 100
+    for seen, other in others:
+        weight = depth * seen.flat[found.cells]
+        rise = np.bincount(found.patch, weight * (other.flat[found.cells] - own), kept.size)
+        overlap = np.bincount(found.patch, weight, kept.size)
+        kept |= (rise < overlap * found.contrast / 2) & (3 * overlap > np.bincount(found.patch, depth))
+    return kept[found.patch]
 
 
 @kernel
@@ -72,7 +105,7 @@ def _search(
     contrast: Single,
     visitor: NDArray[np.int32],
     queue: Cells,
-    marks: NDArray[np.uint8],
+    marks: NDArray[np.int32],
 ) -> None:
     """From each seed, spread wherever the way is not steeply up, and judge the patch if that encloses it."""
     for trial in range(1, 2 * len(seeds) + 1):
@@ -102,7 +135,7 @@ def _search(
                         if ring == 0 or rising:
                             visitor[n], queue[tail], tail = trial, n, tail + 1
         for k in queue[:tail]:
-            marks[k] = 1
+            marks[k] = trial
 
 
 @kernel
@@ -151,3 +184,42 @@ def _is_cloud(
                     seen, level = seen + 1 - sweep, level + v[n] * (1 - sweep)
                     scatter += sweep * abs(v[n] - level / seen)
     return len(patch) <= SMALL * most and level - seen * mean > STANDOUT * scatter
+
+
+@kernel
+def reject(
+    y: Field,
+    x: Field,
+    suspect: Mask,
+    contrast: Single,
+    wrong: Single,
+    variance: Field,
+    status: NDArray[np.int8],
+) -> None:
+    """Drop the cold pixels of suspect cells, and specks colder than all the water two pixels away.
+
+    With the probability `wrong` such a pixel was water, which adds to the `variance` of its fill `x`.
+    """
+    rows, columns = y.shape
+    for i in range(1, rows - 1):
+        low = 0
+        for j in range(columns):
+            low += y[i, j] < x[i, j] - HALF * contrast
+        if not low:
+            continue
+        for j in range(1, columns - 1):
+            if not y[i, j] < x[i, j] - HALF * contrast:
+                continue
+            warmer = 0
+            for row in range(i - 2, i + 3, 2):
+                for column in range(j - 2, j + 3, 2):
+                    if 0 < row < rows and 0 < column < columns and (row != i or column != j):
+                        rise = y[row, column] - y[i, j]
+                        warmer += 1 if rise > contrast else -8 if rise <= contrast else 0
+            if warmer >= 5 or (suspect[(i + 1) // 2, (j + 1) // 2] and y[i, j] < x[i, j] - 0.8 * contrast):
+                status[i, j] = -1
+                variance[i, j] += wrong * (y[i, j] - x[i, j]) ** 2
+    for i in range(rows):
+        for j in range(columns):
+            cloud, value, old = status[i, j] < 0, y[i, j], status[i, j]
+            y[i, j], status[i, j] = (np.float32(np.nan), np.int8(_REJECTED)) if cloud else (value, old)

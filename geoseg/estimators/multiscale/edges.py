@@ -18,9 +18,10 @@ from geoseg.estimators.multiscale.arrays import (
     framed,
     kernel,
 )
-from geoseg.estimators.multiscale.steering import gradient
-from geoseg.estimators.multiscale.view import View
-from geoseg.estimators.multiscale.water import EAST, SOUTH
+from geoseg.estimators.multiscale.coast import EAST, SOUTH
+from geoseg.estimators.multiscale.diffusion import gradient
+from geoseg.estimators.multiscale.scenes import ReducedScene
+from geoseg.estimators.multiscale.settings import Settings
 
 _FLAT_VARIANCE = np.float32(0.05**2)  # 1/b: the variance of s where the field is flat and known
 _WEAKEST = np.float32(0.02)
@@ -28,21 +29,31 @@ OVER_MEAN, OVER_NOISE, OVER_TWIST = 3.5, 1.2, 1.8
 """The learnt threshold's least multiples of the mean slope, the noise and the cells' twist."""
 
 
-def learnt_threshold(x: Field, view: View) -> float:
+def edge_threshold(x: Field, scene: ReducedScene, settings: Settings) -> float:
+    """The gradient, in the field's units a kilometre, at which s is one half: as given, or else learnt."""
+    geometry, given = settings.geometry, settings.parameters.edge_threshold
+    if given:
+        return given * (geometry.kelvin or 1)
+    return _learnt_step(x, scene) / float(np.sqrt(geometry.dx * geometry.dy).mean())
+
+
+def _learnt_step(x: Field, scene: ReducedScene) -> float:
     """A difference between pixels: several times the mean in the cells `x`, and clear of the noise."""
     skip = max(round(np.sqrt(x.size) / 128), 1)
     a, b, c, d = (np.s_[i : i - 1 or None : skip, j : j - 1 or None : skip] for i in (0, 1) for j in (0, 1))
-    weight, y = view.weight, view.value
-    trust = (weight[a] + np.float32(0.01)) * (view.water[a] & (EAST | SOUTH) == EAST | SOUTH)
+    y, full = scene.value, 4 / scene.white_noise
+    trust = (np.minimum(scene.precision[a] / full, 1) + np.float32(0.01)) * (
+        scene.water[a] & (EAST | SOUTH) == EAST | SOUTH
+    )
     slope = np.sqrt((x[b] - x[a]) ** 2 + (x[c] - x[a]) ** 2)
     mean = float((trust * slope).sum()) / (float(trust.sum()) + 1e-30) / 2
     # Regridding leaves noise smooth from pixel to pixel, but it still twists the cells.
-    whole = weight[a] * weight[b] * weight[c] * weight[d] > 0.5
+    whole = np.all([scene.precision[corner] > full / 4 for corner in (a, b, c, d)], axis=0)
     twist = np.sqrt(abs(y[a] - y[b] - y[c] + y[d])[whole]).sum() / (np.count_nonzero(whole) + 1)
     # Keep well clear of the noise where the strongest fronts allow it.
     steep = slope[trust > 0.5]
     strongest = float(np.partition(steep, rank := int(0.995 * steep.size))[rank]) / 2 if steep.size else 0.0
-    noise = view.grain**0.5
+    noise = scene.measured_noise**0.5
     over_noise = min(max(0.78 * strongest, OVER_NOISE * noise), 4 * OVER_NOISE * noise)
     return max(OVER_MEAN * mean, over_noise, OVER_TWIST * float(twist) ** 2)
 
@@ -56,10 +67,10 @@ def edge_links(x: Field, water: Water, steps: Field) -> Field:
 
 def edges(x: Field, variance: Field, detail: Field, water: Water, steps: Field) -> tuple[Field, Field]:
     """The mean and the variance of s."""
-    edge, doubt = framed(x.shape), framed(x.shape)
+    edge, spread = framed(x.shape), framed(x.shape)
     # A one-sided difference has twice the noise, which would draw fronts along every coast.
-    _edges(gradient(x, water, at_coast=HALF), variance, detail, water, steps, edge, doubt)
-    return edge, doubt
+    _edges(gradient(x, water, at_coast=HALF), variance, detail, water, steps, edge, spread)
+    return edge, spread
 
 
 @kernel
@@ -75,7 +86,7 @@ def _weaken(x: Field, water: Water, steps: Field, links: Field) -> None:
 
 @kernel
 def _edges(
-    slopes: Field, variance: Field, detail: Field, water: Water, steps: Field, edge: Field, doubt: Field
+    slopes: Field, variance: Field, detail: Field, water: Water, steps: Field, edge: Field, spread: Field
 ) -> None:
     a, eighth = slopes[0], HALF * QUARTER
     for i in range(a.shape[0]):
@@ -102,4 +113,4 @@ def _edges(
             both, apart = evidence + unseen, TWO * np.sqrt(evidence * unseen)
             low = both - apart if evidence > unseen else ZERO
             carried = HALF * (both + apart - low) / ((ONE + low) * (ONE + both + apart))
-            edge[i + 1, j], doubt[i + 1, j] = evidence * flat, _FLAT_VARIANCE * flat + carried * carried
+            edge[i + 1, j], spread[i + 1, j] = evidence * flat, _FLAT_VARIANCE * flat + carried * carried

@@ -1,33 +1,37 @@
-"""The second pass: a block of pixels solved from its observations and the shared context."""
+"""Stage 4: a block of pixels solved from its own observations and the shared analysis.
+
+This is the tree's last step down. A pixel whose detail has the variance q, and whose observations have the
+precision J, keeps a = 1/(1 + qJ) of its cell's value and has the variance a²P + aq. It is then relaxed with
+the paper's links, (1 - s)².
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.absorption import absorb, observe
-from geoseg.estimators.multiscale.arrays import ZERO, Field, Single, kernel
-from geoseg.estimators.multiscale.context import Context
+from geoseg.estimators.multiscale.analysis import Analysis
+from geoseg.estimators.multiscale.arrays import FOUR, ONE, TINY, ZERO, Field, Single, Water, kernel
+from geoseg.estimators.multiscale.clouds import reject
+from geoseg.estimators.multiscale.coast import ORPHAN, adopt, coarsen, connect
 from geoseg.estimators.multiscale.edges import edge_links, edges
+from geoseg.estimators.multiscale.pyramid import blur, prolong
+from geoseg.estimators.multiscale.reduction import Block, flood
 from geoseg.estimators.multiscale.relaxation import relax
-from geoseg.estimators.multiscale.settings import Sheet
-from geoseg.estimators.multiscale.specks import reject
-from geoseg.estimators.multiscale.summary import Block
-from geoseg.estimators.multiscale.transfer import prolong
-from geoseg.estimators.multiscale.water import ORPHAN, adopt, coarsen, connect
+from geoseg.estimators.multiscale.settings import Settings
 from geoseg.status import Status
 
 STEPS = 2
 HALO = 2 * STEPS + 8
 """The pixels round a block that its answer depends on."""
-PLATE = 0.3
-"""The weight of curvature beside slope."""
 FIELDS = ("estimate", "uncertainty", "edge", "edge_uncertainty", "observation_error")
+_USEFUL = np.float32(1e-3)  # of the usual precision: below it, a pixel says nothing of its detail
+_FIRMEST = np.float32(1e3)
 _OBSERVED, _LAND = int(Status.OBSERVED), int(Status.LAND)
 
 
 @dataclass(frozen=True)
-class Window:
+class Tile:
     """Where a block lies in its scene, and the part of it that is wanted. It starts on even pixels."""
 
     row: int
@@ -38,67 +42,190 @@ class Window:
 def refine(
     surface: Block,
     blocks: list[Block],
-    context: Context,
-    sheet: Sheet,
-    window: Window,
+    analysis: Analysis,
+    settings: Settings,
+    tile: Tile,
     out: dict[str, NDArray],
 ) -> None:
     """Write the result for the core of a block into `out`.
 
-    `blocks` holds the pixels of each of the context's own views, and `surface` says where land and ice are.
+    `blocks` holds the pixels of each of the analysis's own scenes, and `surface` says where land and ice are.
     """
-    loaded = [block.load(sheet.origin) for block in blocks]
-    wet = (loaded[0] if blocks and blocks[0] is surface else surface.load(sheet.origin))[2]
-    shape, core = wet.shape, tuple(slice(part.start + 1, part.stop + 1) for part in window.core)
-    top, left = window.row // 2, (window.column + sheet.margin) // 2
-    cells = np.s_[top : top + (shape[0] + 3) // 2, left : left + (shape[1] + 3) // 2]
-    coarse = np.ascontiguousarray(context.water[cells])
+    geometry, closure = settings.geometry, settings.closure
+    loaded = [block.load(geometry.origin) for block in blocks]
+    wet = (loaded[0] if blocks and blocks[0] is surface else surface.load(geometry.origin))[2]
+    shape, core = wet.shape, tuple(slice(part.start + 1, part.stop + 1) for part in tile.core)
+    top, left = tile.row // 2, (tile.column + geometry.margin) // 2
+    cells = np.s_[..., top : top + (shape[0] + 3) // 2, left : left + (shape[1] + 3) // 2]
+    coarse = np.ascontiguousarray(analysis.water[cells])
 
     def below(field: Field) -> Field:
         return prolong(np.ascontiguousarray(field[cells]), coarse, shape)
 
-    water = connect(wet)
-    x, variance, detail, noise = (
-        below(f) for f in (context.x, context.variance, context.detail, context.noise)
-    )
+    if analysis.lakes is not None:
+        flood(wet, analysis.lakes[cells])
+        if surface.ice is not None:
+            wet[1:-1, 1:-1] &= ~surface.ice
+    water, maps, noise = connect(wet), below(analysis.maps), below(analysis.noise)
     if not wet[1:-1, 1:-1].all():
         coarsen(water)
-        adopt(x, variance, 0.0, wet & (water < ORPHAN), water)
+        adopt(maps, wet & (water < ORPHAN), water)
+    x, variance, detail, shared = maps
 
-    J, y = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    J, y = np.zeros((2, *shape), np.float32)
     status = np.full(shape, Status.FILLED, np.int8)
-    for (values, given, _), own in zip(loaded, context.own, strict=False):
+    for (values, given, _), own in zip(loaded, analysis.own, strict=True):
         if own.offset is not None:
             values -= below(own.offset)
-        if own.suspect is not None:
-            reject(values, x, np.ascontiguousarray(own.suspect[cells]), np.float32(own.contrast), status)
-        usual = noise if own.noise is None else below(own.noise)
-        observe(values, usual if given is None else given, usual, np.float32(own.staleness), J, y)
-    absorb((x, variance, detail, noise), J, y, wet, context.smoothness, context.white_share, status)
-    if "observation" in out and len(blocks) == 1:
-        out["observation"][...] = blocks[0].values[window.core]
-    elif "observation" in out:
-        out["observation"][...] = np.where(
-            status[core] == _OBSERVED, y[core] + np.float32(sheet.origin), np.nan
-        )
+        if own.cloud is not None:
+            doubt = np.float32(closure.wrongly_rejected * own.nearest * analysis.freshness)
+            reject(
+                values,
+                x,
+                np.ascontiguousarray(own.cloud[cells]),
+                np.float32(own.contrast),
+                doubt,
+                shared,
+                status,
+            )
+        if own.nearest:
+            usual = noise if own.noise is None else below(own.noise)
+            _observe(values, usual if given is None else given, usual, J, y)
+    for values, *_ in loaded:
+        _mark(values, wet, status)
+    if not loaded:
+        status[wet == 0] = _LAND
 
-    rows = np.clip(np.arange(shape[0]) + window.row - 1, 0, sheet.shape[0] - 1)
-    steps = np.stack([sheet.dx[rows], sheet.dy[rows]]) * np.float32(context.edge_threshold)
-    relax(x, J, y, edge_links(x, water, steps), 1.0, PLATE, STEPS)
-    edge, doubt = edges(x, variance, detail, water, steps)
+    misfit = np.empty((2, *shape), np.float32)
+    _misfit(x, J, y, noise, misfit)
+    factors = 1 / settings.parameters.smoothness, analysis.white_share, analysis.freshness
+    _absorb(x, variance, detail, noise, J, y, blur(misfit), *map(np.float32, factors))
+    if "observation" in out:
+        out["observation"][...] = _nearest_view(blocks, loaded, tile.core, core)
 
-    if context.empty:
+    rows = np.clip(np.arange(shape[0]) + tile.row - 1, 0, geometry.shape[0] - 1)
+    steps = np.stack([geometry.dx[rows], geometry.dy[rows]]) * np.float32(analysis.edge_threshold)
+    relax(x, J, y, edge_links(x, water, steps), 1.0, closure.pixel_plate, STEPS)
+    variance += shared
+    edge, edge_variance = edges(x, variance, detail, water, steps)
+
+    if analysis.model is None:
         status[status != _LAND] = Status.NO_DATA
+    elif analysis.unknown is not None:
+        unknown = analysis.unknown[cells].repeat(2, 0).repeat(2, 1)[1 : shape[0] + 1, 1 : shape[1] + 1]
+        status[unknown & (status == Status.FILLED)] = Status.NO_DATA
     out["status"][...] = status[core]
     if surface.ice is not None:
-        out["status"][surface.ice[window.core] & surface.sea[window.core]] = Status.ICE
-    _finish(x, variance, edge, doubt, noise, status, np.float32(sheet.origin))
-    for name, field in zip(FIELDS, (x, variance, edge, doubt, noise), strict=True):
+        out["status"][surface.ice[tile.core] & surface.sea[tile.core]] = Status.ICE
+    if surface.error is None:  # a given error holds its scene's part already
+        noise += np.float32(analysis.scene_error)
+    _finish(
+        x,
+        variance,
+        edge,
+        edge_variance,
+        noise,
+        status,
+        np.float32(analysis.lowest),
+        np.float32(geometry.origin),
+    )
+    for name, field in zip(FIELDS, (x, variance, edge, edge_variance, noise), strict=True):
         out[name][...] = field[core]
     if "observation_age" in out:
-        age = np.full(coarse.shape, np.nan, np.float32) if context.age is None else context.age[cells].copy()
-        _age(age, status, np.float32(context.own[0].age if context.own else 0), x)
+        age = (
+            np.full(coarse.shape, np.nan, np.float32) if analysis.age is None else analysis.age[cells].copy()
+        )
+        _age(age, status, bool(analysis.own) and not analysis.own[0].days, x)
         out["observation_age"][...] = x[core]
+
+
+def _nearest_view(
+    blocks: list[Block], loaded: list[tuple], part: tuple[slice, ...], core: tuple[slice, ...]
+) -> Field:
+    """One scene as it was given or, of several, each pixel's nearest clear view."""
+    if len(blocks) == 1:
+        return blocks[0].values[part]
+    view = np.full([side.stop - side.start for side in part], np.nan, np.float32)
+    for block, (values, *_) in zip(blocks[::-1], loaded[::-1], strict=True):
+        np.copyto(view, block.values[part], where=~np.isnan(values[core]), casting="same_kind")
+    return view
+
+
+@kernel
+def _observe(values: Field, given: Field, usual: Field, J: Field, h: Field) -> None:
+    """Add a scene in information form."""
+    for i in range(J.shape[0]):
+        for j in range(J.shape[1]):
+            value, variance, fallback = values[i, j], given[i, j], usual[i, j]
+            precision = ONE / ((variance if variance == variance else fallback) + TINY)
+            J[i, j] += precision if value == value else ZERO
+            h[i, j] += precision * value if value == value else ZERO
+
+
+@kernel
+def _mark(values: Field, wet: Water, status: NDArray[np.int8]) -> None:
+    for i in range(wet.shape[0]):
+        for j in range(wet.shape[1]):
+            old = status[i, j]
+            status[i, j] = _LAND if wet[i, j] == 0 else _OBSERVED if values[i, j] == values[i, j] else old
+
+
+@kernel
+def _misfit(x: Field, J: Field, h: Field, noise: Field, misfit: Field) -> None:
+    """Which pixels are observed, and their squared distances from `x` in units of their noise."""
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            weighed = h[i, j] - J[i, j] * x[i, j]
+            seen = J[i, j] * noise[i, j] > _USEFUL
+            misfit[0, i, j], misfit[1, i, j] = ONE if seen else ZERO, weighed * weighed / (J[i, j] + TINY)
+
+
+_NOISE_MARGIN, _HIDDEN = np.float32(1.6), np.float32(0.6)
+"""In noise variances: the local misfit that noise alone may show, and the detail that it may hide."""
+_BINDING, _NOISE_LEFT = np.float32(2.7), np.float32(0.86)
+"""In relaxing: the precision of a pixel whose noise equals its detail, and the variance that it keeps."""
+
+
+@kernel
+def _absorb(
+    x: Field,
+    variance: Field,
+    detail: Field,
+    noise: Field,
+    J: Field,
+    y: Field,
+    misfit: Field,
+    share: Single,
+    white: Single,
+    freshness: Single,
+) -> None:
+    """Update the mean and the variance. Turns `y` from h into values, and scales `J` for relaxing."""
+    typical = np.empty(x.shape[1], np.float32)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            usual, own = noise[i, j], ONE / (J[i, j] + TINY)
+            y[i, j] = x[i, j] + freshness * (y[i, j] * own - x[i, j])
+            typical[j] = own if own * _USEFUL < usual else usual
+            noise[i, j] = own if J[i, j] > 0 else usual
+        for j in range(x.shape[1]):
+            precision, residual = J[i, j] / white, y[i, j] - x[i, j]
+            # The cells' detail reaches well beyond a front. Where pixels differ only by their noise there is
+            # little, and where they differ by far more there is detail too fine for the cells to show.
+            prior, grain = share * detail[i, j], white * typical[j]
+            signal = grain * (misfit[1, i, j] / (white * misfit[0, i, j] + TINY) - _NOISE_MARGIN)
+            shown = (signal if signal > 0 else ZERO) + _HIDDEN * grain
+            shown, least = shown if shown < prior else prior, signal - FOUR * grain
+            seen = precision * grain > _USEFUL
+            q = (shown if shown > least else least) if seen else prior
+            a = ONE / (ONE + q * precision)
+            x[i, j] += (ONE - a) * residual
+            unseen, left = (
+                variance[i, j] + prior,
+                a * (a * variance[i, j] + q) * (_NOISE_LEFT if seen else ONE),
+            )
+            variance[i, j] = (ONE - freshness) * unseen + freshness * left + (ONE - white) * typical[j]
+            binds = _BINDING * q * precision * freshness
+            J[i, j] = binds if binds < _FIRMEST else _FIRMEST
 
 
 @kernel
@@ -106,9 +233,10 @@ def _finish(
     x: Field,
     variance: Field,
     edge: Field,
-    doubt: Field,
+    edge_variance: Field,
     noise: Field,
     status: NDArray[np.int8],
+    lowest: Single,
     origin: Single,
 ) -> None:
     mask = np.empty(x.shape[1], np.float32)
@@ -116,20 +244,21 @@ def _finish(
         for j in range(x.shape[1]):
             mask[j] = np.float32(np.nan) if status[i, j] >= _LAND else ZERO
         for j in range(x.shape[1]):
-            x[i, j] += origin + mask[j]
+            value = x[i, j]
+            x[i, j] = (lowest if value < lowest else value) + origin + mask[j]
             edge[i, j] += mask[j]
-        for deviation in (variance, doubt, noise):
+        for deviation in (variance, edge_variance, noise):
             for j in range(x.shape[1]):
                 deviation[i, j] = np.sqrt(deviation[i, j]) + mask[j]
 
 
 @kernel
-def _age(cells: Field, status: NDArray[np.int8], own: Single, age: Field) -> None:
+def _age(cells: Field, status: NDArray[np.int8], now: bool, age: Field) -> None:
     for i in range(age.shape[0] - 2):
         for j in range(cells.shape[1] - 2):
             age[i + 1, 2 * j + 1] = age[i + 1, 2 * j + 2] = cells[i // 2 + 1, j + 1]
         for j in range(age.shape[1]):
             state, days = status[i + 1, j], age[i + 1, j]
             age[i + 1, j] = (
-                np.float32(np.nan) if state >= _LAND else own if state == _OBSERVED and own == 0 else days
+                np.float32(np.nan) if state >= _LAND else ZERO if state == _OBSERVED and now else days
             )

@@ -1,11 +1,16 @@
-"""What the estimator is told, besides the observations."""
+"""What the estimator is told, besides the observations: the grid, the user's parameters and the closure."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
 from geoseg.errors import GeosegError
 from geoseg.estimators.multiscale.arrays import Field
+from geoseg.estimators.multiscale.closure import Closure
+from geoseg.estimators.multiscale.model import Model
+from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL
+
+_USUAL_MEMORY = 0.75
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class Parameters:
 
     Attributes
     ----------
+    model : Model or str, optional
+        The variances of the sea's parts, or their JSON. By default they are fitted to each map's window.
     edge_threshold : float, optional
         The gradient, per kilometre, at which the edge function is one half: the paper's √(b/λ). By default it
         is learnt from each map.
@@ -24,27 +31,35 @@ class Parameters:
     cloud_radius : float
         The radius, in kilometres, of the largest patch that is taken for cloud.
     memory : float
-        The age, in days, beyond which the weight of another view falls steeply.
+        Stretches the model's memories: at twice the default, a scene counts as if it were half as old.
     """
 
+    model: Model | str | None = None
     edge_threshold: float | None = None
     smoothness: float = 1.0
     cloud_contrast: float = 1.3
     cloud_radius: float = 25.0
-    memory: float = 0.75
+    memory: float = _USUAL_MEMORY
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if value is None and field.default is None:
+        if not isinstance(self.model, Model | None):
+            object.__setattr__(self, "model", Model.from_json(self.model))
+        for parameter in fields(self)[1:]:
+            value = getattr(self, parameter.name)
+            if value is None and parameter.default is None:
                 continue
             number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
-            if not (number and value > 0 and (np.isfinite(value) or field.name == "cloud_contrast")):
-                raise GeosegError(f"{field.name} is {value!r}. Give a number above zero.")
+            if not (number and value > 0 and (np.isfinite(value) or parameter.name == "cloud_contrast")):
+                raise GeosegError(f"{parameter.name} is {value!r}. Give a number above zero.")
+
+    @property
+    def stretch(self) -> float:
+        """How many times longer than the model's own its memories are taken to be."""
+        return self.memory / _USUAL_MEMORY
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Geometry:
     """The grid and the units of a map, with rows and columns in rising order.
 
     Attributes
@@ -52,15 +67,20 @@ class Sheet:
     dy, dx : ndarray
         The height and width of the pixels in each row, in kilometres, or ones.
     pixel_km : float
-        The size of a typical pixel, for the priors that are stated in kilometres.
+        The size of a typical pixel, for what is stated in kilometres.
     kelvin : float
         One kelvin in the field's units, or 0 if the field is no sea temperature.
     origin : float
-        A typical value. The kernels work with differences from it, which float32 holds more exactly.
+        A typical value: 15 °C for a sea temperature. The kernels work with differences from it, which
+        float32 holds more exactly.
     periodic : bool
         Whether the last column is the neighbour of the first.
     latitude : ndarray, optional
         Each row's latitude, on a grid of longitudes and latitudes.
+    longitude : float, optional
+        The middle longitude of a map that is narrow enough to have one time of day.
+    signed : bool
+        Whether the field is of a kind that may be negative, whatever was seen: an anomaly, or a logarithm.
     """
 
     shape: tuple[int, int]
@@ -71,6 +91,8 @@ class Sheet:
     origin: float = 0.0
     periodic: bool = False
     latitude: Field | None = None
+    longitude: float | None = None
+    signed: bool = False
 
     @property
     def margin(self) -> int:
@@ -79,3 +101,37 @@ class Sheet:
         return (
             min(max(columns // 128 * 8, 32), columns // 16 * 8) if self.periodic and columns % 2 == 0 else 0
         )
+
+    @property
+    def cell_rows(self) -> np.ndarray:
+        """For each framed row of cells, a row of pixels in it."""
+        return np.clip(np.arange(-2, self.shape[0] + 2, 2), 0, self.shape[0] - 1)
+
+    @property
+    def level_count(self) -> int:
+        """The levels of its pyramid, from cells of 2×2 pixels to a single cell."""
+        widest = max(self.shape[0], self.shape[1] + 2 * self.margin)
+        return max((widest - 1).bit_length(), PATCH_LEVEL + 2)
+
+    def scales_km(self, count: int) -> np.ndarray:
+        """The sides of the cells in the first `count` levels."""
+        return float(f"{self.pixel_km:.4g}") * 2.0 ** np.arange(1, count + 1)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that every stage shares. It holds no pixels.
+
+    Attributes
+    ----------
+    foundation : bool
+        Whether the maps leave out daytime warming.
+    draws : bool
+        Whether an analysis keeps what draws are made from.
+    """
+
+    geometry: Geometry
+    parameters: Parameters = field(default_factory=Parameters)
+    closure: Closure = field(default_factory=Closure)
+    foundation: bool = False
+    draws: bool = False

@@ -6,12 +6,15 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from geoseg.estimators.multiscale import bands
-from geoseg.estimators.multiscale.pyramid import Cells, basins, gather
+from geoseg.estimators.multiscale.closure import Closure
+from geoseg.estimators.multiscale.coast import ORPHAN, coarsen, connect, open_water
+from geoseg.estimators.multiscale.diffusion import Anisotropy, gradient, steer, structure
+from geoseg.estimators.multiscale.motion import carry
+from geoseg.estimators.multiscale.pyramid import blur, distribute, levels_of, prolong
 from geoseg.estimators.multiscale.relaxation import _recurrence, _row_scale, relax
-from geoseg.estimators.multiscale.smoothing import smoothed
-from geoseg.estimators.multiscale.steering import gradient, steer, structure
-from geoseg.estimators.multiscale.transfer import blur, prolong
-from geoseg.estimators.multiscale.water import ORPHAN, coarsen, connect, open_water
+from geoseg.estimators.multiscale.spatial import Cells, gather
+from geoseg.estimators.multiscale.temporal import _krige
+from geoseg.estimators.multiscale.tree import Tree, smoothed
 
 sides, seeds = st.integers(1, 13), st.integers(0, 1000)
 
@@ -23,8 +26,9 @@ def frame(array, dtype="float32"):
 def steered(shape, rng):
     water = connect(frame(rng.random(shape) < 0.85, "uint8"))
     x, weight = frame(rng.normal(size=shape).cumsum(0)), frame(rng.random(shape))
-    tensor = structure(gradient(x, water), weight, water)
-    return water, steer(tensor, np.zeros_like(x), np.ones(len(x), "float32"), water, 1.0, 0.001, 0.01)[0]
+    tensor = structure(gradient(x, water), weight, water, 0.3)
+    anisotropy = Anisotropy(*np.float32([1, 0.001, 0.01, 22]))
+    return water, steer(tensor, np.zeros_like(x), np.ones(len(x), "float32"), water, anisotropy)[0]
 
 
 def dense_laplacian(links):
@@ -103,9 +107,9 @@ def test_blur_is_the_binomial_filter(rows, columns, seed):
 def test_a_lone_observation_keeps_its_value_and_place_at_every_level():
     weight = np.zeros((34, 34), "float32")
     weight[6, 27] = 1
-    levels = basins(open_water(34, 34), np.ones(34, "float32"))
-    for number, cells in enumerate(gather(Cells(weight, 7 * weight), levels)[1:], 1):
-        ((i, j),) = np.argwhere(cells.weight)
+    levels = levels_of(open_water(34, 34), np.ones(34, "float32"))
+    for number, cells in enumerate(gather(Cells(weight, 7 * weight, weight), levels, Closure())[1:], 1):
+        ((i, j),) = np.argwhere(cells.cover)
         place = (np.array([j, i]) - 0.5 + cells.centre[:, i, j]) * 2**number + 0.5
         np.testing.assert_allclose([cells.value[i, j], *place], [7, 27, 6], rtol=1e-5)
 
@@ -113,7 +117,8 @@ def test_a_lone_observation_keeps_its_value_and_place_at_every_level():
 def test_smoothed_map_follows_firm_observations_and_stays_between_them():
     J = np.zeros((22, 42), "float32")
     J[10, [5, 35]] = 1e4
-    smooth = smoothed(J, J * np.where(np.arange(42) < 20, 1, 3).astype("float32"), 4)
+    waters = [level.water for level in levels_of(open_water(22, 42), np.ones(22, "float32"))]
+    smooth = smoothed(J, J * np.where(np.arange(42) < 20, 1, 3).astype("float32"), waters, 4)
     np.testing.assert_allclose(smooth[10, [5, 35]], [1, 3], atol=1e-2)
     assert (np.diff(smooth[10, 8:33]) > -0.02).all()
 
@@ -129,3 +134,67 @@ def test_bands_give_what_the_whole_level_gives(monkeypatch):
     bands.in_bands(operation, out, 3, map)
     assert len(calls) > 2
     np.testing.assert_allclose(out[0], ndimage.uniform_filter1d(image, 7, 0), atol=1e-6)
+
+
+@given(sides, sides, seeds)
+def test_distributing_is_the_adjoint_of_interpolating(rows, columns, seed):
+    rng = np.random.default_rng(seed)
+    water = coarsen(connect(frame(rng.random((rows, columns)) < 0.8, "uint8")))
+    fine, coarse = (
+        frame(rng.normal(size=(rows, columns))),
+        frame(rng.normal(size=np.subtract(water.shape, 2))),
+    )
+    there, back = (prolong(coarse, water, fine.shape) * fine).sum(), (distribute(fine, water) * coarse).sum()
+    np.testing.assert_allclose(there, back, atol=1e-4)
+
+
+def covariance(size, rng):
+    root = rng.normal(size=(size, size + 2))
+    return root @ root.T / size
+
+
+@given(st.integers(1, 6), seeds)
+def test_tree_whose_cells_have_one_parent_each_equals_the_dense_posterior(times, seed):
+    """With closed faces, interpolation is a copy from the parent and the tree is exact."""
+    rng, side = np.random.default_rng(seed), 4
+    waters = [frame(np.ones((n, n)), "uint8") for n in (4, 2, 1)]
+    C, scales = (
+        np.array([covariance(times, rng) for _ in waters]),
+        [rng.uniform(0.5, 2, w.shape) for w in waters],
+    )
+    J = rng.uniform(0, 9, (times, side, side)) * (rng.random((times, side, side)) < 0.5)
+    h = J * rng.normal(size=J.shape)
+    prior, (rows, columns) = 0, np.indices((side, side)).reshape(2, -1)
+    for k, scale in enumerate(scales):
+        node = (rows >> k) * side + (columns >> k)
+        prior += np.kron(C[k], (node[:, None] == node) * scale[1 + (rows >> k), 1 + (columns >> k)])
+    posterior = np.linalg.inv(np.linalg.inv(prior) + np.diag(J.ravel()))
+
+    tree = Tree(np.stack([*map(frame, J)]), C, waters, [scale.astype("float32") for scale in scales])
+    mean, variance = tree.mean(np.stack([*map(frame, h)])), tree.variances()[0][0]
+    np.testing.assert_allclose(mean[:, 1:-1, 1:-1].ravel(), posterior @ h.ravel(), atol=2e-3)
+    np.testing.assert_allclose(variance[1:-1, 1:-1].ravel(), np.diag(posterior)[-(side**2) :], rtol=2e-3)
+
+
+@given(st.integers(1, 7), st.integers(1, 150), seeds)
+def test_kriging_in_time_equals_dense_conditioning(slots, count, seed):
+    rng = np.random.default_rng(seed)
+    C, J = covariance(slots + 1, rng), rng.uniform(1, 50, (slots, count)) * (rng.random((slots, count)) < 0.6)
+    y, prior, scale = rng.normal(size=J.shape), rng.normal(size=count), rng.uniform(0.2, 5, count)
+    mean, variance = np.empty((2, count), "float32")
+    _krige(*(np.float32(part) for part in (J, y, prior, scale, C)), mean, variance)
+    for n in range(count):
+        P = np.linalg.inv(np.linalg.inv(scale[n] * C) + np.diag([*J[:, n], 0]))
+        expected = prior[n] + P[-1, :-1] @ (J[:, n] * (y[:, n] - prior[n])), P[-1, -1] / scale[n]
+        np.testing.assert_allclose([mean[n], variance[n]], expected, atol=2e-3)
+
+
+@given(seeds)
+def test_carrying_a_scene_is_bilinear_interpolation(seed):
+    rng, shape = np.random.default_rng(seed), (9, 12)
+    image, flow = frame(rng.normal(size=shape)), rng.uniform(-1, 1, (2, 11, 14)).astype("float32")
+    J, h = np.zeros((2, 11, 14), "float32")
+    carry(frame(np.full(shape, 3)), image, flow, 1.7, J, h)
+    places = (np.indices(image.shape) + 1.7 * flow[::-1])[:, 1:-1, 1:-1] - 1
+    expected = ndimage.map_coordinates(image[1:-1, 1:-1], places, order=1, mode="nearest")
+    np.testing.assert_allclose([J[1:-1, 1:-1], h[1:-1, 1:-1]], [np.full(shape, 3), 3 * expected], atol=1e-4)

@@ -7,7 +7,7 @@ they give it nothing and take nothing from it, so that no level carries heat thr
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import Field, Single, Water, framed, halved, kernel
+from geoseg.estimators.multiscale.arrays import Field, Water, framed, halved, kernel
 
 WET, EAST, SOUTH, ORPHAN = 1, 2, 4, 8
 """A cell's bits: it holds water; is open to the next column; to the next row; has no parent of its own."""
@@ -37,13 +37,12 @@ def connect(wet: NDArray[np.uint8]) -> Water:
     return water
 
 
-@kernel
 def open_water(rows: int, columns: int) -> Water:
     """A framed level without land."""
     water = np.zeros((rows, columns), np.uint8)
-    for i in range(1, rows - 1):
-        for j in range(1, columns - 1):
-            water[i, j] = WET | (EAST if j < columns - 2 else 0) | (SOUTH if i < rows - 2 else 0)
+    water[1:-1, 1:-1] = WET | EAST | SOUTH
+    water[1:-1, -2] -= EAST
+    water[-2, 1:-1] -= SOUTH
     return water
 
 
@@ -97,13 +96,13 @@ def inherit(known: NDArray[np.uint8], water: Water, child_known: NDArray[np.uint
 
 
 @kernel
-def adopt(x: Field, variance: Field, growth: Single, known: NDArray[np.uint8], water: Water) -> int:
-    """Spread `x` from the known cells to all the water that they reach, nearest first, and mark it known.
+def adopt(fields: Field, known: NDArray[np.uint8], water: Water) -> int:
+    """Spread a stack of `fields` from the known cells to all the water that they reach, nearest first.
 
-    The variance rises by `growth` at each step. Returns the number of wet cells that were not reached.
+    Marks those cells known, and returns the number of wet cells that were not reached.
     """
     width = water.shape[1]
-    values, spread, state, bits = x.ravel(), variance.ravel(), known.ravel(), water.ravel()
+    values, state, bits = fields.reshape(len(fields), -1), known.ravel(), water.ravel()
     waiting = 0
     for k in range(bits.size):
         waiting += bits[k] & WET & ~state[k]
@@ -119,13 +118,16 @@ def adopt(x: Field, variance: Field, growth: Single, known: NDArray[np.uint8], w
         ):
             state[k], queue[tail], tail = queued, k, tail + 1
     while head < tail:
-        k, total, worst, count = queue[head], 0.0, 0.0, 0
+        k, count = queue[head], 0
         head += 1
         for step, face in ((1, EAST), (-1, EAST), (width, SOUTH), (-width, SOUTH)):
             if bits[min(k, k + step)] & face:
                 if state[k + step] == 1:
-                    total, worst, count = total + values[k + step], max(worst, spread[k + step]), count + 1
+                    count += 1
+                    for field in range(len(values)):
+                        mean = values[field, k] if count > 1 else values[field, k + step]
+                        values[field, k] = mean + (values[field, k + step] - mean) / count
                 elif state[k + step] == 0:
                     state[k + step], queue[tail], tail = queued, k + step, tail + 1
-        values[k], spread[k], state[k] = total / count, worst + growth, 1
+        state[k] = 1
     return waiting - tail

@@ -1,4 +1,4 @@
-"""The first pass: a block of pixels reduced to cells two pixels wide."""
+"""Stage 1: a block of pixels reduced to cells two pixels wide."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +18,9 @@ from geoseg.estimators.multiscale.arrays import (
     halved,
     kernel,
 )
-from geoseg.estimators.multiscale.water import EAST, ORPHAN, WET, coarsen, connect
+from geoseg.estimators.multiscale.coast import EAST, ORPHAN, WET, coarsen, connect
+from geoseg.estimators.multiscale.pyramid import PATCH
 
-PATCH = 8
-"""The side, in pixels, of the patches in which noise is measured. Blocks start on multiples of it."""
 _NEGLIGIBLE = 1e4  # times the variance of the mean of its cell
 
 
@@ -68,7 +67,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Summary:
+class CellMeans:
     """A scene, or a block of one, in framed cells.
 
     Attributes
@@ -77,7 +76,9 @@ class Summary:
         The share of each cell that is observed, and the mean there.
     variance : ndarray, optional
         The given noise variance of the cell's pixels, NaN where none is given.
-    roughness : ndarray
+    lakes : ndarray
+        A bit for each of the cell's pixels that was observed although the mask calls it land.
+    twist : ndarray
         For each patch, the number of wholly observed cells, and their sum of √|a - b - c + d|.
     """
 
@@ -85,11 +86,12 @@ class Summary:
     value: Field
     variance: Field | None
     water: Water
-    roughness: Field
+    lakes: NDArray[np.uint8]
+    twist: Field
 
     @classmethod
-    def blank(cls, shape: tuple[int, int], errors: bool) -> "Summary":
-        """Room for the summary of a scene of `shape` pixels."""
+    def blank(cls, shape: tuple[int, int], errors: bool) -> "CellMeans":
+        """Room for the cells of a scene of `shape` pixels."""
         cells = halved((shape[0] + 2, shape[1] + 2))
         variance = framed(cells) if errors else None
         return cls(
@@ -97,19 +99,21 @@ class Summary:
             framed(cells),
             variance,
             framed(cells, np.uint8),
+            framed(cells, np.uint8),
             framed((2, *halved(halved(cells)))),
         )
 
-    def paste(self, part: "Summary", rows: slice, columns: slice) -> None:
-        """Take these pixels' cells from the summary of a block that starts where they do."""
-        for name, side in (("cover", 2), ("value", 2), ("variance", 2), ("water", 2), ("roughness", PATCH)):
-            if (whole := getattr(self, name)) is not None:
+    def paste(self, part: "CellMeans", rows: slice, columns: slice) -> None:
+        """Take these pixels' cells from the cells of a block that starts where they do."""
+        for name, whole in vars(self).items():
+            if whole is not None:
+                side = PATCH if name == "twist" else 2
                 place = whole[
                     (..., *(slice(1 + s.start // side, 1 - -s.stop // side) for s in (rows, columns)))
                 ]
                 place[...] = getattr(part, name)[..., 1 : 1 + place.shape[-2], 1 : 1 + place.shape[-1]]
 
-    def wrapped(self, margin: int) -> "Summary":
+    def wrapped(self, margin: int) -> "CellMeans":
         """A global scene with `margin` pixels of each side repeated beyond the other."""
 
         def wrap(array: NDArray[Any], cells: int) -> NDArray[Any]:
@@ -120,25 +124,39 @@ class Summary:
         water[:, -2] &= ~np.uint8(EAST)
         variance = None if self.variance is None else wrap(self.variance, margin // 2)
         cover, value = wrap(self.cover, margin // 2), wrap(self.value, margin // 2)
-        return Summary(cover, value, variance, water, wrap(self.roughness, margin // PATCH))
+        return CellMeans(
+            cover, value, variance, water, wrap(self.lakes, margin // 2), wrap(self.twist, margin // PATCH)
+        )
 
 
-def summarise(block: Block, origin: float) -> Summary:
+def reduce(block: Block, origin: float) -> CellMeans:
     """Reduce a block. Its last two rows and columns are right only where they end the scene."""
     y, variance, wet = block.load(origin)
     water = connect(wet)
     parent = coarsen(water)
     cover, value = framed(parent.shape), framed(parent.shape)
-    roughness = np.zeros((2, *halved(halved(parent.shape))), np.float32)
+    twist = np.zeros((2, *halved(halved(parent.shape))), np.float32)
+    lakes = np.zeros(parent.shape, np.uint8)
+    if block.provisional and not block.sea.all():
+        rows, columns = np.nonzero(wet[1:-1, 1:-1] > block.sea)
+        bits = (1 << 2 * (rows % 2) + columns % 2).astype(np.uint8)
+        np.bitwise_or.at(lakes, (rows // 2 + 1, columns // 2 + 1), bits)
     if variance is None:
-        _reduce(y, water, cover, value, roughness)
-        return Summary(cover, value, None, parent, roughness)
+        _reduce(y, water, cover, value, twist)
+        return CellMeans(cover, value, None, parent, lakes, twist)
     weighed = np.full((3, *parent.shape), np.nan, np.float32)
     _weigh(y, variance, water, weighed)
-    _reduce(y, water, cover, value, roughness)
+    _reduce(y, water, cover, value, twist)
     for plain, better in zip((cover, value), weighed, strict=False):
         np.copyto(plain, better, where=better == better)
-    return Summary(cover, value, weighed[2], parent, roughness)
+    return CellMeans(cover, value, weighed[2], parent, lakes, twist)
+
+
+def flood(wet: NDArray[np.uint8], lakes: NDArray[np.uint8]) -> None:
+    """Mark as wet the pixels whose bits are set in `lakes`, the framed cells over the framed pixels `wet`."""
+    for bit in range(4):
+        pixels = wet[1 + bit // 2 : -1 : 2, 1 + bit % 2 : -1 : 2]
+        pixels |= lakes[1 : 1 + pixels.shape[0], 1 : 1 + pixels.shape[1]] >> bit & 1
 
 
 @kernel
@@ -150,7 +168,7 @@ def _blank(y: Field, wet: NDArray[np.uint8]) -> None:
 
 
 @kernel
-def _reduce(y: Field, water: Water, cover: Field, value: Field, roughness: Field) -> None:
+def _reduce(y: Field, water: Water, cover: Field, value: Field, twist: Field) -> None:
     columns = cover.shape[1] - 2
     count, total, step = np.empty((3, y.shape[1]), np.float32)
     whole, rough = np.zeros((2, columns + 4), np.float32)
@@ -168,13 +186,13 @@ def _reduce(y: Field, water: Water, cover: Field, value: Field, roughness: Field
                 (total[2 * j + 1] + total[2 * j + 2]) / (n + TINY),
             )
         for j in range(columns):
-            full, twist = cover[i + 1, j + 1] == ONE, np.sqrt(HALF * abs(step[2 * j + 1] - step[2 * j + 2]))
+            full, root = cover[i + 1, j + 1] == ONE, np.sqrt(HALF * abs(step[2 * j + 1] - step[2 * j + 2]))
             whole[j] += ONE if full else ZERO
-            rough[j] += twist if full else ZERO
+            rough[j] += root if full else ZERO
         if i % 4 == 3 or i == cover.shape[0] - 3:
             for j in range(columns):
-                roughness[0, i // 4 + 1, j // 4 + 1] += whole[j]
-                roughness[1, i // 4 + 1, j // 4 + 1] += rough[j]
+                twist[0, i // 4 + 1, j // 4 + 1] += whole[j]
+                twist[1, i // 4 + 1, j // 4 + 1] += rough[j]
                 whole[j] = rough[j] = 0
 
 

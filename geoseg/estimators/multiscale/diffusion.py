@@ -1,5 +1,7 @@
 """Links between cells that are strong along fronts and coasts, and weak across them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geoseg.estimators.multiscale.arrays import (
@@ -14,15 +16,31 @@ from geoseg.estimators.multiscale.arrays import (
     framed,
     kernel,
 )
-from geoseg.estimators.multiscale.transfer import blur
-from geoseg.estimators.multiscale.water import EAST, SOUTH, WET
+from geoseg.estimators.multiscale.coast import EAST, SOUTH, WET
+from geoseg.estimators.multiscale.pyramid import blur
 
-FILLED_TRUST = 0.3
-"""The weight of a gradient under cloud, where an observed one has 1."""
-COAST = 22.0
-"""The weight of the coast's direction: currents and their fronts tend to follow it."""
-DIAGONAL = 0.1
-"""How far the stencil leans from the sharpest nine-point form towards one without negative links."""
+_DIAGONAL = np.float32(
+    0.1
+)  # how far the stencil leans from the sharpest form towards one without negative links
+
+
+class Anisotropy(NamedTuple):
+    """How strongly a level's links follow its isotherms.
+
+    Attributes
+    ----------
+    energy : float32
+        The level's mean squared gradient. Below `floor` times that, a gradient has no direction.
+    roundness : float32
+        The least ratio of a link across a front to one along it.
+    coast : float32
+        The weight of the coast's direction, which currents and their fronts tend to follow.
+    """
+
+    energy: np.float32
+    floor: np.float32
+    roundness: np.float32
+    coast: np.float32
 
 
 def gradient(x: Field, water: Water, at_coast: Single = ONE) -> Field:
@@ -32,26 +50,21 @@ def gradient(x: Field, water: Water, at_coast: Single = ONE) -> Field:
     return slopes
 
 
-def structure(slopes: Field, weight: Field, water: Water) -> Field:
-    """The smoothed products xx, xy and yy of a gradient, and the weight that they carry."""
+def structure(slopes: Field, weight: Field, water: Water, filled: float) -> Field:
+    """The smoothed products xx, xy and yy of a gradient, and their weight: `weight`, plus `filled`."""
     products = framed((4, *weight.shape))
-    _products(slopes, weight, water, np.float32(FILLED_TRUST), products)
+    _products(slopes, weight, water, np.float32(filled), products)
     return blur(products)
 
 
 def steer(
-    tensor: Field, shore: Field, aspect: Field, water: Water, energy: float, floor: float, roundness: float
+    tensor: Field, shore: Field, aspect: Field, water: Water, anisotropy: Anisotropy
 ) -> tuple[Field, Field]:
-    """Return the nine-point links, and each cell's squared gradient.
-
-    `energy` is the scene's mean squared gradient, and below `floor` times that a gradient has no direction.
-    `roundness` is the least ratio of the tensor's eigenvalues.
-    """
+    """Return the nine-point links, and each cell's squared gradient."""
     conductivity, local = framed((3, *water.shape)), framed(water.shape)
-    constants = np.array([energy, floor, roundness, COAST], np.float32)
-    _conductivity(tensor, shore, aspect, constants, conductivity, local)
+    _conductivity(tensor, shore, aspect, anisotropy, conductivity, local)
     links = framed((4, *water.shape))
-    _links(conductivity, water, np.float32(DIAGONAL), links)
+    _links(conductivity, water, _DIAGONAL, links)
     return links, local
 
 
@@ -84,10 +97,10 @@ def _products(slopes: Field, weight: Field, water: Water, trust: Single, product
 
 @kernel
 def _conductivity(
-    tensor: Field, shore: Field, aspect: Field, constants: Field, D: Field, local: Field
+    tensor: Field, shore: Field, aspect: Field, anisotropy: Anisotropy, D: Field, local: Field
 ) -> None:
     """The inverse of the structure tensor with unit determinant, weakened where the edge function is high."""
-    energy, floor, roundness, coast = constants[0], constants[1], constants[2], constants[3]
+    energy, floor, roundness, coast = anisotropy
     columns = local.shape[1] - 2
     for i in range(local.shape[0] - 2):
         for j in range(columns):

@@ -1,0 +1,226 @@
+"""Stage 3: one output time solved in cells, for every block of pixels to start from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoseg.estimators.multiscale import extrapolation, temporal
+from geoseg.estimators.multiscale.arrays import Field, Mask, Single, Water, kernel
+from geoseg.estimators.multiscale.bands import Map
+from geoseg.estimators.multiscale.draws import ErrorSpectrum
+from geoseg.estimators.multiscale.edges import edge_threshold
+from geoseg.estimators.multiscale.fitting import fit
+from geoseg.estimators.multiscale.model import Model, default_model
+from geoseg.estimators.multiscale.motion import fitted_flow
+from geoseg.estimators.multiscale.pyramid import Level, enlarge, levels_of, spread
+from geoseg.estimators.multiscale.settings import Settings
+from geoseg.estimators.multiscale.slots import Slots, Source, gathered, screened
+from geoseg.estimators.multiscale.solution import Nearest, from_one_scene, from_window
+from geoseg.estimators.multiscale.spatial import Hierarchy
+from geoseg.estimators.multiscale.uncertainty import errors
+
+ESTIMATE, VARIANCE, DETAIL, SHARED = range(4)
+"""The maps of an analysis: its mean; the error variance that the output's own pixels can still reduce; the
+variance of a pixel about its cell; and the error variance that those pixels share with their scene."""
+
+
+@dataclass(frozen=True)
+class OwnScene:
+    """How the pixels of a scene near the output's time are to be read. Arrays are in cells.
+
+    Attributes
+    ----------
+    nearest : bool
+        Whether it is near enough to give the map its pixels' detail.
+    cloud : ndarray, optional
+        The cells that hold unflagged cloud of at least this `contrast`.
+    offset : ndarray, optional
+        What it shows less what the output holds, at the scale of patches and above.
+    noise : ndarray, optional
+        Its pixels' error variance, if that is not the analysis's own.
+    """
+
+    days: float
+    nearest: bool = False
+    cloud: Mask | None = None
+    contrast: float = 0.0
+    offset: Field | None = None
+    noise: Field | None = None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The solution in framed cells, and what was learnt on the way. Without observations it has no `model`.
+
+    Attributes
+    ----------
+    maps : ndarray
+        `ESTIMATE`, `VARIANCE`, `DETAIL` and `SHARED`.
+    noise : ndarray
+        The variance of a pixel's error in the nearest scene, of which `white_share` is white.
+    scene_error : float
+        The variance of the smooth error that a further scene would have.
+    freshness : float
+        How far, from 0 to 1, the nearest scene's pixels still show the output's own detail.
+    age : ndarray, optional
+        The days to the nearest clear view at another time.
+    lakes, unknown : ndarray, optional
+        The bits of pixels that the window shows to be water; the cells that are too far from any data.
+    lowest : float
+        The least value that a fill may have.
+    """
+
+    water: Water
+    own: list[OwnScene]
+    maps: Field
+    noise: Field
+    model: Model | None = None
+    white_noise: float = np.nan
+    white_share: float = 1.0
+    scene_error: float = 0.0
+    freshness: float = 0.0
+    edge_threshold: float = np.nan
+    lowest: float = -np.inf
+    age: Field | None = None
+    lakes: NDArray[np.uint8] | None = None
+    unknown: Mask | None = None
+    spectrum: ErrorSpectrum | None = None
+
+
+def analyse(
+    surface: Source, sources: list[Source], time: float | None, settings: Settings, each: Map = map
+) -> Analysis:
+    """Solve one output on the water of `surface`. `time` is in days since 1970, if it is known."""
+    geometry, closure = settings.geometry, settings.closure
+    water, lakes = _water(surface, sources)
+    seen = sorted((s for s in sources if not s.scene.empty), key=lambda s: (s.footprint, abs(s.days), s.days))
+    if not seen:
+        zeros = np.zeros((SHARED + 1, *water.shape), np.float32)
+        return Analysis(water, [OwnScene(s.days) for s in sources if s.own], zeros, zeros[0], lakes=lakes)
+
+    first, alone = seen[0].scene, len(seen) == 1 and not seen[0].days and seen[0].footprint == 1
+    levels = levels_of(water, np.clip(geometry.dx / geometry.dy, 0.25, 4)[geometry.cell_rows])
+    precisions, cloud = screened(seen)
+    flow = None if alone else fitted_flow(_textures(seen), levels, settings)
+    slots = Slots.of(seen[0]) if alone else gathered(seen, precisions, flow, levels, settings)
+    model, C = _fitted(slots, time, first.unit, levels, settings)
+    detail = model.variance.sum(axis=1)
+    slots.discount_footprints(detail)
+    hierarchy = Hierarchy(levels, detail, first.white_noise, settings.parameters.smoothness, closure, each)
+    found = (
+        from_one_scene(slots, C, hierarchy, settings)
+        if alone
+        else from_window(slots, C, flow, hierarchy, settings)
+    )
+    del slots
+
+    maps = np.empty((SHARED + 1, *water.shape), np.float32)
+    maps[ESTIMATE] = found.x
+    variances = errors(found, C, levels, closure, maps[VARIANCE:])
+    if geometry.kelvin:
+        maps[VARIANCE].clip(max=(extrapolation.WIDEST * geometry.kelvin) ** 2, out=maps[VARIANCE])
+    if geometry.margin:
+        _close_the_globe(maps, geometry.margin // 2)
+    return Analysis(
+        water,
+        [_own(source, seen, cloud, found.nearest) for source in sources if source.own],
+        maps,
+        enlarge(first.noise, water.shape),
+        model,
+        first.white_noise,
+        first.white_share,
+        scene_error=0.0 if alone else closure.scene_error * float(model.variance[:, 0].sum()),
+        freshness=found.nearest.freshness if found.nearest else 0.0,
+        edge_threshold=edge_threshold(found.x, first, settings),
+        lowest=extrapolation.lowest([source.scene for source in seen], geometry),
+        age=None if alone else _ages(seen, precisions),
+        lakes=lakes,
+        unknown=extrapolation.unknown(maps[VARIANCE], found.cover, levels, geometry),
+        spectrum=ErrorSpectrum.of(variances, maps[VARIANCE] + maps[SHARED], levels)
+        if settings.draws
+        else None,
+    )
+
+
+def _water(surface: Source, sources: list[Source]) -> tuple[Water, NDArray[np.uint8] | None]:
+    """The surface's water, and any that its sensor saw in the window where the coastline has land."""
+    water, lakes = surface.scene.water.copy(), None
+    for source in sources:
+        if source.sensor == surface.sensor and source.scene.lakes is not None:
+            water |= source.scene.water
+            lakes = source.scene.lakes if lakes is None else lakes | source.scene.lakes
+    return water, lakes
+
+
+def _textures(sources: list[Source]) -> list[tuple[float, list[Field]]]:
+    sharp = (source for source in sources if source.footprint == 1)
+    return [(source.days, source.scene.textures) for source in sorted(sharp, key=lambda source: source.days)]
+
+
+def _fitted(
+    slots: Slots, time: float | None, unit: float, levels: list[Level], settings: Settings
+) -> tuple[Model, NDArray]:
+    """The model, and the covariances that it gives each level."""
+    geometry, parameters, closure = settings.geometry, settings.parameters, settings.closure
+    solar = None if time is None or geometry.longitude is None else time + geometry.longitude / 360
+    R, scales = slots.correlations(solar, settings.foundation), geometry.scales_km(len(levels))
+    if isinstance(parameters.model, Model):
+        model = parameters.model.at(scales)
+    else:
+        model = fit(
+            slots,
+            levels[0].water,
+            R[:-1, :-1],
+            default_model(scales, closure.variance_per_km * unit**2, closure),
+            closure,
+        )
+    if parameters.stretch != 1:
+        R = slots.correlations(solar, settings.foundation, parameters.stretch)
+    return model, temporal.covariances(model, R, slots, unit, closure)
+
+
+def _own(
+    source: Source, seen: list[Source], cloud: list[NDArray[np.intp] | None], nearest: Nearest | None
+) -> OwnScene:
+    scene, shape, days = source.scene, source.scene.water.shape, abs(source.days)
+    mask = offset = None
+    if scene.suspects:
+        mask = np.zeros(shape, bool)
+        cells = (
+            cells for other, cells in zip(seen, cloud, strict=True) if other is source and cells is not None
+        )
+        mask.flat[next(cells, scene.suspects.cells)] = True
+    contrast = scene.suspects.contrast if scene.suspects else 0.0
+    if nearest is None or days != abs(seen[0].days):
+        return OwnScene(days, False, mask, contrast)
+    if mask is not None and source.sensor in nearest.leaks:
+        mask |= spread(nearest.leaks[source.sensor], shape)
+    if np.any(nearest.offsets.get(source.sensor, 0)):
+        offset = enlarge(nearest.offsets[source.sensor], shape)
+    return OwnScene(
+        days, True, mask, contrast, offset, None if source is seen[0] else enlarge(scene.noise, shape)
+    )
+
+
+def _ages(sources: list[Source], precisions: list[Field]) -> Field:
+    age = np.full(precisions[0].shape, np.nan, np.float32)
+    for k in sorted(range(len(sources)), key=lambda k: -abs(sources[k].days)):
+        if k or sources[k].days:
+            _stamp(precisions[k], np.float32(abs(sources[k].days)), age)
+    return age
+
+
+def _close_the_globe(maps: Field, margin: int) -> None:
+    """Fade between the two solutions of the cells round the wrap, and give both ends the same blend."""
+    west, east = maps[..., 1 : 1 + 2 * margin], maps[..., -1 - 2 * margin : -1]
+    share = np.clip(np.linspace(-0.5, 1.5, 2 * margin, dtype=np.float32), 0, 1)
+    west[...] = east[...] = east + share * (west - east)
+
+
+@kernel
+def _stamp(precision: Field, days: Single, age: Field) -> None:
+    for i in range(age.shape[0]):
+        for j in range(age.shape[1]):
+            older = age[i, j]
+            age[i, j] = days if precision[i, j] > 0 else older

@@ -1,0 +1,79 @@
+"""The constants that close the model: all that is not fitted to the data. `docs/method.md` gives their roles.
+
+Temperatures are in kelvin, lengths in kilometres and times in days. "A level" means from one level of the
+pyramid to the next coarser.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Closure:
+    """One value for all the constants, by subject."""
+
+    # The default sea, towards which a fit is shrunk.
+    variance_per_km: float = 0.003  # of a part, over its length
+    memory_at_10_km: float = 2.9  # typical; it grows as the root of the length
+    memory_spread: float = 1.5  # of the logarithms of a length's memories
+    daytime_share: float = 0.1  # the variance of daytime warming, over that of the typical memory
+    noise: float = 0.15  # of a pixel
+
+    # The fit. A freedom is the prior's standard deviation of a log variance.
+    scale_freedom: float = 1.8  # of all the parts of one length
+    change_freedom: float = 1.5  # of all the parts that change
+    part_freedom: float = 0.5  # of one memory, and of one part
+    scale_correlation: float = 0.85  # of those departures, a level
+    misfit: float = 0.25  # the relative error of a moment, however many its samples
+
+    # The errors of a scene, besides its noise.
+    scene_error: float = 0.1  # the share of the briefest parts' variance that is the scene's own
+    glimpse: float = 0.03  # the share of the sea below which a scene's error is as large as the sea's change
+    sensor_bias: float = 0.5
+    leak_cloudiness: float = 0.7  # the share of cloud round a patch from which it may be leaked cloud
+    leak_deviations: float = 2.0  # how far below the other scenes it must then be
+    wrongly_rejected: float = 0.1  # the probability that a rejected pixel was water
+
+    # Motion.
+    speed: float = 11.0  # km a day, of the eddies at each level near `eddy_km`
+    eddy_km: float = 50.0
+    persistence: float = 1.0  # of a flow that explains nothing; it grows with what is explained
+    coast_drag: float = 2.0  # the water is still where the share of land nearby is the inverse of this
+
+    # The parts in each place.
+    slots: int = 13  # times that are solved together
+    of_roughness: float = 0.4  # the power of the local squared gradient in their variance
+    of_activity: float = 0.7  # and of the local variance in time
+    calm: float = 0.04  # the least of either, over its mean
+    barrier: float = 10.0  # the factor on the detail of a cell whose parent lies across land
+    finer_share: float = 0.3  # of a part's variance, which interpolation leaves to the next finer level
+    sampling: float = 0.2  # of the fine variance, in the mean of a patch that is half seen
+    background_weight: float = 0.12  # a background cell's neighbours share most of its error
+    fine_error: float = 1.5  # the factor on the variance that kriging in time leaves
+    neighbours: float = 0.4  # the weight, in a cell's variance, of the observations beside it
+
+    # The links between cells.
+    schedule: tuple[tuple[int, int], ...] = ((1, 8), (2, 14), (3, 18), (3, 26))  # alternations and steps
+    plate: float = 0.18  # the weight of curvature beside slope
+    plate_growth: float = 1.35  # a level
+    roundness: float = 0.035  # the least ratio of a link across a front to one along it
+    roundness_fall: float = 0.65  # a level
+    directionless: float = 0.0006  # the share of the mean squared gradient that has no direction
+    noise_direction: float = 0.017  # and of the noise's variance
+    coast: float = 22.0  # the weight of the coast's direction
+    inherited: float = 0.17  # and of the parent's
+    filled_trust: float = 0.3  # and of a gradient under cloud, where an observed one has 1
+    shifts: tuple[tuple[int, int], ...] = ((5, 3),)  # of further grids of patches, whose fills are averaged
+    zonal_share: float = 0.65  # the most of the cooling towards the poles that is carried into gaps
+
+    # How observations hold the cells against the links.
+    nugget: float = 0.12  # the weight of their noise against the local squared gradient
+    nugget_fall: float = 0.62  # a level
+    stiffest: float = 8000.0  # the precision of a cell that is wholly observed without noise
+    loosening: float = 0.47  # a level
+    crowding: float = 0.025  # the cover at which a cell counts half in its parent
+    lever: float = 1.6  # how far a value is moved along the slope, over its distance from the cell's middle
+    reversion: float = 0.05  # the precision that draws a scene's departure from its background to zero
+
+    # Pixels.
+    pixel_detail: float = 0.09  # a pixel's variance about its cell, over the cells' squared gradient
+    pixel_plate: float = 0.3

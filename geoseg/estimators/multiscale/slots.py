@@ -1,0 +1,197 @@
+"""The scenes of a window, carried to the output's time and gathered into a few slots of time."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoseg.estimators.multiscale import clouds, motion
+from geoseg.estimators.multiscale.arrays import TINY, Field
+from geoseg.estimators.multiscale.model import correlations, daytime_warming
+from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, Level, refined
+from geoseg.estimators.multiscale.scenes import ReducedScene
+from geoseg.estimators.multiscale.settings import Settings
+
+_CLOUDS_MOVE = 1 / 16  # days after which a leaked cloud is no longer in the same place
+_WITNESSES = 2  # scenes on each side in time that may show a cold patch to be water
+_OVERLAP = 10  # cells that two sensors must share for their mean difference to count half
+_SOON = 0.1  # days: nearer to the output than this, all times are equally worth telling apart
+
+
+@dataclass(frozen=True)
+class Source:
+    """A scene, and its place beside an output.
+
+    Attributes
+    ----------
+    days : float
+        How much later than the output it was taken.
+    sensor : int
+        The lowest number in a window is the sensor that the others' biases are measured from.
+    footprint : float
+        The width that one of its observations averages over, in units of the sharpest sensor's.
+    own : bool
+        Whether the last stage reads its pixels, as the output's own observations.
+    """
+
+    scene: ReducedScene
+    days: float = 0.0
+    sensor: int = 0
+    footprint: float = 1.0
+    own: bool = False
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Observations in information form, in order of sensor and time.
+
+    Attributes
+    ----------
+    precision, value : ndarray
+        J and h/J, on the axes (slot, row, column).
+    days, sensor, footprint, noise : ndarray
+        Each slot's mean time, its sensor and footprint, and the variance of one of its pixels.
+    bias : ndarray
+        What was taken from each slot's values as a first guess at its sensor's bias.
+    coverage : ndarray
+        How many times more of the sea each slot covers than its precision says: 1, but for wide footprints.
+    members : list of list of Source
+    """
+
+    precision: Field
+    value: Field
+    days: NDArray[np.float64]
+    sensor: NDArray[np.intp]
+    footprint: NDArray[np.float64]
+    noise: NDArray[np.float64]
+    bias: NDArray[np.float64]
+    coverage: Field
+    members: list[list[Source]]
+
+    @classmethod
+    def of(cls, source: Source) -> "Slots":
+        """One scene of the output's own time, without a copy."""
+        scene, zero = source.scene, np.zeros(1)
+        noise = zero + scene.white_noise
+        return cls(
+            scene.precision[None],
+            scene.value[None],
+            zero,
+            zero.astype(int),
+            zero + 1,
+            noise,
+            zero,
+            np.ones(1, np.float32),
+            [[source]],
+        )
+
+    def discount_footprints(self, detail: NDArray[np.float64]) -> None:
+        """Spread a wide observation's precision over the cells that it covers, in place.
+
+        Its error is its noise, and the `detail` of each level that it averages out.
+        """
+        for k in np.flatnonzero(self.footprint > 1):
+            width, noise = self.footprint[k], self.noise[k] / 4
+            error = noise + detail[2.0 ** np.arange(1, len(detail) + 1) < width / 2].sum()
+            self.precision[k] *= noise / error * (2 / width) ** 2
+            self.coverage[k] = error * width**2 / self.noise[0]
+            self.noise[k] = self.noise[0]
+
+    def correlations(self, solar_days: float | None, foundation: bool, stretch: float = 1.0) -> np.ndarray:
+        """The model's R between the slots and, last, the output, whose local solar time is given if known."""
+        days = np.array([*(source.days for group in self.members for source in group), 0])
+        warming = np.zeros_like(days) if solar_days is None else daytime_warming(solar_days + days)
+        warming[-1] *= not foundation
+        sizes = np.array([*map(len, self.members), 1])
+        means = np.repeat(np.diag(1 / sizes), sizes, axis=1)
+        return (means @ correlations(days / stretch, warming).transpose(2, 0, 1) @ means.T).transpose(1, 2, 0)
+
+
+def screened(sources: list[Source]) -> tuple[list[Field], list[NDArray[np.intp] | None]]:
+    """Each scene's precision, and its cells of cloud. A cold patch that another time shows too is water."""
+    precisions, cloud = [], []
+    for source in sources:
+        scene, suspects = source.scene, source.scene.suspects
+        if suspects is None or not suspects.cells.size:
+            precisions.append(scene.precision)
+            cloud.append(suspects.cells if suspects else None)
+            continue
+        witnesses = []
+        for side in (-1, 1):
+            others = [s for s in sources if side * (s.days - source.days) > _CLOUDS_MOVE and s.footprint == 1]
+            witnesses += sorted(others, key=lambda other: side * other.days)[:_WITNESSES]
+        water = clouds.persistent(suspects, scene.value, [(s.scene.seen, s.scene.value) for s in witnesses])
+        precision = scene.precision.copy() if water.any() else scene.precision
+        precision.flat[suspects.cells[water]] = suspects.precision[water]
+        precisions.append(precision)
+        cloud.append(suspects.cells[~water])
+    return precisions, cloud
+
+
+def gathered(
+    sources: list[Source],
+    precisions: list[Field],
+    flow: motion.Flow | None,
+    levels: list[Level],
+    settings: Settings,
+) -> Slots:
+    """Carry the scenes, whose screened `precisions` are given, along the flow, and sum them by slot."""
+    groups = _grouped(sources, settings.closure.slots)
+    J, h = np.zeros((2, len(groups), *levels[0].shape), np.float32)
+    velocity = None if flow is None else refined(flow.velocity, levels[: PATCH_LEVEL + 1])
+    wet = (levels[0].water > 0).astype(np.float32)
+    for slot, group in enumerate(groups):
+        for k in group:
+            travel = flow.travel(sources[k].days) if flow else 0.0
+            motion.carry(precisions[k], sources[k].scene.value, velocity, travel, J[slot], h[slot])
+        h[slot] /= J[slot] + TINY
+        J[slot] *= wet
+    members = [[sources[k] for k in group] for group in groups]
+    days = np.array([sum(source.days for source in group) / len(group) for group in members])
+    sensor, footprint = (
+        np.array([getattr(group[0], name) for group in members]) for name in ("sensor", "footprint")
+    )
+    noise = np.array([max(source.scene.white_noise for source in group) for group in members])
+    for slot in np.flatnonzero(footprint > 1).tolist():
+        # Regridding hides such a sensor's noise, and copies it to each pixel.
+        scene = members[slot][0].scene
+        error = 4 * max(scene.typical_noise, (settings.closure.noise * scene.unit) ** 2)
+        J[slot] *= noise[slot] / error
+        noise[slot] = error
+    bias = _biases(J, h, days, sensor)
+    for slot in np.flatnonzero(bias).tolist():
+        h[slot] -= bias[slot]
+    return Slots(J, h, days, sensor, footprint, noise, bias, np.ones(len(days), np.float32), members)
+
+
+def _biases(J: Field, y: Field, days: NDArray[np.float64], sensor: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Each sensor's mean difference from the first one's nearest slot, where both saw the sea."""
+    first, sample = np.flatnonzero(sensor == sensor.min()), np.s_[:: 1 + J.shape[1] // 128]
+    sums = np.zeros((2, sensor.max() + 1))
+    for slot in np.flatnonzero(sensor > sensor.min()):
+        other = first[abs(days[first] - days[slot]).argmin()]
+        both = (J[slot, sample] > 0) & (J[other, sample] > 0)
+        sums[:, sensor[slot]] += both.sum(), (y[slot, sample] - y[other, sample])[both].sum(dtype=float)
+    return (sums[1] / (sums[0] + _OVERLAP))[sensor]
+
+
+def _grouped(sources: list[Source], most: int) -> list[list[int]]:
+    """Join a sensor's neighbouring scenes, those far from the output first, until few groups are left."""
+    order = sorted(range(len(sources)), key=lambda k: (sources[k].sensor, sources[k].days))
+    groups = [[k] for k in order]
+    place = [np.arcsinh(source.days / _SOON) for source in sources]
+    nearest = min(abs(source.days) for source in sources)
+    while len(groups) > most:
+        spans = [
+            place[b[-1]] - place[a[0]]
+            if sources[a[0]].sensor == sources[b[0]].sensor
+            and nearest not in (abs(sources[a[-1]].days), abs(sources[b[0]].days))
+            else np.inf
+            for a, b in pairwise(groups)
+        ]
+        if min(spans) == np.inf:
+            break
+        k = spans.index(min(spans))
+        groups[k] += groups.pop(k + 1)
+    return groups

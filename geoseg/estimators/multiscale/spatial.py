@@ -1,0 +1,380 @@
+"""One map from its cells' (J, y), with links that follow its fronts.
+
+From the top of the pyramid down, each level starts from its parent and is relaxed towards
+(J + λL + λκL²) x = J y, where L is the Laplacian of the level's links. `fit` finds the links too, by
+alternating with the field as the paper does. `Hierarchy.solve` then takes any other observations.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoseg.estimators.multiscale.arrays import (
+    HALF,
+    ONE,
+    QUARTER,
+    TINY,
+    ZERO,
+    Field,
+    Single,
+    Water,
+    framed,
+    kernel,
+)
+from geoseg.estimators.multiscale.bands import Map, above, in_bands
+from geoseg.estimators.multiscale.closure import Closure
+from geoseg.estimators.multiscale.coast import ORPHAN, adopt, inherit, open_water
+from geoseg.estimators.multiscale.diffusion import Anisotropy, gradient, steer, structure
+from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, Level, levels_of, prolong
+from geoseg.estimators.multiscale.relaxation import relax
+from geoseg.estimators.multiscale.tree import smoothed
+
+_SETTLED = 5  # the level above which the links' shape no longer changes
+_SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it alternates only once.
+_SHARPENING = 1.2  # a level's mean squared gradient over that which its parent passes on
+_LEAST_SIGNAL = 0.03  # of the mean squared gradient and the detail, so that flat water still heeds its data
+_CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[:, None, None]  # its steps are half its parent's
+_X, _LINKS, _SIGNAL, _TENSOR = 0, slice(1, 5), 5, slice(-4, None)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The observations at one level.
+
+    Attributes
+    ----------
+    precision, value : ndarray
+        J and y = h/J.
+    cover : ndarray
+        How much of each cell they speak for, from 0 to 1.
+    centre : ndarray, optional
+        Where in the cell they lie, in cells from its middle along columns and rows.
+    growth : float
+        How many times the precision of its children a parent has.
+    """
+
+    precision: Field
+    value: Field
+    cover: Field
+    centre: Field | None = None
+    growth: float = 1.0
+
+
+class Binding(NamedTuple):
+    """How one level's observations hold its cells against the links; see `_bind`."""
+
+    representation: np.float32
+    nugget: np.float32
+    lever: np.float32
+    reversion: np.float32
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The operators of a map: its levels, its prior and, once they are fitted, its links.
+
+    Attributes
+    ----------
+    detail : ndarray
+        The model's variance at each level's scale.
+    noise : float
+        The variance of a pixel's noise, whose gradients have no direction.
+    operators : list of ndarray, optional
+        At each level, the four links of each cell and its squared gradient.
+    """
+
+    levels: list[Level]
+    detail: NDArray[np.float64]
+    noise: float
+    smoothness: float
+    closure: Closure
+    each: Map = map
+    operators: list[Field] | None = None
+
+    def cells(self, precision: Field, value: Field, growth: float = 1.0) -> Cells:
+        """Level 0's observations. A cell counts as covered once its error is small beside the finest part."""
+        half = np.float32(0.5 / (self.detail[0] + self.noise))
+        return Cells(precision, value, precision / (precision + half), growth=growth)
+
+    def fit(self, cells: Cells, keep: bool = False) -> tuple["Hierarchy", Field]:
+        """Alternate between the links and the field. With `keep`, the returned hierarchy has the links."""
+        kept: list[Field] | None = [] if keep else None
+        observed, pivot = gather(cells, self.levels, self.closure), PATCH_LEVEL
+        if keep or len(self.levels) <= pivot + 2:
+            state = self._descend(0, observed, self.levels, kept=kept)
+            return replace(self, operators=kept), state.fields[_X]
+
+        # Where the coarse cells' borders fall changes a large gap's fill, so two grids are averaged.
+        def upper(shift: tuple[int, int]) -> _State:
+            moved = _shifted(observed[pivot], self.levels[pivot], shift, self.closure) if any(shift) else None
+            return self._descend(pivot, *(moved or (observed[pivot:], self.levels[pivot:])), each=map)
+
+        shifts = self.closure.shifts
+        state, *others = self.each(upper, ((0, 0), *shifts))
+        for other, (down, across) in zip(others, shifts, strict=True):
+            state.fields[...] += other.fields[:, down:, across:]
+        state.fields[...] /= 1 + len(shifts)
+        del observed[pivot:]
+        return self, self._descend(0, observed, self.levels, state).fields[_X]
+
+    def solve(self, cells: Cells) -> Field:
+        """A departure from the fitted map: it follows the same fronts, and fades to zero with distance."""
+        assert self.operators
+        observed, x = gather(cells, self.levels, self.closure), np.zeros(self.levels[-1].shape, np.float32)
+        for number in reversed(range(len(self.operators))):
+            x = self._improve(number, x, observed[number], self.operators[number])
+        return x
+
+    def _improve(self, number: int, parent: Field, cells: Cells, operators: Field) -> Field:
+        level = self.levels[number]
+        start = prolong(parent, self.levels[number + 1].water, level.shape) * (level.water < ORPHAN)
+        alternations, steps = self._schedule(number, level)
+        alternations = min(alternations, 2)
+
+        def improve(rows: slice, out: Field) -> None:
+            x, own = out[_X], np.ascontiguousarray(operators[:, rows])
+            x[...] = start[rows]
+            for _ in range(alternations):
+                slopes = gradient(x, level.water[rows])
+                self._relax(number, x, cells, rows, slopes, own[:4], own[4], steps, self.closure.reversion)
+
+        fields = np.empty((1, *level.shape), np.float32)
+        in_bands(improve, fields, alternations * (2 * steps + 2) + 4, self.each)
+        return fields[_X]
+
+    def _schedule(self, number: int, level: Level) -> tuple[int, int]:
+        alternations, steps = self.closure.schedule[min(number, len(self.closure.schedule) - 1)]
+        return alternations if level.water.size > _SMALLEST_STEERED else 1, steps
+
+    def _descend(
+        self,
+        first: int,
+        observed: list[Cells],
+        levels: list[Level],
+        state: "_State | None" = None,
+        kept: list[Field] | None = None,
+        each: Map | None = None,
+    ) -> "_State":
+        """Solve the levels of `observed`, the finest being level `first`, from the top or from `state`.
+
+        `observed` is emptied on the way, so that a large map holds no level for longer than it is needed.
+        """
+        if state is None:
+            top = observed.pop()
+            state = _State(np.zeros((5, *top.value.shape), np.float32), (top.cover > 0).view(np.uint8))
+            state.fields[_X] = top.value
+        for k in reversed(range(len(observed))):
+            state = self._alternate(
+                first + k, state, observed.pop(), levels[k : k + 2], kept, each or self.each
+            )
+        return state
+
+    def _alternate(
+        self,
+        number: int,
+        parent: "_State",
+        cells: Cells,
+        levels: list[Level],
+        kept: list[Field] | None,
+        each: Map,
+    ) -> "_State":
+        (level, coarser), closure, rank = levels, self.closure, min(number, _SETTLED)
+        start, known = _start(parent, cells, levels, guess=number > 1)
+        xx, _, yy, weight = _wet_sums(parent.fields[_TENSOR], coarser.water)
+        detail = self.detail[min(number, len(self.detail) - 1)]
+        energy = _SHARPENING * (xx + yy) / (weight + 1e-30) + 0.01 * detail
+        floor = closure.directionless + closure.noise_direction * 2.0**number * self.noise / energy
+        roundness = closure.roundness * closure.roundness_fall**rank
+        anisotropy = Anisotropy(*map(np.float32, (energy, floor, roundness, closure.coast)))
+        alternations, steps = self._schedule(number, level)
+
+        def improve(rows: slice, out: Field) -> None:
+            def below(fields: Field) -> Field:
+                part = np.ascontiguousarray(fields[..., above(rows), :])
+                return prolong(part, coarser.water[above(rows)], out.shape[1:])
+
+            x, water, inherited = out[_X], level.water[rows], below(parent.fields[_TENSOR])
+            x[...] = start[rows]
+            shore = level.shore[rows] if number else below(coarser.shore)
+            for _ in range(alternations):
+                slopes = gradient(x, water)
+                tensor = structure(slopes, cells.cover[rows], water, closure.filled_trust)
+                tensor += inherited
+                links, signal = steer(tensor, shore, level.aspect[rows], water, anisotropy)
+                signal += np.float32(_LEAST_SIGNAL * (energy + detail))
+                self._relax(number, x, cells, rows, slopes, links, signal, steps)
+            if kept is not None:
+                out[_LINKS], out[_SIGNAL] = links, signal
+            if number:
+                np.multiply(tensor, np.float32(closure.inherited) * _CHILDS_SHARE, out=out[_TENSOR])
+
+        fields = np.empty((1 + 5 * (kept is not None) + 4 * bool(number), *level.shape), np.float32)
+        in_bands(improve, fields, alternations * (2 * steps + 6) + 4, each)
+        if kept is not None:
+            kept.insert(0, fields[1 : _SIGNAL + 1])
+        return _State(fields, known)
+
+    def _relax(
+        self,
+        number: int,
+        x: Field,
+        cells: Cells,
+        rows: slice,
+        slopes: Field,
+        links: Field,
+        signal: Field,
+        steps: int,
+        reversion: float = 0.0,
+    ) -> None:
+        closure, (J, y) = self.closure, np.empty((2, *x.shape), np.float32)
+        centre = (
+            np.zeros((2, 1, x.shape[1]), np.float32)
+            if cells.centre is None
+            else np.ascontiguousarray(cells.centre[:, rows])
+        )
+        errors = closure.loosening**-number / closure.stiffest, closure.nugget * closure.nugget_fall**number
+        observed = cells.precision[rows], cells.value[rows], cells.cover[rows]
+        binding = Binding(*map(np.float32, (*errors, closure.lever, reversion)))
+        _bind(*observed, centre, slopes, signal, binding, J, y)
+        plate = closure.plate * closure.plate_growth ** min(number, _SETTLED)
+        relax(x, J, y, links, self.smoothness, self.smoothness * plate, steps)
+
+
+@dataclass(frozen=True)
+class _State:
+    """A solved level: its mean first and its children's tensor last, and the cells that data reaches."""
+
+    fields: Field
+    known: NDArray[np.uint8]
+
+
+def gather(cells: Cells, levels: list[Level], closure: Closure) -> list[Cells]:
+    """The observations at every level, from `cells` up."""
+    found = [cells]
+    for level, coarser in pairwise(levels):
+        fine, sums = found[-1], framed((5, *coarser.shape))
+        centre = np.zeros((2, 1, level.shape[1]), np.float32) if fine.centre is None else fine.centre
+        _gather(
+            fine.precision, fine.value, fine.cover, centre, level.water, np.float32(closure.crowding), sums
+        )
+        sums[4] *= np.float32(fine.growth)
+        found.append(Cells(sums[4], sums[1], sums[0], sums[2:4], fine.growth))
+    return found
+
+
+def _start(parent: _State, cells: Cells, levels: list[Level], guess: bool) -> tuple[Field, NDArray[np.uint8]]:
+    """A level's first values, each from its own body of water if any observation lies in that."""
+    water, known = levels[0].water, framed(levels[0].shape, np.uint8)
+    x = prolong(parent.fields[_X], levels[1].water, water.shape)
+    inherit(parent.known, water, known)
+    _anchor(cells.cover, cells.value, x, known)
+    if adopt(x[None], known, water) and guess and known.any():  # such as a clouded lake: look across the land
+        firm, middle = np.float32(10) * known, x[known > 0].mean()
+        open_levels = levels_of(open_water(*water.shape), levels[0].aspect)
+        across = smoothed(firm, firm * (x - middle), [level.water for level in open_levels], 4)
+        np.copyto(x, across + middle, where=known == 0)
+    return x, known
+
+
+def _shifted(
+    cells: Cells, level: Level, shift: tuple[int, int], closure: Closure
+) -> tuple[list[Cells], list[Level]]:
+    """A level's cells with dry rows and columns before them, and the levels above those."""
+
+    def moved(field: np.ndarray) -> np.ndarray:
+        wider = np.zeros((*field.shape[:-2], *np.add(level.shape, shift)), field.dtype)
+        wider[..., shift[0] :, shift[1] :] = field
+        return wider
+
+    aspect = level.aspect[np.maximum(np.arange(-shift[0], len(level.aspect)), 0)]
+    levels = levels_of(moved(level.water & ~np.uint8(ORPHAN)), aspect, moved(level.shore))
+    assert cells.centre is not None
+    maps = moved(cells.precision), moved(cells.value), moved(cells.cover), moved(cells.centre)
+    return gather(Cells(*maps, cells.growth), levels, closure), levels
+
+
+@kernel
+def _wet_sums(fields: Field, water: Water) -> NDArray[np.float64]:
+    """The sum of each field over the wet cells, in a sample of the rows."""
+    sums = np.zeros(len(fields))
+    for k in range(len(fields)):
+        for i in range(1, water.shape[0] - 1, 1 + water.shape[0] // 128):
+            for j in range(water.shape[1]):
+                sums[k] += fields[k, i, j] if water[i, j] else 0
+    return sums
+
+
+@kernel
+def _anchor(cover: Field, value: Field, x: Field, known: NDArray[np.uint8]) -> None:
+    """An observed cell that has nothing from its parent starts from its own observations."""
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            fresh = (cover[i, j] > 0) & (known[i, j] == 0)
+            own, inherited = value[i, j], x[i, j]
+            x[i, j] = own if fresh else inherited
+            known[i, j] |= fresh
+
+
+@kernel
+def _bind(
+    precision: Field,
+    value: Field,
+    cover: Field,
+    centre: Field,
+    slopes: Field,
+    signal: Field,
+    binding: Binding,
+    J: Field,
+    y: Field,
+) -> None:
+    """Precision relative to the links, 1/J = representation/cover + nugget/(precision·signal), and values.
+
+    A value is moved along the slope from where it was taken to the cell's middle. `reversion` is the
+    precision of a further observation of zero.
+    """
+    representation, nugget, lever, reversion = binding
+    for i in range(J.shape[0]):
+        at = min(i, centre.shape[1] - 1)
+        for j in range(J.shape[1]):
+            relative = precision[i, j] * signal[i, j]
+            own = cover[i, j] * relative / (representation * relative + nugget * cover[i, j] + TINY)
+            J[i, j] = own + reversion
+        for j in range(J.shape[1]):
+            moved = slopes[0, i, j] * centre[0, at, j] + slopes[1, i, j] * centre[1, at, j]
+            middle = value[i, j] - lever * moved
+            y[i, j] = middle - middle * reversion / (J[i, j] + TINY)
+
+
+@kernel
+def _gather(
+    precision: Field, value: Field, cover: Field, centre: Field, water: Water, crowding: Single, parent: Field
+) -> None:
+    """The parent's cover, value, centre and precision. Neighbours agree, so a lone cell counts most."""
+    columns = cover.shape[1]
+    w, sums = np.empty(columns, np.float32), np.empty((5, columns), np.float32)
+    for i in range(parent.shape[1] - 2):
+        sums[:] = 0
+        for half in range(2):
+            row, shift = 2 * i + 1 + half, QUARTER if half else -QUARTER
+            at = min(row, centre.shape[1] - 1)
+            for j in range(columns):
+                boost = (ZERO if water[row, j] & ORPHAN else ONE + crowding) / (cover[row, j] + crowding)
+                w[j] = boost * cover[row, j]
+                sums[4, j] += QUARTER * boost * precision[row, j]
+            for j in range(columns):
+                sums[0, j] += w[j]
+                sums[1, j] += w[j] * value[row, j]
+                sums[2, j] += w[j] * HALF * centre[0, at, j]
+                sums[3, j] += w[j] * (HALF * centre[1, at, j] + shift)
+        for j in range(parent.shape[2] - 2):
+            left, right = sums[0, 2 * j + 1], sums[0, 2 * j + 2]
+            parent[0, i + 1, j + 1], w[j] = QUARTER * (left + right), ONE / (left + right + TINY)
+            sums[2, 2 * j + 1] += QUARTER * (right - left)
+        for j in range(parent.shape[2] - 2):
+            parent[4, i + 1, j + 1] = sums[4, 2 * j + 1] + sums[4, 2 * j + 2]
+        for k in range(1, 4):
+            for j in range(parent.shape[2] - 2):
+                parent[k, i + 1, j + 1] = w[j] * (sums[k, 2 * j + 1] + sums[k, 2 * j + 2])

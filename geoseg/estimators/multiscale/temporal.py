@@ -1,0 +1,368 @@
+"""What all the slots together say of the output's time.
+
+The plain mean of the slots is a first guess at the steady pattern. The tree then solves the parts from the
+patches up, for every slot and the output at once. What it leaves, the parts finer than a patch, is kriged in
+time in each cell.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoseg.estimators.multiscale.arrays import (
+    LANES,
+    ONE,
+    QUARTER,
+    TINY,
+    ZERO,
+    Field,
+    Mask,
+    Water,
+    framed,
+    kernel,
+)
+from geoseg.estimators.multiscale.closure import Closure
+from geoseg.estimators.multiscale.coast import EAST, ORPHAN, SOUTH, WET
+from geoseg.estimators.multiscale.model import STEADY, Model
+from geoseg.estimators.multiscale.pyramid import (
+    PATCH_LEVEL,
+    Level,
+    blur,
+    coarsened,
+    prolong,
+    refined,
+    restrict,
+    spread,
+)
+from geoseg.estimators.multiscale.slots import Slots
+from geoseg.estimators.multiscale.tree import Tree
+
+Matrices = NDArray[np.float64]
+_SET_ASIDE = 3.0  # fine variances that are added to the noise of the output's own scene
+_UNSEEN = np.float32(1e24)  # a noise variance that stands for no observation
+
+
+@dataclass(frozen=True)
+class Coarse:
+    """The tree's operators, with the slots' precision in each patch and the factor on its variances."""
+
+    tree: Tree
+    precision: Field
+    scale: Field
+
+
+@dataclass(frozen=True)
+class Background:
+    """The output's time, before the spatial solver draws it along its fronts.
+
+    Attributes
+    ----------
+    mean, precision : ndarray
+        Each cell's value, and what the observations of that very cell add to its precision.
+    fine_variance : ndarray
+        The error variance of the parts finer than a patch, over the patch's scale.
+    change : ndarray
+        The output's departure from the steady pattern at the scale of patches and above, in cells.
+    offsets : ndarray
+        In each patch, each slot less the output.
+    leaks : ndarray
+        The patches of each slot that were taken for cloud.
+    """
+
+    mean: Field
+    precision: Field
+    fine_variance: Field
+    change: Field
+    offsets: Field
+    leaks: Mask
+    coarse: Coarse
+
+
+def covariances(model: Model, R: Matrices, slots: Slots, unit: float, closure: Closure) -> Matrices:
+    """Each level's C, between the slots and, last, the output. A slot's includes its own error and bias."""
+    variance, count = model.variance.copy(), len(slots.days)
+    finer = closure.finer_share * variance[1:]
+    variance[1:] -= finer
+    variance[:-1] += finer
+    variance[-1, STEADY] *= 4  # little is assumed of the mean
+    C = (R @ variance.T).transpose(2, 0, 1).copy()
+    own = closure.scene_error * variance[:, :1] * (np.arange(count + 1) < count) * (count > 1)
+    jitter = 1e-5 * variance.sum(axis=1, keepdims=True)  # so that float32 can tell two equal times apart
+    C += (own + jitter)[:, :, None] * np.eye(count + 1)
+    if (biased := slots.sensor > slots.sensor.min()).any():
+        same = np.pad((slots.sensor[:, None] == slots.sensor) & biased, (0, 1))
+        share = 0.2 ** np.arange(len(C))[::-1]  # a bias is nearly the same all over a map
+        C += (closure.sensor_bias * unit * share[:, None, None]) ** 2 * same
+    return C
+
+
+def fine_covariance(C: Matrices, closure: Closure) -> Matrices:
+    """Of all that interpolation from the patches misses."""
+    return C[:PATCH_LEVEL].sum(axis=0) + closure.finer_share * C[PATCH_LEVEL]
+
+
+def background(
+    slots: Slots,
+    C: Matrices,
+    nearest: NDArray[np.floating],
+    levels: list[Level],
+    closure: Closure,
+) -> Background:
+    """Solve for the output's time. Leaves in `slots` what is neither leaked cloud nor the tree's change.
+
+    `nearest` is how far each slot will also count as the output's own scene, whose fine parts are left for
+    that.
+    """
+    lower, count = levels[: PATCH_LEVEL + 1], len(nearest)
+    pattern, halves = framed((2, *levels[0].shape)), framed((count, 2, *levels[1].shape))
+    to_cover = (slots.noise / 4).astype(np.float32)
+    _departures(slots.precision, slots.value, to_cover, slots.coverage, levels[0].water, pattern, halves)
+    cover, total = restrict(halves, levels[1].water).swapaxes(0, 1)
+    departure, patches = total / (cover + TINY), coarsened(pattern, lower)
+
+    suspects = slots.members[0][0].scene.suspects
+    contrast = suspects.contrast if suspects else np.inf
+    leaks = _leaks(cover, departure, patches, _typical_change(C), contrast, lower, closure)
+    leaks[slots.footprint > 1] = False
+    for slot in np.flatnonzero(leaks.any(axis=(1, 2))):
+        cover[slot] *= ~leaks[slot]
+        slots.precision[slot] *= ~spread(leaks[slot], levels[0].shape)
+
+    coarse = _operators(cover, departure, patches, slots, C, levels, closure)
+    information = np.zeros_like(coarse.precision)
+    np.multiply(coarse.precision[:-1], departure, out=information[:-1])
+    changes = coarse.tree.mean(information)
+    halfway = prolong(changes, levels[2].water, levels[1].shape)
+    for value, own in zip(slots.value, halfway, strict=False):
+        value -= prolong(own, levels[1].water, levels[0].shape)
+    change = prolong(halfway[-1], levels[1].water, levels[0].shape)
+
+    weight, smooth, scale = refined(np.concatenate([patches, coarse.scale[None]]), lower)
+    smooth /= weight + TINY
+    scale += TINY
+    fine = fine_covariance(C, closure)
+    fine[np.diag_indices(count)] += _SET_ASIDE * fine[-1, -1] * nearest
+    mean, variance = np.empty((2, *scale.shape), np.float32)
+    J, y = slots.precision.reshape(count, -1), slots.value.reshape(count, -1)
+    _krige(J, y, smooth.ravel(), scale.ravel(), fine.astype(np.float32), mean.ravel(), variance.ravel())
+    gained = np.maximum(1 / variance - np.float32((1 + 1e-5) / fine[-1, -1]), 0) / scale
+    gained *= np.float32(closure.background_weight)
+    mean += change
+    return Background(mean, gained, variance, change, changes[:-1] - changes[-1], leaks, coarse)
+
+
+def operators_for_one_scene(
+    slots: Slots, x: Field, C: Matrices, levels: list[Level], closure: Closure
+) -> Coarse:
+    """The tree of a scene on its own, whose roughness is that of its fill `x`."""
+    sums = np.empty((3, *x.shape), np.float32)
+    np.minimum(slots.precision[0] * np.float32(slots.noise[0] / 4), ONE, out=sums[0])
+    np.add(sums[0], np.float32(closure.filled_trust), out=sums[1])
+    np.multiply(sums[1], x, out=sums[2])
+    sums = coarsened(sums, levels[: PATCH_LEVEL + 1])
+    return _operators(sums[:1], None, sums[1:], slots, C, levels, closure)
+
+
+def _operators(
+    cover: Field,
+    departure: Field | None,
+    pattern: Field,
+    slots: Slots,
+    C: Matrices,
+    levels: list[Level],
+    closure: Closure,
+) -> Coarse:
+    """Set up the tree for the slots' `cover` of each patch. `pattern` is a weight, and that times a value."""
+    upper, seen = levels[PATCH_LEVEL:], np.minimum(cover * slots.coverage[:, None, None], ONE)
+    activity = None
+    if departure is not None:
+        usual = _typical_change(C) + (slots.noise * slots.coverage).max() / 64
+        squares = (seen * (departure - _weighted_means(seen, departure)) ** 2).sum(axis=0) / np.float32(usual)
+        activity = np.stack([seen.sum(axis=0) - seen.max(axis=0), squares])
+    scales = _scales(pattern, activity, upper, closure)
+
+    # A patch's mean has its pixels' noise, and the fine parts that its clear cells happen to hold.
+    fine = C[:PATCH_LEVEL].sum(axis=0)
+    sampling = (
+        np.float32(closure.sampling * fine[-1, -1])
+        * scales[0]
+        * (np.float32(1.1) - seen)
+        / (seen + np.float32(0.1))
+    )
+    precision = np.zeros((len(cover) + 1, *cover.shape[1:]), np.float32)
+    precision[:-1] = cover / ((slots.noise / 64).astype(np.float32)[:, None, None] + cover * sampling)
+    detail = C[PATCH_LEVEL:].copy()
+    detail[0] += fine / 4**PATCH_LEVEL
+    if departure is not None:  # the less a scene sees, the less like the rest of the sea is what it sees
+        share, slot = seen.sum(axis=(1, 2)) / (pattern[0].sum() + TINY), np.arange(len(seen))
+        change = detail[:, -1, -1] - detail[:, -1].min(axis=1)
+        detail[:, slot, slot] += np.outer(change, 1 / (1 + (share / closure.glimpse) ** 2))
+    return Coarse(Tree(precision, detail, [level.water for level in upper], scales), precision, scales[0])
+
+
+def _scales(pattern: Field, activity: Field | None, levels: list[Level], closure: Closure) -> list[Field]:
+    """Each level's factor on the parts: larger where the pattern is rough, and where the sea changes much.
+
+    `activity` holds the slots' degrees of freedom and their sum of squared changes, in units of the model's.
+    """
+    scales = []
+    for level in levels:
+        rough = _roughness(pattern, level, closure)
+        if activity is None:
+            scale = rough ** np.float32(closure.of_roughness + closure.of_activity)
+        else:
+            count, squares = blur(activity)
+            scale = rough ** np.float32(closure.of_roughness)
+            scale *= _relative(activity, count, squares, closure) ** np.float32(closure.of_activity)
+        scale *= (pattern[0].sum() + TINY) / ((pattern[0] * scale).sum() + TINY)
+        if activity is not None:  # a change that is seen to be large is so, however still the rest of the sea
+            np.maximum(scale, squares / (count + ONE), out=scale)
+            activity = restrict(activity, level.water)
+        scale[level.water >= ORPHAN] *= closure.barrier
+        scales.append(scale)
+        pattern = restrict(pattern, level.water)
+    return scales
+
+
+def _leaks(
+    cover: Field,
+    departure: Field,
+    pattern: Field,
+    change: float,
+    contrast: float,
+    lower: list[Level],
+    closure: Closure,
+) -> Mask:
+    """The patches amid cloud that are far colder than in other slots, allowing for their slot's offset."""
+    wet = coarsened((lower[0].water > 0).astype(np.float32), lower)
+    clearness = np.minimum(blur(cover) / (blur(wet) + TINY), ONE)
+    total, others = cover * departure, cover.sum(axis=0) - cover
+    compared = (others > 0.25) & (cover > 0)
+    apart = (departure - (total.sum(axis=0) - total) / (others + TINY)) * compared
+    apart -= _weighted_means(cover * clearness**2, apart, prior_weight=5)
+    usual = np.float32(closure.leak_deviations**2 * change) * _roughness(pattern, lower[-1], closure)
+    return compared & (clearness < 1 - closure.leak_cloudiness) & (apart < -np.sqrt(contrast**2 + usual))
+
+
+def _typical_change(C: Matrices) -> float:
+    """Half the variance of the most that the sea changes within the window, but for the whole map's level."""
+    return float((C[:-1, 0, 0] - C[:-1, 0, :-1].min(axis=1)).sum())
+
+
+def _weighted_means(weight: Field, value: Field, prior_weight: float = 1e-30) -> Field:
+    """Of each map, shrunk towards zero."""
+    total = weight.sum(axis=(1, 2), keepdims=True) + np.float32(prior_weight)
+    return (weight * value).sum(axis=(1, 2), keepdims=True) / total
+
+
+def _roughness(pattern: Field, level: Level, closure: Closure) -> Field:
+    steps = framed((2, *level.shape))
+    _squared_steps(pattern, level.water, steps)
+    count, total = blur(steps)
+    return _relative(steps, count, total, closure)
+
+
+def _relative(sums: Field, count: Field, total: Field, closure: Closure) -> Field:
+    """The local mean, `total` over `count`, over the whole mean of their `sums`; or 1 without any."""
+    mean, few = sums[1].sum() / (sums[0].sum() + TINY), np.float32(0.1) * sums[0].max() + TINY
+    return (total / (mean + TINY) + few) / (count + few) + np.float32(closure.calm)
+
+
+@kernel
+def _squared_steps(pattern: Field, water: Water, steps: Field) -> None:
+    """Each cell's weighted count and sum of the squared steps to its neighbours."""
+    value = pattern[1] / (pattern[0] + TINY)
+    for i in range(1, water.shape[0] - 1):
+        for j in range(1, water.shape[1] - 1):
+            count = total = ZERO
+            for row, column, face in (
+                (i, j + 1, EAST),
+                (i, j - 1, EAST),
+                (i + 1, j, SOUTH),
+                (i - 1, j, SOUTH),
+            ):
+                weight = pattern[0, i, j] * pattern[0, row, column]
+                if water[min(i, row), min(j, column)] & face:
+                    count, total = count + weight, total + weight * (value[row, column] - value[i, j]) ** 2
+            steps[0, i, j], steps[1, i, j] = count, total
+
+
+@kernel
+def _departures(
+    J: Field, y: Field, to_cover: Field, coverage: Field, water: Water, pattern: Field, halves: Field
+) -> None:
+    """The slots' mean in each cell, and at level 1 each slot's cover and its sum of departures from that.
+
+    `pattern` gets a weight and that times the mean.
+    """
+    slots, _, columns = J.shape
+    cover = np.zeros((slots, 2, columns), np.float32)
+    count, mean = np.empty((2, columns), np.float32), np.empty((2, columns), np.float32)
+    pair, total = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    for i in range(halves.shape[2] - 2):
+        count[:], mean[:] = 0, 0
+        for half in range(2):
+            row, pair[:] = 2 * i + 1 + half, 0
+            for t in range(slots):
+                for j in range(columns):
+                    w = min(J[t, row, j] * to_cover[t], ONE)
+                    count[half, j] += w
+                    pair[j] += w * coverage[t]
+                    mean[half, j] += w * y[t, row, j]
+                    cover[t, half, j] = QUARTER * w if water[row, j] & (WET | ORPHAN) == WET else ZERO
+            for j in range(columns):
+                mean[half, j] /= count[half, j] + TINY
+            for j in range(columns):
+                w = min(pair[j], ONE)
+                pattern[0, row, j], pattern[1, row, j] = w, w * mean[half, j]
+        for t in range(slots):
+            for j in range(columns):
+                top, low = y[t, 2 * i + 1, j] - mean[0, j], y[t, 2 * i + 2, j] - mean[1, j]
+                pair[j], total[j] = (
+                    cover[t, 0, j] + cover[t, 1, j],
+                    cover[t, 0, j] * top + cover[t, 1, j] * low,
+                )
+            for j in range(halves.shape[3] - 2):
+                halves[t, 0, i + 1, j + 1] = pair[2 * j + 1] + pair[2 * j + 2]
+            for j in range(halves.shape[3] - 2):
+                halves[t, 1, i + 1, j + 1] = total[2 * j + 1] + total[2 * j + 2]
+
+
+@kernel
+def _krige(J: Field, y: Field, prior: Field, scale: Field, C: Field, mean: Field, variance: Field) -> None:
+    """In each cell, the last of some values ~ N(prior, scale·C), given (J, y) for the others.
+
+    Its variance is returned over `scale`. Gaussian elimination on the covariances leaves both.
+    """
+    slots, count = J.shape
+    M = np.zeros((slots + 2, slots + 1, LANES), np.float32)
+    column, factor = np.empty((slots + 2, LANES), np.float32), np.empty((slots + 2, LANES), np.float32)
+    inverse = np.empty(LANES, np.float32)
+    for first in range(0, count, LANES):
+        own_scale, own_prior = scale[first : first + LANES], prior[first : first + LANES]
+        M[-1, -1] = 0
+        for i in range(slots + 1):
+            for j in range(i + 1):
+                entry = C[i, j]
+                for n in range(LANES):
+                    M[i, j, n] = entry
+        for k in range(slots):
+            precision, value = J[k, first : first + LANES], y[k, first : first + LANES]
+            for n in range(precision.size):
+                M[k, k, n] += ONE / (precision[n] * own_scale[n] + TINY)
+            for n in range(precision.size):
+                M[-1, k, n] = value[n] - own_prior[n]
+        for k in range(slots):
+            for n in range(LANES):
+                inverse[n] = ONE / M[k, k, n] if M[k, k, n] < _UNSEEN else ZERO
+            for i in range(k + 1, slots + 2):
+                for n in range(LANES):
+                    column[i, n] = M[i, k, n]
+                    factor[i, n] = M[i, k, n] * inverse[n]
+                for j in range(k + 1, min(i, slots) + 1):
+                    for n in range(LANES):
+                        M[i, j, n] -= factor[i, n] * column[j, n]
+        own_mean, own_variance = mean[first : first + LANES], variance[first : first + LANES]
+        for n in range(own_mean.size):
+            own_mean[n], own_variance[n] = own_prior[n] - M[-1, -1, n], M[-2, -1, n]
