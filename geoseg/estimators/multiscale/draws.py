@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Water, framed
+from geoseg.estimators.multiscale.arrays import TINY, Field, Water, framed
 from geoseg.estimators.multiscale.pyramid import Level, prolong
 from geoseg.estimators.multiscale.settings import Geometry
 
@@ -38,7 +38,7 @@ class ErrorSpectrum:
         """From each level's variance and the part of it that arises there, and the cells' `total`."""
         wholes = [total, *(whole for whole, _ in variances[1:])]
         shares = [
-            np.clip(fresh / (whole + TINY), ZERO, ONE)
+            (fresh / (whole + TINY)).clip(0, 1).astype(np.float32, copy=False)
             for whole, (_, fresh) in zip(wholes, variances, strict=True)
         ]
         return cls(shares, total, [level.water for level in levels])

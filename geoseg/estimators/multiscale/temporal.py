@@ -148,6 +148,8 @@ def background(
     _krige(J, y, smooth.ravel(), scale.ravel(), fine.astype(np.float32), mean.ravel(), variance.ravel())
     gained = np.maximum(1 / variance - np.float32((1 + 1e-5) / fine[-1, -1]), 0) / scale
     gained *= np.float32(closure.background_weight)
+    for slot in np.flatnonzero(slots.footprint > 1):  # whose precision allows for shared errors already
+        gained += slots.precision[slot]
     mean += change
     return Background(mean, gained, variance, change, changes[:-1] - changes[-1], leaks, coarse)
 
