@@ -66,6 +66,8 @@ def trace(
     earlier = read_geojson(inside(folder, previous.path)) if previous else None
     with published_map(folder, main) as result:
         found = settings.tracer()(result.compute(scheduler="synchronous"), previous=earlier, past_only=True)
+    # The history says when the map was written, so it would make this file, and all after it, seem changed.
+    found.attrs.pop("history", None)
     write_geojson({**found.__geo_interface__, "input": main.notes["input"]}, path)
     notes["rings"] = ring_rows(found.rings)
 

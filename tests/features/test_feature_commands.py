@@ -146,9 +146,7 @@ def test_daily_runs_give_the_files_of_one_past_only_run(tmp_path, kind, table):
         outputs = {"folder": tmp_path / folder, kind: True}
         recipe = {"sources": [tmp_path / "in"], "method": {"past_only": True}, "outputs": outputs}
         assert not geoseg.run(recipe).failed
-        return [
-            json.loads(path.read_text())["features"] for path in sorted(tmp_path.glob(f"{folder}/{kind}/*"))
-        ]
+        return [path.read_text() for path in sorted(tmp_path.glob(f"{folder}/{kind}/*"))]
 
     for day in range(5):
         geoseg.write(scenes.isel(time=[day]), tmp_path / f"in/{day}.nc")
