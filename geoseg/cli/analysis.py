@@ -24,6 +24,8 @@ from geoseg.storage.urls import as_typed
 if TYPE_CHECKING:
     import xarray as xr
 
+_DRAWS = 50  # for the error of a region in scenes, which is then good to a tenth
+
 GeoJson = Annotated[Path, typer.Option("--output", "-o", metavar="OUT.geojson", help="The file to write.")]
 Tracks = Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Also write a row for each track.")]
 Previous = Annotated[
@@ -222,7 +224,8 @@ def extract(
         _check_suffix(path, ".csv", ".nc", ".zarr", *STILL)
         check_output(path, [*(place for *_, place in named), *filter(None, [above])])
     places = places_of([{name: place} if name else place for name, _, place in named])
-    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated)
+    draws = _DRAWS * any(place.is_region for place in places)
+    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated, draws=draws)
     series = geoseg.extract(result, dict(places), above=above, spacing_km=spacing)
     for path in outputs:
         (geoseg.plot if path.suffix.lower() in STILL else geoseg.write)(series, path)
@@ -243,6 +246,7 @@ def _result(
     min_quality: MinQuality,
     stated: dict[str, Any],
     past_only: bool = False,
+    draws: int = 0,
 ) -> "xr.Dataset":
     """The results in some files, or the result of segmenting the scenes in them."""
     import geoseg
@@ -253,7 +257,7 @@ def _result(
         scene = observed_scene(
             inputs, resolution, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
         )
-        result = geoseg.segment(scene, past_only=past_only)
+        result = geoseg.segment(scene, past_only=past_only, draws=draws)
     elif variable or resolution or stated or min_quality is not None:
         raise GeosegError(f"{inputs[0]} is a result. Leave out --variable and the other options for scenes.")
     return result

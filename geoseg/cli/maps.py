@@ -83,6 +83,16 @@ def segment(
         str | None,
         typer.Option(metavar="STEP|T1,T2", help="Times of the maps: a step such as 1D or 6h, or a list."),
     ] = None,
+    draws: Annotated[
+        int | None, typer.Option(metavar="N", help="Add so many possible seas, for the errors of statistics.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Chooses the draws. [default: 0]")] = None,
+    foundation: Annotated[bool, typer.Option("--foundation", help="Leave out daytime warming.")] = False,
+    keep_model: Annotated[bool, typer.Option("--keep-model", help="Record each map's fitted model.")] = False,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Fit nothing, and use the model in this result or .json file."),
+    ] = None,
     attributes: Annotated[
         list[str] | None,
         typer.Option("--attribute", metavar="NAME=TEXT", help="Add a global attribute. May be repeated."),
@@ -101,6 +111,7 @@ def segment(
     import geoseg
     from geoseg.parallel import scheduled
     from geoseg.readers import expand, is_output
+    from geoseg.segmentation.models import read_model
     from geoseg.storage.atomic import check_output
     from geoseg.writers.formats import output_format
 
@@ -116,6 +127,13 @@ def segment(
     }
     if taken := settings.keys() & {*chosen, "data", "grid", "times", "variable"}:
         raise GeosegError(f"{min(taken)} is not a parameter of the method. See `geoseg segment --help`.")
+    chosen |= {
+        "draws": draws,
+        "seed": seed,
+        "foundation": foundation or None,
+        "keep_model": keep_model or None,
+    }
+    chosen["model"] = model and read_model(model)
     if times is not None:
         chosen["times"] = [at.strip() for at in times.split(",")] if times[:4].isdigit() else times
     output_format(output, format)
@@ -124,14 +142,14 @@ def segment(
     if len(sources) > 1 and earlier in sources and is_output(earlier):  # made last time, among the inputs
         sources.remove(earlier)
         inputs = sources
-    check_output(output, [*sources, *([grid] if grid else [])])
+    check_output(output, [*sources, *filter(None, [grid, model])])
     with tidy_when_terminated(), scheduled(scheduler, workers):
         target = geoseg.open_scene(grid, bbox=bbox) if grid else resolution
         scene = observed_scene(
             inputs, target, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
         )
         options = {name: value for name, value in chosen.items() if value is not None}
-        result = geoseg.segment(scene, **options, **settings)
+        result = geoseg.segment(scene, **settings | options)
         geoseg.write(
             result, output, format=format, attributes=described, compact=compact, progress=sys.stderr.isatty()
         )

@@ -201,7 +201,7 @@ def _series(stacks: list[xr.Dataset], region: Box | None) -> xr.Dataset:
 
 def _segmented(recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime64]) -> xr.Dataset:
     method = recipe.method
-    options: dict[str, Any] = {"method": method.name, "preset": method.preset, **method.parameters}
+    options: dict[str, Any] = {"method": method.name, "preset": method.preset, **method.keywords}
     if len(stacks) > 1:
         options["grid"] = shared_grid(stacks, recipe.region)
     if method.chosen.uses_time:

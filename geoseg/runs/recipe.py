@@ -17,6 +17,8 @@ from geoseg.grid import Grid, checked_box
 from geoseg.observations.metadata import Stated
 from geoseg.runs.period import PeriodSection
 from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_method, methods
+from geoseg.segmentation.models import read_model
+from geoseg.segmentation.multiscale import MOST_DRAWS
 from geoseg.shipped import shipped
 from geoseg.storage.urls import as_typed, public
 from geoseg.yamlfiles import Section, checked, load_yaml
@@ -123,6 +125,11 @@ class MethodSection(Section):
     preset: Text | None = None
     time_window: float | None = Field(default=None, ge=0, le=366)
     past_only: bool = False
+    draws: int = Field(default=0, ge=0, le=MOST_DRAWS)
+    seed: int = Field(default=0, ge=0)
+    foundation: bool = False
+    keep_model: bool = False
+    model: Text | None = None
     parameters: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -145,7 +152,17 @@ class MethodSection(Section):
     def _consistent(self) -> Self:
         if self.time_window and not self.chosen.uses_time:
             raise ValueError(f"{self.chosen.name} solves each scene alone. Leave out time_window")
+        for name in sorted(self.keywords.keys() - {*self.chosen.keywords, "observation_error"}):
+            raise ValueError(f"{self.chosen.name} has no {name}. Leave it out, or use the default method")
         return self
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The method's own keywords for `segment`."""
+        named = self.model_dump(
+            include={"draws", "seed", "foundation", "keep_model", "model"}, exclude_defaults=True
+        )
+        return self.parameters | named
 
     @property
     def chosen(self) -> methods.Method:
@@ -370,7 +387,18 @@ class Recipe(Section):
 
 
 def load_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Recipe, Path]:
-    """Check a recipe, and return it with the folder that its relative paths start from."""
+    """Check a recipe, and return it with the folder that its relative paths start from.
+
+    A model's file is read now, so that the maps depend on what it holds and not on its name.
+    """
+    loaded, base = _loaded(recipe)
+    if loaded.method.model:
+        model = read_model(base / Path(loaded.method.model).expanduser())
+        loaded = loaded.model_copy(update={"method": loaded.method.model_copy(update={"model": model})})
+    return loaded, base
+
+
+def _loaded(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Recipe, Path]:
     if isinstance(recipe, Mapping):
         return checked({"version": RECIPE_VERSION, **recipe}, Recipe, "the recipe"), Path.cwd()
     path, known = Path(recipe).expanduser(), shipped("recipes") / f"{recipe}.yaml"

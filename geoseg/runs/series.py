@@ -43,7 +43,7 @@ def extraction_of(recipe: Recipe, base: Path) -> Extraction | None:
     from geoseg.extraction.places import places_of
 
     found, above = places_of(_located(wanted.at, base)), _located(wanted.above, base)
-    if not recipe.method.parameters.get("draws") and (regions := [p.name for p in found if p.is_region]):
+    if not recipe.method.keywords.get("draws") and (regions := [p.name for p in found if p.is_region]):
         raise GeosegError(
             f"the error of the mean over {regions[0]!r} needs draws. Add 'draws: 30' to the method."
         )

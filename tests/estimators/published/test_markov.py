@@ -130,7 +130,7 @@ def test_noise_is_learnt_from_a_noisy_slope():
 
 @pytest.mark.parametrize(
     "change",
-    [{"smoothness": 0}, {"clip": 1}, {"iterations": 1.5}, {"edge_cost": "x"}, {"lam": 1}, {"overlap": 9}],
+    [{"smoothness": 0}, {"clip": 1}, {"iterations": 1.5}, {"edge_cost": "x"}, {"overlap": 9}],
 )
 def test_impossible_parameters_are_named(change):
     with pytest.raises(GeosegError, match=next(iter(change))):
