@@ -93,6 +93,12 @@ def segment(
         Path | None,
         typer.Option(metavar="FILE", help="Fit nothing, and use the model in this result or .json file."),
     ] = None,
+    background: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="An analysis or a climatology as the first guess. May be repeated."
+        ),
+    ] = None,
     attributes: Annotated[
         list[str] | None,
         typer.Option("--attribute", metavar="NAME=TEXT", help="Add a global attribute. May be repeated."),
@@ -133,6 +139,7 @@ def segment(
         "foundation": foundation or None,
         "keep_model": keep_model or None,
     }
+    chosen["background"] = guesses = expand(background) if background else None
     chosen["model"] = model and read_model(model)
     if times is not None:
         chosen["times"] = [at.strip() for at in times.split(",")] if times[:4].isdigit() else times
@@ -142,7 +149,7 @@ def segment(
     if len(sources) > 1 and earlier in sources and is_output(earlier):  # made last time, among the inputs
         sources.remove(earlier)
         inputs = sources
-    check_output(output, [*sources, *filter(None, [grid, model])])
+    check_output(output, [*sources, *(guesses or ()), *filter(None, [grid, model])])
     with tidy_when_terminated(), scheduled(scheduler, workers):
         target = geoseg.open_scene(grid, bbox=bbox) if grid else resolution
         scene = observed_scene(

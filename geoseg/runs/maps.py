@@ -182,7 +182,8 @@ def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple
         for step, each in enumerate(group):
             inputs = [window.layers[scene.id].data.attrs for scene in each.scenes]
             source = ", ".join(dict.fromkeys(attrs["source"] for attrs in inputs)) or "none"
-            yield each, result.isel(time=slice(step, step + 1)).assign_attrs(inherited(inputs), source=source)
+            credit = inherited([*inputs, result.encoding.get("background", {})])
+            yield each, result.isel(time=slice(step, step + 1)).assign_attrs(credit, source=source)
 
 
 def _stacked(layers: list[_Layer]) -> xr.Dataset:
@@ -204,6 +205,8 @@ def _segmented(recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime
     options: dict[str, Any] = {"method": method.name, "preset": method.preset, **method.keywords}
     if len(stacks) > 1:
         options["grid"] = shared_grid(stacks, recipe.region)
+    if method.background:
+        options["background"] = method.background
     if method.chosen.uses_time:
         options |= {"times": times, "time_window": recipe.window, "past_only": method.past_only}
     return geoseg.segment(stacks if len(stacks) > 1 else stacks[0], **options)

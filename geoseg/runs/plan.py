@@ -8,13 +8,15 @@ from typing import Any
 import geoseg
 from geoseg.runs.derived import published_map
 from geoseg.runs.freshness import input_state
-from geoseg.runs.inputs import Span
+from geoseg.runs.inputs import Span, change_stamp
 from geoseg.runs.inventory import Inventory, Scene
 from geoseg.runs.losses import Loss, Losses
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Output, State, digest
 from geoseg.runs.summary import DAY, utc_text
 from geoseg.segmentation import input_span
+from geoseg.storage.locations import expand
+from geoseg.storage.urls import is_url, public
 
 _MAIN_FORMATS = ("netcdf", "zarr", "cube")
 _LATE_DAYS = 30  # by which a scene may be late, and still find copies of all that its maps need
@@ -192,8 +194,13 @@ def _settings(recipe: Recipe) -> str:
     method, outputs = recipe.method, recipe.outputs
     always = {"name", "preset", "past_only", "parameters"}
     version = {"zarr_version": 3} if outputs.format_of(main_format(recipe)) == "zarr3" else {}
+    chosen = method.model_dump(exclude={"time_window"}, exclude_defaults=True)
+    if method.background:
+        chosen["background"] = [
+            public(at) if is_url(at) else change_stamp(at) for at in expand(method.background)
+        ]
     return digest(
-        method.model_dump(include=always) | method.model_dump(exclude={"time_window"}, exclude_defaults=True),
+        method.model_dump(include=always) | chosen,
         [
             source.model_dump(include={"variable", "min_quality"}) | dict(source.stated)
             for source in recipe.sources

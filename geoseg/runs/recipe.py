@@ -20,7 +20,7 @@ from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_met
 from geoseg.segmentation.models import read_model
 from geoseg.segmentation.multiscale import MOST_DRAWS
 from geoseg.shipped import shipped
-from geoseg.storage.urls import as_typed, public
+from geoseg.storage.urls import as_typed, is_url, public
 from geoseg.yamlfiles import Section, checked, load_yaml
 
 RECIPE_VERSION = 1
@@ -130,6 +130,7 @@ class MethodSection(Section):
     foundation: bool = False
     keep_model: bool = False
     model: Text | None = None
+    background: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -395,6 +396,9 @@ def load_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Rec
     if loaded.method.model:
         model = read_model(base / Path(loaded.method.model).expanduser())
         loaded = loaded.model_copy(update={"method": loaded.method.model_copy(update={"model": model})})
+    if paths := loaded.method.background:
+        paths = [path if is_url(path) else str(base / Path(path).expanduser()) for path in paths]
+        loaded = loaded.model_copy(update={"method": loaded.method.model_copy(update={"background": paths})})
     return loaded, base
 
 

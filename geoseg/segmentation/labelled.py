@@ -1,6 +1,7 @@
 """`segment`: screening, the choice of method, and fields that live on a log scale."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from geoseg.errors import GeosegError
 from geoseg.grid import time_dim
 from geoseg.observations.sensors import on_one_grid
 from geoseg.provenance import inherited, temperature_held
+from geoseg.segmentation.background import guided
 from geoseg.segmentation.methods import DEFAULT_METHOD, chosen_method
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
 from geoseg.segmentation.sensors import check_axes, screened
@@ -30,6 +32,7 @@ def segment(
     time_window: float | str | None = None,
     past_only: bool = False,
     times: Any = None,
+    background: Any = None,
     **parameters: Any,
 ) -> xr.Dataset:
     """Estimate a gap-free field, its edges and the uncertainty of both.
@@ -59,6 +62,9 @@ def segment(
         Use no scene that is later than the output, so that the output is final.
     times : str or list of dates, optional
         The output times, or a step such as ``"1D"``. By default, the input's.
+    background : xarray data or path, optional
+        A first guess on any grid: an analysis, a climatology along ``month`` or ``dayofyear``, or one map.
+        The grid, the level and ``status`` stay the scenes', and the result gains an ``anomaly``.
     **parameters
         For the default method: ``edge_threshold`` (K/km; the paper's √(b/λ)), ``smoothness`` (λ, as a
         multiple of the learnt value), ``cloud_contrast`` (K), ``cloud_radius`` (km), ``memory``, ``model`` (a
@@ -99,15 +105,18 @@ def segment(
     if chosen.uses_time:
         window = window_days(TIME_WINDOW if time_window is None else time_window)
         turns, as_given = one_turn(scenes)
-        result = chosen.implementation.run(turns, footprints, window, bool(past_only), times, **parameters)
+        run = chosen.implementation.run
+        run = run if background is None else partial(guided, run, background)
+        result = run(turns, footprints, window, bool(past_only), times, **parameters)
         result = as_given(result)
-    elif len(scenes) > 1 or times is not None or time_window:
+    elif len(scenes) > 1 or times is not None or time_window or background is not None:
         raise GeosegError(
-            "only the multiscale method, on maps, uses other times and sensors. Choose it, or give one scene."
+            "only the multiscale method, on maps, uses other times, sensors or a background. Choose it, or "
+            "give one scene."
         )
     else:
         result = chosen.implementation.run(scenes[0], chosen.name, preset, **parameters)
-    result.attrs |= inherited(scene.attrs for scene in scenes)
+    result.attrs |= inherited([*(scene.attrs for scene in scenes), result.encoding.get("background", {})])
     subject = scenes[0].sst.attrs.get("long_name")
     result.attrs |= temperature_held(result.estimate.attrs | {"long_name": subject})
     return in_calendar(_exponential(result) if logarithmic else result)
