@@ -69,6 +69,17 @@ def test_examples_of_the_released_manual_still_run(name, demo, empty_folder, cli
     run_examples(RELEASED[name], name, cli)
 
 
+def test_the_worked_example_finds_the_heatwave_in_the_real_data(shared, empty_folder):
+    for path in shared.glob("data/florida_*"):
+        shutil.copy(path, empty_folder)
+    names = {}
+    for code in re.findall(r"```py\n(.*?)```", (ROOT / "docs/heatwave.md").read_text("utf-8"), re.DOTALL):
+        exec(code, names)
+    bay, straits = names["hot_days"].mean("realization")
+    assert bay > 2 * straits > 10
+    assert names["table"].scores.within_2sd["all"] > 0.85
+
+
 def run_examples(text, label, cli):
     names = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
