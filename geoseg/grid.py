@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from geoseg.axes import Floats, even, horizontal_axes, indices_at, positions_at, role, time_dim, unwrapped
 from geoseg.errors import GeosegError
@@ -246,6 +246,22 @@ class Grid:
             if x.size and max(np.fmax.reduce(x, None) - centre, centre - np.fmin.reduce(x, None)) > 180:
                 x = x - 360 * np.rint((x - centre) / 360)
         return indices_at(self.ys, y), indices_at(self.xs, x)
+
+    def nearest_pixels(self, lon: ArrayLike, lat: ArrayLike, reach: int) -> tuple[NDArray, NDArray, NDArray]:
+        """The rows and columns within `reach` pixels of each point, its own first and then by distance.
+
+        Both are (point, candidate), and lie on the map. The third array says which of the points do.
+        """
+        shifts = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, 1, -1)
+        at = np.nan_to_num(np.array(self.index(lon, lat)), nan=-9)[..., None]
+        sizes = np.reshape(self.shape, (2, 1, 1))
+        inside = ((at >= -0.5) & (at <= sizes - 0.5)).all(0)[:, 0]
+        pixels = np.clip(np.rint(at), 0, sizes - 1).astype(np.intp) + shifts
+        pixels = np.take_along_axis(pixels, ((pixels - at) ** 2).sum(0).argsort(-1, kind="stable")[None], -1)
+        if self.periodic:
+            pixels[1] %= self.shape[1]
+        pixels = np.clip(pixels, 0, sizes - 1)
+        return pixels[0], pixels[1], inside
 
 
 def checked_box(bbox: Any) -> Box:

@@ -8,8 +8,10 @@ import typer
 
 from geoseg.cli.options import (
     Bbox,
+    DateFormat,
     Inputs,
     MinQuality,
+    Position,
     Resolution,
     Scheduler,
     Time,
@@ -18,6 +20,7 @@ from geoseg.cli.options import (
     method_parameters,
     named_texts,
     observed_scene,
+    reading_options,
     tidy_when_terminated,
     with_stated,
 )
@@ -83,6 +86,12 @@ def segment(
         str | None,
         typer.Option(metavar="STEP|T1,T2", help="Times of the maps: a step such as 1D or 6h, or a list."),
     ] = None,
+    insitu: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Correct the satellite's bias by these readings. May be repeated."),
+    ] = None,
+    position: Position = None,
+    date_format: DateFormat = None,
     draws: Annotated[
         int | None, typer.Option(metavar="N", help="Add so many possible seas, for the errors of statistics.")
     ] = None,
@@ -140,6 +149,9 @@ def segment(
         "keep_model": keep_model or None,
     }
     chosen["background"] = guesses = expand(background) if background else None
+    chosen["insitu"] = (
+        geoseg.open_readings(insitu, **reading_options(position, date_format)) if insitu else None
+    )
     chosen["model"] = model and read_model(model)
     if times is not None:
         chosen["times"] = [at.strip() for at in times.split(",")] if times[:4].isdigit() else times

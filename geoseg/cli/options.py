@@ -58,6 +58,21 @@ MinQuality = Annotated[
 ]
 
 
+Position = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=LON,LAT", help="Where an in-situ platform is, if its file does not say."),
+]
+DateFormat = Annotated[
+    str | None, typer.Option(metavar="FORMAT", help="How in-situ times are written, such as %d/%m/%Y.")
+]
+
+
+def reading_options(position: list[str] | None, date_format: str | None) -> dict[str, Any]:
+    """The keywords of `open_readings`."""
+    places = {name: text.split(",") for name, text in named_texts("--position", position).items()}
+    return {"positions": places, "date_format": date_format}
+
+
 def _stated(name: str, kind: Any, metavar: str, text: str) -> inspect.Parameter:
     option = typer.Option(
         f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel=_STATED_PANEL

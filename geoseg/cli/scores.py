@@ -8,14 +8,16 @@ import typer
 
 from geoseg.cli.options import (
     Bbox,
+    DateFormat,
     Inputs,
     MinQuality,
+    Position,
     Resolution,
     Time,
     Variable,
     method_parameters,
-    named_texts,
     observed_scene,
+    reading_options,
     with_stated,
 )
 from geoseg.errors import GeosegError
@@ -125,13 +127,8 @@ def matchup(
     hours: Annotated[
         float, typer.Option("--hours", metavar="HOURS", help="The longest time from a reading to its map.")
     ] = 12.0,
-    position: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=LON,LAT", help="Where a platform is, if its file does not say."),
-    ] = None,
-    date_format: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="How the times are written, such as %d/%m/%Y.")
-    ] = None,
+    position: Position = None,
+    date_format: DateFormat = None,
     bbox: Bbox = None,
     time: Time = None,
 ) -> None:
@@ -151,10 +148,9 @@ def matchup(
             raise GeosegError(f"{path} has the wrong suffix. End it in {', '.join(suffixes)}.")
     if unknown := set(by or ()) - {"sky", "status", "platform"}:
         raise GeosegError(f"cannot score by {min(unknown)!r}. Choose from sky, status and platform.")
-    places = {name: text.split(",") for name, text in named_texts("--position", position).items()}
     if (result := open_results(results, bbox=bbox, time=time)) is None:
         raise GeosegError(f"{results[0]} is not a result. Make one with `geoseg segment`, and give that.")
-    table = geoseg.matchup(result, insitu, hours=hours, positions=places, date_format=date_format)  # type: ignore[arg-type]
+    table = geoseg.matchup(result, insitu, hours=hours, **reading_options(position, date_format))
     scored = table.scores_by(*by) if by else table.scores
     scored.attrs = table.attrs
     wanted = [(table, path) for path in outputs or ()] + ([(scored, scores)] if scores else [])

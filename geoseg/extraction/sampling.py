@@ -62,23 +62,6 @@ def _first_known(rows: NDArray, cols: NDArray, maps: NDArray) -> NDArray:
     return values
 
 
-def nearest_pixels(grid: Grid, lon: Floats, lat: Floats, reach: int) -> tuple[NDArray, NDArray, NDArray]:
-    """The rows and columns within `reach` pixels of each point, its own first and then by distance.
-
-    Both are (point, candidate), and lie on the map. The third array says which of the points do.
-    """
-    shifts = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, 1, -1)
-    at = np.nan_to_num(np.array(grid.index(lon, lat)), nan=-9)[..., None]
-    sizes = np.reshape(grid.shape, (2, 1, 1))
-    inside = ((at >= -0.5) & (at <= sizes - 0.5)).all(0)[:, 0]
-    pixels = np.clip(np.rint(at), 0, sizes - 1).astype(np.intp) + shifts
-    pixels = np.take_along_axis(pixels, ((pixels - at) ** 2).sum(0).argsort(-1, kind="stable")[None], -1)
-    if grid.periodic:
-        pixels[1] %= grid.shape[1]
-    pixels = np.clip(pixels, 0, sizes - 1)
-    return pixels[0], pixels[1], inside
-
-
 def along(line: shapely.LineString, spacing_km: float) -> tuple[Floats, Floats, Floats]:
     """Longitudes, latitudes and distances in km at even steps, on the shortest way from each corner on."""
     lon, lat = shapely.get_coordinates(line).T

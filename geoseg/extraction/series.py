@@ -23,7 +23,6 @@ from geoseg.extraction.sampling import (
     along,
     area_km2,
     gathered,
-    nearest_pixels,
     region_sample,
 )
 from geoseg.extraction.thresholds import Threshold
@@ -153,13 +152,13 @@ def _transect(grid: Grid, place: Place, spacing_km: float | None) -> tuple[dict,
     """The coordinates and the samples of the steps along a line."""
     lon, lat, distance = along(place.geometry, grid.pixel_km if spacing_km is None else spacing_km)
     coords = {"distance": distance, "place": place.name, "lon": ("distance", lon), "lat": ("distance", lat)}
-    return coords, _pixels(*nearest_pixels(grid, lon, lat, reach=0))
+    return coords, _pixels(*grid.nearest_pixels(lon, lat, reach=0))
 
 
 def _sites(result: xr.Dataset, grid: Grid, places: list[Place]) -> tuple[dict, list[Sample]]:
     """The same for points and regions. Moorings lie close inshore, so a point on land takes a neighbour."""
     lon, lat = shapely.get_coordinates(shapely.centroid([place.geometry for place in places])).T
-    rows, cols, inside = nearest_pixels(grid, lon, lat, reach=1)
+    rows, cols, inside = grid.nearest_pixels(lon, lat, reach=1)
     if (points := inside & [not place.is_region for place in places]).any():
         status = result.status.variable.isel(dict.fromkeys(set(result.status.dims) - {grid.y, grid.x}, 0))
         y, x, land = rows[points].ravel(), cols[points].ravel(), np.zeros(rows[points].size, bool)

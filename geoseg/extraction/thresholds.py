@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
-from geoseg.extraction.sampling import gathered, nearest_pixels
+from geoseg.extraction.sampling import gathered
 from geoseg.grid import Grid, time_dim
 from geoseg.observations import convert, is_temperature
 from geoseg.readers import open_scene
@@ -48,7 +48,7 @@ class Threshold:
         if self.grid is None:
             values = self.values.load().set_dims({**self.values.sizes, "anywhere": 1})
         else:
-            y, x, inside = nearest_pixels(self.grid, *grid.lonlat(rows, cols), reach=1)
+            y, x, inside = self.grid.nearest_pixels(*grid.lonlat(rows, cols), reach=1)
             values = gathered(self.values, self.grid, y, x).where(xr.Variable("pixel", inside))
         return values if self.steps is None else values.isel({self.clock: self.steps})
 

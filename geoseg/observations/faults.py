@@ -14,6 +14,8 @@ from geoseg.times import DAY
 
 DEEPEST = 10.0
 """Metres. A reading from further down says little of the surface."""
+FAULTS = ("impossible", "stuck", "spike", "erratic")
+"""The reasons for rejection that lie with the sensor."""
 _CHANCE_OF_RUN = 1e-5  # below which a run of equal readings is no accident
 _REPEAT_RATES = (0.05, 0.9)  # the bounds on the chance that a sound sensor repeats its last reading
 _FREEZING = 0.5  # °C, below which ice holds water at one temperature
@@ -82,11 +84,13 @@ def _stuck(temp: NDArray, time: NDArray, platform: NDArray, follows: NDArray) ->
     return np.repeat(improbable & lasting & ((temp[starts] > _FREEZING) | (temp[starts] == 0)), counts)
 
 
-def astray(platform: NDArray, difference: NDArray, deviation: NDArray) -> NDArray[np.bool_]:
+def astray(
+    platform: NDArray, difference: NDArray, deviation: NDArray, least: float = _ASTRAY
+) -> NDArray[np.bool_]:
     """Which readings belong to a platform that disagrees with a map far more than the others do.
 
     A bias that they share is the map's, so this takes three platforms. One is astray if its median
-    `difference` from the map is further from that of the typical platform than 3 K, than five robust
+    `difference` from the map is further from that of the typical platform than `least`, than five robust
     deviations among the platforms, and than three of the map's own `deviation` there. All are in kelvin,
     and NaN where there is no map.
     """
@@ -95,7 +99,7 @@ def astray(platform: NDArray, difference: NDArray, deviation: NDArray) -> NDArra
     if table["difference"].count() < 3:
         return np.zeros(codes.size, bool)
     apart = (table["difference"] - table["difference"].median()).abs()
-    limit = np.maximum(3 * table["deviation"], max(_ASTRAY, 5 * _SD_PER_MAD * apart.median()))
+    limit = np.maximum(3 * table["deviation"], max(least, 5 * _SD_PER_MAD * apart.median()))
     return (apart > limit).to_numpy()[codes]
 
 

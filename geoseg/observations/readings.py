@@ -39,6 +39,7 @@ _NAMES = {
     "error": (
         r"error|uncertainty|sigma|errsst|(temp(erature)?|sst)(adjusted)?(err(or)?|uncertainty|sd|std)",
     ),
+    "rejected": (r"rejected",),
     "year": (r"year|yy|yyyy|yr",),
     "month": (r"month|mo|mon",),
     "day": (r"day|dd|dy",),
@@ -114,7 +115,7 @@ def clean(
     positions: Mapping[str, tuple[float, float]] | None = None,
     date_format: str | None = None,
 ) -> pd.DataFrame:
-    """A table with any headings as the `COLUMNS`, and ``quality``. Rows that hold no reading are dropped.
+    """A table with any headings as the `COLUMNS`, ``quality`` and ``rejected``, less its empty rows.
 
     Parameters
     ----------
@@ -192,6 +193,8 @@ def clean(
     readings["quality"] = 5.0
     for name, scale in flags_in(table.columns, heading["temp"]).items():
         readings["quality"] = np.fmin(readings["quality"], _numbers(table[name]).map(scale))
+    # A table that has been screened before keeps its reasons.
+    readings["rejected"] = table["rejected"].fillna("").astype(str) if "rejected" in table else ""
     return readings[readings["time"].notna()]
 
 

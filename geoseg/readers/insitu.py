@@ -16,7 +16,7 @@ import pandas as pd
 import xarray as xr
 
 from geoseg.errors import GeosegError, unreadable
-from geoseg.observations.faults import name_rejected, own_faults
+from geoseg.observations.faults import FAULTS, name_rejected, own_faults
 from geoseg.observations.readings import COLUMNS, clean, columns_in, flags_in
 from geoseg.observations.rules import MIN_QUALITY
 from geoseg.observations.units import temperature_units
@@ -91,9 +91,11 @@ def open_readings(
     shallow_first = readings["depth"].fillna(0) + 1e6 * (readings["quality"] < MIN_QUALITY)
     readings = readings.take(np.lexsort((shallow_first, readings["time"])))
     readings = readings.drop_duplicates(["time", "lat", "lon", "platform"], ignore_index=True)
-    readings = readings[list(COLUMNS)].assign(rejected=own_faults(readings))
-    name_rejected(readings, ("impossible", "stuck", "spike", "erratic"))
-    readings.attrs["sources"] = [public(file) for file in files]
+    before = readings["rejected"]
+    readings = readings[list(COLUMNS)].assign(rejected=before.where(before != "", own_faults(readings)))
+    name_rejected(readings[before == ""], FAULTS)
+    earlier = (item.attrs.get("sources", ()) for item in items if isinstance(item, pd.DataFrame))
+    readings.attrs["sources"] = [*map(public, files), *(source for sources in earlier for source in sources)]
     return readings
 
 
@@ -134,7 +136,7 @@ def read_table(
     except (OSError, RuntimeError, ValueError, KeyError, csv.Error) as error:
         raise unreadable(label, error) from None
     if table is None:
-        return pd.DataFrame(columns=[*COLUMNS, "quality"])
+        return pd.DataFrame(columns=[*COLUMNS, "quality", "rejected"])
     station = _NDBC_NAME.match(label) if "WTMP" in table[0] else None
     platform = station[1].upper() if station else label.partition(".")[0]
     if "lat" not in columns_in(table[0].columns):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import netCDF4
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 import geoseg
@@ -178,7 +179,7 @@ def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple
         if not stacks:
             blank = window.layers[group[0].nearest.id].data[["sst", "sea"]].assign_coords(time=times)
             stacks = [blank.assign(sst=xr.full_like(blank.sst, np.nan))]
-        result = _segmented(recipe, stacks, times)
+        result = _segmented(recipe, stacks, times, [each.readings for each in group])
         for step, each in enumerate(group):
             inputs = [window.layers[scene.id].data.attrs for scene in each.scenes]
             source = ", ".join(dict.fromkeys(attrs["source"] for attrs in inputs)) or "none"
@@ -200,7 +201,9 @@ def _series(stacks: list[xr.Dataset], region: Box | None) -> xr.Dataset:
     return described(series, series.sst.attrs, [])
 
 
-def _segmented(recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime64]) -> xr.Dataset:
+def _segmented(
+    recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime64], readings: list
+) -> xr.Dataset:
     method = recipe.method
     options: dict[str, Any] = {"method": method.name, "preset": method.preset, **method.keywords}
     if len(stacks) > 1:
@@ -209,4 +212,11 @@ def _segmented(recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime
         options["background"] = method.background
     if method.chosen.uses_time:
         options |= {"times": times, "time_window": recipe.window, "past_only": method.past_only}
+    if method.insitu:
+        from geoseg.segmentation.insitu import Sound
+
+        shared = pd.concat(readings)
+        options["insitu"] = Sound(
+            shared[~shared.index.duplicated() & (shared["rejected"] == "")].sort_index()
+        )
     return geoseg.segment(stacks if len(stacks) > 1 else stacks[0], **options)

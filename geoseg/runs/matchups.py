@@ -1,6 +1,5 @@
 """A recipe's in-situ readings: rows for each map, joined and scored at the top of the folder."""
 
-import hashlib
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,14 +11,10 @@ import pandas as pd
 import xarray as xr
 
 import geoseg
-from geoseg.readers.insitu import open_readings
-from geoseg.readers.windows import within
-from geoseg.runs.inputs import from_base
-from geoseg.runs.recipe import Matchup, Recipe
+from geoseg.runs.readings import digest_of, readings_of
+from geoseg.runs.recipe import Recipe
 from geoseg.runs.series import joined_text
 from geoseg.runs.state import Output, State, digest
-from geoseg.runs.summary import utc_text
-from geoseg.storage.urls import is_url
 from geoseg.writers.tables import csv_text
 
 ROWS, SCORES, DRAWING = "matchups.csv", "matchup-scores.csv", "matchups.png"
@@ -55,23 +50,10 @@ def pairings(recipe: Recipe, base: Path, mains: list[Output]) -> Iterator[tuple[
     clock = np.array([main.time for main in mains], "M8[s]").astype("M8[ns]")
     # A map that is a mean has bounds, which reach halfway to the next.
     hours = max(wanted.hours, (recipe.period.every or 0) / 7200)
-    readings = _readings(wanted, recipe, base, mains[0].time - 3600 * hours, mains[-1].time + 3600 * hours)
-    if recipe.region:
-        readings = readings[within(readings["lon"].to_numpy(), readings["lat"].to_numpy(), recipe.region)]
-    readings.attrs = {}
+    readings = readings_of(wanted, recipe, base, mains[0].time - 3600 * hours, mains[-1].time + 3600 * hours)
     for number, own in readings.groupby(map_numbers(readings["time"].to_numpy(), clock, hours)):
         if number >= 0:
-            key = hashlib.sha256(csv_text(own).encode()).hexdigest()[:20]
-            yield mains[number], Pairing(own, wanted.hours, key)
-
-
-def _readings(wanted: Matchup, recipe: Recipe, base: Path, first: float, last: float) -> pd.DataFrame:
-    sources: list = [path if is_url(path) else from_base(base, path) for path in wanted.readings]
-    if wanted.catalog:
-        sources.append(
-            geoseg.open_catalog(wanted.catalog, bbox=recipe.region, time=(utc_text(first), utc_text(last)))
-        )
-    return open_readings(sources, positions=wanted.positions, date_format=wanted.date_format)
+            yield mains[number], Pairing(own, wanted.hours, digest_of(own))
 
 
 def scored_files(recipe: Recipe, tables: list[Output], state: State) -> dict[str, bytes]:

@@ -3,7 +3,10 @@
 import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 import geoseg
 from geoseg.runs.derived import published_map
@@ -11,6 +14,7 @@ from geoseg.runs.freshness import input_state
 from geoseg.runs.inputs import Span, change_stamp
 from geoseg.runs.inventory import Inventory, Scene
 from geoseg.runs.losses import Loss, Losses
+from geoseg.runs.readings import Corrections, digest_of
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Output, State, digest
 from geoseg.runs.summary import DAY, utc_text
@@ -40,13 +44,15 @@ _PATHS = {
 class Map:
     """One output time. Without any `scenes`, the `nearest` one lends its grid to an empty map.
 
-    The scenes that are named in `copied` are read from the run's own copies.
+    The scenes that are named in `copied` are read from the run's own copies. `readings` are those that
+    correct it.
     """
 
     output: Output
     scenes: list[Scene]
     nearest: Scene
     copied: frozenset[str] = frozenset()
+    readings: pd.DataFrame | None = field(default=None, compare=False)
 
 
 def path_of(recipe: Recipe, kind: str, time: int) -> str:
@@ -106,7 +112,7 @@ class Plan:
     losses: dict[str, Loss] = field(default_factory=dict)
 
 
-def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float) -> Plan:
+def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float, base: Path) -> Plan:
     """Compare the maps that a recipe calls for with those that there are.
 
     A map keeps every scene that it has, unless that is corrected or the user gives it up. If one has gone,
@@ -116,6 +122,7 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float) ->
     times, ids = [scene.time for scene in scenes], [scene.id for scene in scenes]
     state, settings, plan = inventory.state, _settings(recipe), Plan()
     earlier, (start, end) = earlier_maps(recipe, state), recipe.period.bounds(now)
+    corrections = Corrections.of(recipe, base, inventory, (before, after))
     called = set(recipe.period.times(times, now) if scenes else ())
     for time in sorted({*called, *(time for time in earlier if start <= time <= end)}):
         first, last = bisect_left(times, time - before), bisect_right(times, time + after)
@@ -144,6 +151,9 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float) ->
             "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
             "age_days": round(min(ages), 3) if ages else None,
         }
+        readings = corrections.near(time) if corrections else None
+        if readings is not None:
+            notes |= {"insitu": digest_of(readings), "insitu_count": len(readings)}
         path = path_of(recipe, kind, time)
         if _is_current(state.outputs.get(path), notes, recipe):
             plan.paths.append(path)
@@ -158,7 +168,12 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float) ->
             output = Output(path, kind, time, digest(notes, geoseg.__version__), notes)
             plan.paths.append(path)
             plan.wanted.append(
-                Map(output, [each for each in used if each not in empty], scenes[max(first - 1, 0)])
+                Map(
+                    output,
+                    [each for each in used if each not in empty],
+                    scenes[max(first - 1, 0)],
+                    readings=readings,
+                )
             )
     return plan
 
@@ -216,6 +231,11 @@ def _is_current(made: Output | None, notes: dict[str, Any], recipe: Recipe) -> b
     return (
         made is not None
         and all(made.notes.get(key) == notes[key] for key in ("settings", "scenes"))
+        # A map keeps its readings when they leave their file, as NDBC's do.
+        and (
+            made.notes.get("insitu") == notes.get("insitu")
+            or made.notes.get("insitu_count", 0) > notes.get("insitu_count", 0)
+        )
         and made.notes["input"] == input_state(notes["input"], made.notes, recipe.stale_after_days)
     )
 

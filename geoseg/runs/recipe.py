@@ -118,6 +118,26 @@ class Spacing(Section):
     resolution: float = Field(gt=0, le=90)
 
 
+class ReadingsSection(Section):
+    """In-situ readings, in files or in an entry of the catalog. Paths alone will do."""
+
+    readings: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    catalog: Text | None = None
+    positions: dict[Text, tuple[float, float]] | None = None
+    date_format: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_readings(cls, value: Any) -> Any:
+        return {"readings": value} if isinstance(value, str | os.PathLike | list) else value
+
+    @model_validator(mode="after")
+    def _has_readings(self) -> Self:
+        if not (self.readings or self.catalog):
+            raise ValueError("give the readings' files, or a catalog entry such as ndbc")
+        return self
+
+
 class MethodSection(Section):
     """The arguments of `geoseg.segment`."""
 
@@ -131,6 +151,7 @@ class MethodSection(Section):
     keep_model: bool = False
     model: Text | None = None
     background: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    insitu: ReadingsSection | None = None
     parameters: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -153,6 +174,8 @@ class MethodSection(Section):
     def _consistent(self) -> Self:
         if self.time_window and not self.chosen.uses_time:
             raise ValueError(f"{self.chosen.name} solves each scene alone. Leave out time_window")
+        if self.insitu and not self.chosen.uses_time:
+            raise ValueError(f"{self.chosen.name} takes no readings. Leave out insitu")
         for name in sorted(self.keywords.keys() - {*self.chosen.keywords, "observation_error"}):
             raise ValueError(f"{self.chosen.name} has no {name}. Leave it out, or use the default method")
         return self
@@ -227,20 +250,10 @@ class SeriesSection(Section):
     spacing_km: float | None = Field(default=None, gt=0)
 
 
-class Matchup(Section):
-    """The arguments of `geoseg.matchup`. The readings are in files, or in an entry of the catalog."""
+class Matchup(ReadingsSection):
+    """The arguments of `geoseg.matchup`."""
 
-    readings: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
-    catalog: Text | None = None
     hours: float = Field(default=12.0, ge=0, le=1e4)
-    positions: dict[Text, tuple[float, float]] | None = None
-    date_format: Text | None = None
-
-    @model_validator(mode="after")
-    def _has_readings(self) -> Self:
-        if not (self.readings or self.catalog):
-            raise ValueError("give the readings' files, or a catalog entry such as ndbc")
-        return self
 
 
 class Outputs(Section):
@@ -286,14 +299,7 @@ class Outputs(Section):
     def _maps_switch(cls, value: Any) -> Any:
         return value if (on := _switch(value)) is None else ["netcdf"] * on
 
-    @field_validator("matchup", mode="before")
-    @classmethod
-    def _bare_readings(cls, value: Any) -> Any:
-        if _switch(value) is not None:
-            return {} if _switch(value) else None
-        return {"readings": value} if isinstance(value, str | os.PathLike | list) else value
-
-    @field_validator("series", mode="before")
+    @field_validator("series", "matchup", mode="before")
     @classmethod
     def _series_switch(cls, value: Any) -> Any:
         return None if _switch(value) is False else value

@@ -105,7 +105,7 @@ def run(
         inventory.take(inputs, span)
         units, recent = settle_units(checked, inventory), copies_from(checked, inventory, now)
         readings = [reading_of(checked, number, base).key for number in sources]
-        plan = planned(checked, inventory, Losses(inventory, readings, withdraw), now)
+        plan = planned(checked, inventory, Losses(inventory, readings, withdraw), now, base)
         wanted = plan.wanted if dry_run else _supplied(plan.wanted, inventory, recent)
         bars.remove_task(with_files)
         stages = Stages(checked, state, pool, summary, bars)

@@ -33,6 +33,7 @@ def segment(
     past_only: bool = False,
     times: Any = None,
     background: Any = None,
+    insitu: Any = None,
     **parameters: Any,
 ) -> xr.Dataset:
     """Estimate a gap-free field, its edges and the uncertainty of both.
@@ -65,6 +66,9 @@ def segment(
     background : xarray data or path, optional
         A first guess on any grid: an analysis, a climatology along ``month`` or ``dayofyear``, or one map.
         The grid, the level and ``status`` stay the scenes', and the result gains an ``anomaly``.
+    insitu : DataFrame, path or a list of them, optional
+        Readings of thermometers, as for `open_readings`. They correct the satellite's bias, and
+        ``uncertainty`` then allows for what is left of it.
     **parameters
         For the default method: ``edge_threshold`` (K/km; the paper's √(b/λ)), ``smoothness`` (λ, as a
         multiple of the learnt value), ``cloud_contrast`` (K), ``cloud_radius`` (km), ``memory``, ``model`` (a
@@ -109,10 +113,15 @@ def segment(
         run = run if background is None else partial(guided, run, background)
         result = run(turns, footprints, window, bool(past_only), times, **parameters)
         result = as_given(result)
-    elif len(scenes) > 1 or times is not None or time_window or background is not None:
+        if insitu is not None:
+            from geoseg.segmentation.insitu import with_readings
+
+            level = None if parameters.get("foundation") else scenes[0]
+            result = with_readings(result, level, insitu, window, bool(past_only))
+    elif len(scenes) > 1 or times is not None or time_window or background is not None or insitu is not None:
         raise GeosegError(
-            "only the multiscale method, on maps, uses other times, sensors or a background. Choose it, or "
-            "give one scene."
+            "only the multiscale method, on maps, uses other times, sensors, readings or a background. "
+            "Choose it, or give one scene."
         )
     else:
         result = chosen.implementation.run(scenes[0], chosen.name, preset, **parameters)

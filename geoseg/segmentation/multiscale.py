@@ -11,7 +11,7 @@ from geoseg.estimators.multiscale.model import daytime_warming
 from geoseg.segmentation import per_map
 from geoseg.segmentation.eager import in_memory
 from geoseg.segmentation.result import assemble
-from geoseg.segmentation.schedule import SceneUse, Times, Window, epoch_days, output_times, plan
+from geoseg.segmentation.schedule import SceneUse, Times, Window, epoch_days, output_times, plan, scene_times
 from geoseg.segmentation.sensors import Layout, Sensor, clock_of
 from geoseg.segmentation.tiles import TILE, Tiling
 
@@ -58,9 +58,7 @@ def run(
     if as_given:
         outputs = clocks[0]
     else:
-        outputs = np.unique(
-            np.concatenate([clock for clock, keep in zip(clocks, sharp, strict=True) if keep])
-        )
+        outputs = scene_times(clocks, sharp, window)
         outputs = outputs if times is None else output_times(times, outputs, past_only)
     alone = as_given and (window == 0 or outputs.size == 1)
     if alone:

@@ -76,6 +76,14 @@ def input_span(window: float, past_only: bool, as_given: bool) -> tuple[float, f
     return days, 0.0 if past_only else days
 
 
+def scene_times(clocks: list[Times], sharp: list[bool], window: float) -> Times:
+    """The sharp sensors' times, and those of any other scene that no map of theirs would use."""
+    times = np.unique(np.concatenate([clock for clock, keep in zip(clocks, sharp, strict=True) if keep]))
+    others, reach = np.concatenate(clocks), _DAY * min(max(window, _REACH), 36500)
+    unused = times.searchsorted(others - reach) == times.searchsorted(others + reach, "right")
+    return np.union1d(times, others[unused])
+
+
 def output_times(times: Any, seen: Times, past_only: bool) -> Times:
     """The times asked for. A step such as "1D" gives the middle of each period, or its end if `past_only`."""
     try:

@@ -12,7 +12,6 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
-from geoseg.extraction.sampling import nearest_pixels
 from geoseg.extraction.series import located_result
 from geoseg.grid import Grid, time_dim
 from geoseg.observations.extents import grid_extent
@@ -127,7 +126,7 @@ def paired(result: xr.Dataset, readings: pd.DataFrame, hours: float) -> Matchups
     bounds = result[name].values if (name := time.attrs.get("bounds")) in result.variables else None
     step = map_numbers(readings["time"].to_numpy(), time.values, hours, bounds)
     lon, lat = readings["lon"].to_numpy(), readings["lat"].to_numpy()
-    rows, cols, inside = nearest_pixels(grid, lon, lat, reach=0)
+    rows, cols, inside = grid.nearest_pixels(lon, lat, reach=0)
     estimate, uncertainty = np.full((2, len(readings)), np.nan)
     status = np.where(inside, _NO_MAP, _OFF_MAP)
     if (found := np.flatnonzero(inside & (step >= 0))).size:
@@ -236,7 +235,7 @@ def _picked(
     estimate, uncertainty, status = map(np.asarray, cuts)
     step, row, col = step - corner[0], row - corner[1], col - corner[2]
     if (ashore := status[step, row, col] == Status.LAND).any():
-        near = nearest_pixels(grid, lon[ashore], lat[ashore], reach=1)
+        near = grid.nearest_pixels(lon[ashore], lat[ashore], reach=1)
         rows, cols = (np.clip(near[k] - corner[k + 1], 0, status.shape[k + 1] - 1) for k in (0, 1))
         best = np.arange(len(rows)), (status[step[ashore, None], rows, cols] == Status.LAND).argmin(1)
         row[ashore], col[ashore] = rows[best], cols[best]

@@ -148,6 +148,7 @@ def test_iquam_keeps_its_best_qualities(tmp_path, clock):
     data.assign(sst=("n", [293.65, 294.4, 295.0], {"units": "kelvin"})).to_netcdf(tmp_path / "iquam.nc")
     readings = open_readings(tmp_path / "iquam.nc")
     assert list(readings.rejected) == ["", "", "flagged"]
+    assert list(open_readings(readings).rejected) == ["", "", "flagged"]
     check(readings[:2], "DRIFT1")
 
 

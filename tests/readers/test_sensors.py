@@ -35,11 +35,12 @@ def test_the_command_a_list_one_scene_and_a_recipe_agree(saved, sea, cloud, cli,
 
 @pytest.mark.parametrize("thinning", [1, 2])
 def test_a_file_over_the_next_box_widens_the_grid(saved, sea, thinning):
-    beside = sea.assign_coords(lon=sea.lon + 2.4)[::thinning, ::thinning]
+    beside = sea.copy(data=sea.values[::-1]).assign_coords(lon=sea.lon + 2.4)[::thinning, ::thinning]
     paths = [saved(sea, "a_20240501.nc"), saved(beside, "b_20240501.nc")]
     for data in (open_scene(paths), [open_scene(path) for path in paths]):
         result = geoseg.segment(data).compute()
-        assert_allclose(result.estimate[0, :, 50:94].mean(), beside.mean(), atol=0.2)
+        contrast = result.estimate[0, 4] - result.estimate[0, -4]  # the two fronts face opposite ways
+        assert_allclose([contrast[:30].mean(), contrast[66:94].mean()], [-4, 4], atol=1)
 
 
 def test_a_coarse_backdrop_is_cut_to_the_fine_grid_unless_a_box_asks_for_more(saved, sea):

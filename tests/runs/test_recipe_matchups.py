@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import geoseg
@@ -36,6 +37,20 @@ def test_a_recipe_scores_as_the_function_does_and_matches_only_what_is_new(archi
     assert_allclose(pd.read_csv(archive.out / "matchup-scores.csv", index_col=0), direct, atol=1e-4)
     assert not archive.run(buoys(archive, [3])).made
     assert list(pd.read_csv(archive.out / "matchups.csv", dtype=str).platform) == ["'=A1", "007"] * 3
+
+
+def test_readings_correct_only_the_maps_near_them_and_a_map_keeps_those_that_have_gone(archive):
+    archive.deliver(1, 2, 5)
+    method = {"time_window": 1, "insitu": buoys(archive, [1, 2])["matchup"]}
+    assert not archive.run(method=method).failed
+    direct = geoseg.segment(geoseg.open_scene(archive.folder / "in"), **method)
+    for step, day in enumerate((1, 2, 5)):
+        assert_allclose(xr.load_dataset(archive.map(day)).estimate[0], direct.estimate[step], atol=1e-4)
+    buoys(archive, [2, 5])
+    assert archive.days(archive.run(method=method)) == [5]
+    method["insitu"].unlink()
+    summary = archive.run(method=method)
+    assert (summary.made, summary.failed[0]["file"]) == ([], "method.insitu")
 
 
 def test_readings_that_cannot_be_read_do_not_stop_the_maps(archive):

@@ -1,0 +1,77 @@
+"""A recipe's in-situ readings, and those of them that correct each map."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import geoseg
+from geoseg.errors import GeosegError
+from geoseg.observations.readings import COLUMNS
+from geoseg.readers.insitu import open_readings
+from geoseg.readers.windows import within
+from geoseg.runs.inputs import from_base
+from geoseg.runs.inventory import Inventory
+from geoseg.runs.recipe import ReadingsSection, Recipe
+from geoseg.runs.summary import DAY, utc_text
+from geoseg.storage.urls import is_url
+
+
+def readings_of(
+    wanted: ReadingsSection, recipe: Recipe, base: Path, first: float, last: float
+) -> pd.DataFrame:
+    """The readings in a recipe's region. A catalog is asked for those between two times, in seconds."""
+    sources: list = [path if is_url(path) else from_base(base, path) for path in wanted.readings]
+    if wanted.catalog:
+        sources.append(
+            geoseg.open_catalog(wanted.catalog, bbox=recipe.region, time=(utc_text(first), utc_text(last)))
+        )
+    readings = open_readings(sources, positions=wanted.positions, date_format=wanted.date_format)
+    if recipe.region:
+        readings = readings[within(readings["lon"].to_numpy(), readings["lat"].to_numpy(), recipe.region)]
+    readings.attrs = {}
+    return readings
+
+
+def digest_of(readings: pd.DataFrame) -> str:
+    """What changes whenever some readings do."""
+    return hashlib.sha256(pd.util.hash_pandas_object(readings, index=False).to_numpy().tobytes()).hexdigest()[
+        :20
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """The readings of `method.insitu`, and how many seconds before and after it a map looks."""
+
+    readings: pd.DataFrame
+    reach: tuple[float, float]
+
+    @classmethod
+    def of(
+        cls, recipe: Recipe, base: Path, inventory: Inventory, reach: tuple[float, float]
+    ) -> "Corrections | None":
+        """Read them. If that fails, the run says so and goes on with none."""
+        if recipe.method.insitu is None or not inventory.scenes:
+            return None
+        from geoseg.segmentation.insitu import REACH
+
+        # A scene at the end of a map's window looks as far again for its nearest reading.
+        before = max(reach[0], REACH * DAY) + REACH * DAY
+        after = 0 if recipe.method.past_only else before
+        try:
+            first, last = inventory.scenes[0].time - before, inventory.scenes[-1].time + after
+            readings = readings_of(recipe.method.insitu, recipe, base, first, last)
+        except GeosegError as error:
+            inventory.summary.fail("method.insitu", error)
+            types = dict.fromkeys(COLUMNS, float) | {"time": "M8[ns]", "platform": object, "rejected": object}
+            readings = pd.DataFrame(columns=list(types)).astype(types)
+        return cls(readings.reset_index(drop=True), (before, after))
+
+    def near(self, time: int) -> pd.DataFrame:
+        """Those that may bear on one map."""
+        times = self.readings["time"].to_numpy()
+        start, end = (np.datetime64(round(at), "s") for at in (time - self.reach[0], time + self.reach[1]))
+        return self.readings.iloc[times.searchsorted(start) : times.searchsorted(end, "right")]

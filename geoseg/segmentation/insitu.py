@@ -1,0 +1,370 @@
+"""`segment(insitu=)`: each map corrected by the readings within its window.
+
+A reading is compared with the map itself if it is of the map's time, and else with a clear pixel of the scene
+nearest to it. So no map depends on another, and the readings never change.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from geoseg.errors import GeosegError, GeosegWarning
+from geoseg.estimators import bias
+from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
+from geoseg.observations.blocks import spread as on_axes_of
+from geoseg.observations.coastline import land_at
+from geoseg.observations.extents import grid_extent
+from geoseg.observations.faults import FAULTS, astray
+from geoseg.observations.quantities import quantity_of
+from geoseg.observations.readings import CELSIUS
+from geoseg.observations.units import conversion
+from geoseg.readers.insitu import open_readings
+from geoseg.segmentation.schedule import epoch_days
+from geoseg.times import DAY, iso
+
+REACH = 0.5
+"""The most days between a reading and what it is compared with."""
+READING_ERROR = 0.1
+"""Kelvin: the standard deviation of a reading that states none."""
+_MOST_NODES = 128  # along a side of the lattice
+_MOST_VISITS = 30  # other scenes for one map
+_NODES_A_LENGTH = 2.5
+_STRETCH_KM = 10.0  # along which a moving platform counts once
+_WILD = 5.0  # K from the satellite, beyond three of its deviations
+_QUORUM, _ASTRAY_IN_A_QUORUM = 10, 1.5  # platforms, and K
+_FIRST_REAL_DATE = np.datetime64("1850", "ns")  # a model's dates stand in as earlier ones
+
+
+@dataclass(frozen=True, eq=False)
+class Sound:
+    """Readings that have been screened already. They may be none, as in a recipe's gap."""
+
+    readings: pd.DataFrame
+
+
+def sound_readings(insitu: Any) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The readings to use, and the result's attributes that name their files and the rejected platforms."""
+    if isinstance(insitu, Sound):
+        return insitu.readings, {"geoseg_insitu": "true"}
+    table = open_readings(insitu)
+    attrs = {"geoseg_insitu": ", ".join(Path(path).name for path in table.attrs["sources"]) or "true"}
+    if len(faulty := table.loc[table["rejected"].isin(FAULTS), "platform"].unique()):
+        attrs["geoseg_insitu_rejected"] = ", ".join(faulty)
+    return table[table["rejected"] == ""], attrs
+
+
+def with_readings(
+    result: xr.Dataset, scene: xr.Dataset | None, insitu: Any, window: float, past_only: bool
+) -> xr.Dataset:
+    """Correct a result of the default method. `scene` is the sensor that set its level, on its grid.
+
+    Without a `scene`, as for a foundation temperature, readings are compared only with the maps.
+    """
+    readings, attrs = sound_readings(insitu)
+    if quantity_of(result.estimate) != "sea temperature":
+        raise GeosegError(
+            "insitu corrects a sea temperature, which this is not. State its units, or leave it out."
+        )
+    grid = Grid.of(result.estimate)
+    if not grid.georeferenced:
+        raise GeosegError("insitu needs a map with a place on the Earth. Give grid=DEGREES.")
+    maps, clock = _stack(result.estimate, grid)
+    moorings = _Moorings(readings, grid, result.estimate.attrs["units"], past_only)
+    reach = DAY * max(window, REACH)
+    before, after = clock.min() - reach, clock.max() + reach * (not past_only)
+    if not isinstance(insitu, Sound):
+        moorings.check(readings, before, after)
+    spreads = _stack(result.uncertainty, grid)[0]
+    pixels, scene_clock = _stack(scene.sst, grid) if scene is not None else (maps, clock[:0])
+
+    @cache
+    def visited(step: int) -> tuple[_Visit, Any]:
+        visit = moorings.near(scene_clock[step])
+        return visit, _at(pixels[step], visit)
+
+    lattice, lazy = _Lattice.over(grid), isinstance(maps, da.Array)
+    noises, found = result.white_noise.data.reshape(-1), []
+    for k, time in enumerate(clock):
+        first, last = time - reach, time + reach * (not past_only)
+        near = (scene_clock >= first) & (scene_clock <= last) & (np.abs(scene_clock - time) > REACH * DAY)
+        steps = np.flatnonzero(near)[scene_clock[near].argsort(kind="stable")]
+        used = [visited(step) for step in steps[:: 1 + steps.size // _MOST_VISITS]]
+        used = [each for each in used if each[0].rows.size]
+        own = moorings.near(time)
+        visits, values = [own, *(each[0] for each in used)], [_at(maps[k], own), *(each[1] for each in used)]
+        solve = partial(_solved, lattice, visits, time, (first, last), moorings.kelvin)
+        found.append(
+            (dask.delayed(solve, traverse=False) if lazy else solve)(_at(spreads[k], own), noises[k], *values)
+        )
+    result = _applied(result, grid, lattice, found, clock, moorings.kelvin)
+    result.attrs |= attrs
+    result.encoding["sources"] = [*result.encoding.get("sources", ()), *readings.attrs.get("sources", ())]
+    return result
+
+
+def _stack(field: xr.DataArray, grid: Grid) -> tuple[Any, NDArray]:
+    """A field's values on (time, row, column), and its times."""
+    time = time_dim(field) or "time"
+    if time not in field.coords or field[time].dtype.kind != "M" or field[time].min() < _FIRST_REAL_DATE:
+        raise GeosegError("insitu needs real dates to match the readings by. State them with --dates.")
+    extra = [dim for dim in field.dims if dim not in (time, grid.y, grid.x)]
+    if long := [dim for dim in extra if field.sizes[dim] > 1]:
+        raise GeosegError(f"insitu needs one map for each time, not one for each {long[0]!r}. Choose one.")
+    maps = field.variable.squeeze(extra).set_dims([time, grid.y, grid.x])
+    return maps.data, np.atleast_1d(field[time].values).astype("M8[ns]")
+
+
+class _Visit(NamedTuple):
+    """The readings nearest to one time. `rows` and `cols` hold each one's pixel, then its neighbours."""
+
+    time: np.datetime64
+    rows: NDArray
+    cols: NDArray
+    table: pd.DataFrame
+
+
+class _Moorings:
+    """The readings that are on a grid, in its field's units and in order of time."""
+
+    def __init__(self, readings: pd.DataFrame, grid: Grid, units: str, past_only: bool) -> None:
+        self.grid, self.past_only = grid, past_only
+        slope, intercept = conversion(CELSIUS, units)
+        self.kelvin = 1 / slope
+        rows, cols, inside = grid.nearest_pixels(readings["lon"], readings["lat"], reach=0)
+        table = pd.DataFrame(readings[inside]).assign(
+            ashore=land_at(*grid.lonlat(rows[inside, 0], cols[inside, 0]))
+        )
+        table.attrs = {}
+        self.table = table.assign(temp=table["temp"] * slope + intercept).sort_values("time", kind="stable")
+        self.times = self.table["time"].to_numpy().astype("M8[ns]")
+
+    def check(self, readings: pd.DataFrame, first: np.datetime64, last: np.datetime64) -> None:
+        """Refuse readings of which none could be used."""
+        if readings.empty:
+            raise GeosegError("every in-situ reading was rejected. See geoseg.open_readings for the reasons.")
+        if not self.times.size:
+            box = ",".join(f"{side:.5g}" for side in grid_extent(self.grid).box)
+            raise GeosegError(
+                f"no in-situ reading is on the map, which covers {box} (W,S,E,N). Check lon and lat."
+            )
+        if not ((self.times >= first) & (self.times <= last)).any():
+            raise GeosegError(
+                f"the in-situ readings run from {iso(self.times[0], 'm')} to {iso(self.times[-1], 'm')}, "
+                f"and the maps' windows from {iso(first, 'm')} to {iso(last, 'm')}. Check the dates."
+            )
+
+    def near(self, time: np.datetime64) -> _Visit:
+        """Of each platform at each place, the reading that is nearest to a time, if it is within reach."""
+        start = self.times.searchsorted(time - REACH * DAY)
+        end = self.times.searchsorted(time + REACH * DAY * (not self.past_only), "right")
+        table = self.table.iloc[start:end].iloc[np.abs(self.times[start:end] - time).argsort(kind="stable")]
+        cells = (table[["lon", "lat"]] * (KM_PER_DEGREE / _STRETCH_KM)).round()
+        table = table[~cells.assign(platform=table["platform"]).duplicated()]
+        return _Visit(time, *self.grid.nearest_pixels(table["lon"], table["lat"], reach=1)[:2], table)
+
+
+def _at(field: Any, visit: _Visit) -> Any:
+    """A map's values at a visit's pixels, lazily if it is lazy."""
+    if not visit.rows.size:
+        return np.zeros(0)
+    index = visit.rows.ravel(), visit.cols.ravel()
+    return field.vindex[index] if isinstance(field, da.Array) else field[index]
+
+
+class _Lattice(NamedTuple):
+    """Places in km at even steps over a grid of `shape`, and the shortest length that they resolve."""
+
+    places: NDArray
+    shape: tuple[int, int]
+    local_km: float
+
+    @classmethod
+    def over(cls, grid: Grid) -> "_Lattice":
+        step = max(
+            bias.LOCAL_KM / _NODES_A_LENGTH, max(grid.shape) * grid.pixel_km / _MOST_NODES, grid.pixel_km
+        )
+        rows, cols = (np.linspace(0, n - 1, min(int(n * grid.pixel_km / step) + 2, n)) for n in grid.shape)
+        return cls(_in_space(*grid.lonlat(rows[:, None], cols)), grid.shape, _NODES_A_LENGTH * step)
+
+    def indices(self, axis: int, pixels: NDArray) -> NDArray:
+        """The fractional indices of some rows or columns of the grid."""
+        return pixels.ravel() * ((self.places.shape[axis] - 1) / max(self.shape[axis] - 1, 1))
+
+
+def _in_space(lon: Any, lat: Any) -> NDArray:
+    lon, lat = np.radians(lon), np.radians(lat)
+    return np.degrees(KM_PER_DEGREE) * np.stack(
+        [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], -1
+    )
+
+
+def _solved(
+    lattice: _Lattice,
+    visits: list[_Visit],
+    time: np.datetime64,
+    span: tuple[np.datetime64, np.datetime64],
+    kelvin: float,
+    spread: NDArray,
+    white_noise: float,
+    *values: NDArray,
+) -> bias.Correction:
+    """One map's correction, from its own visit, which comes first, and those of the other scenes."""
+    parts = []
+    for number, (visit, pixels) in enumerate(zip(visits, values, strict=True)):
+        pixels = pixels.reshape(visit.rows.shape)
+        best = np.arange(len(pixels)), np.isnan(pixels).argmin(1)
+        if number:  # a neighbour stands in for land, but not for cloud
+            best = best[0], best[1] * visit.table["ashore"].to_numpy(bool)
+        table = visit.table.assign(
+            difference=kelvin * (visit.table["temp"] - pixels[best]),
+            days=(visit.time - time) / DAY,
+            deviation=0.0 if number else kelvin * spread.reshape(pixels.shape)[best].astype(float),
+            noise=visit.table["error"].fillna(READING_ERROR) ** 2
+            + bool(number) * np.nan_to_num(kelvin * white_noise) ** 2,
+        )
+        parts.append(table[table["difference"].notna() & table["time"].between(*span)])
+    table = pd.concat(parts, ignore_index=True)
+    table = table[~_wild(table)]
+    if len(table) > bias.MOST_DIFFERENCES:  # those of the map's own time are worth the most
+        chance = np.random.default_rng(0).random(len(table)) * (1 + 3 * table["days"].abs())
+        table = table.loc[chance.nsmallest(bias.MOST_DIFFERENCES).index.sort_values()]
+    differences = bias.Differences(
+        table["difference"].to_numpy(float),
+        _in_space(table["lon"].to_numpy(float), table["lat"].to_numpy(float)),
+        table["days"].to_numpy(float),
+        table["deviation"].to_numpy(float),
+        table["noise"].to_numpy(float),
+        pd.factorize(table["platform"])[0],
+    )
+    return bias.correction(differences, lattice.places, lattice.local_km)
+
+
+def _wild(table: pd.DataFrame) -> NDArray[np.bool_]:
+    """The differences of the platforms that stand apart from the others, or from any satellite."""
+    platform, difference, deviation = (
+        table[name].to_numpy() for name in ("platform", "difference", "deviation")
+    )
+    least = {"least": _ASTRAY_IN_A_QUORUM} if len(set(platform)) >= _QUORUM else {}
+    beyond = (table["difference"].abs() - 3 * table["deviation"]).groupby(platform).transform(
+        "median"
+    ) > _WILD
+    wild = astray(platform, difference, deviation, **least) | beyond.to_numpy()
+    for name in sorted(set(platform[wild])):
+        warnings.warn(f"rejected readings of {name} (astray).", GeosegWarning, stacklevel=1)
+    return wild
+
+
+def _applied(
+    result: xr.Dataset, grid: Grid, lattice: _Lattice, found: list, clock: NDArray, kelvin: float
+) -> xr.Dataset:
+    """The result with each map's correction in its estimate, its errors and its draws."""
+    estimate, time = result.variables["estimate"], time_dim(result.estimate)
+    lazy = estimate.chunks is not None
+    if lazy:
+        boxed = (dask.delayed(np.full)(1, each, object) for each in found)
+        corrections: Any = da.concatenate(
+            [da.from_delayed(each, (1,), meta=np.empty(0, object)) for each in boxed]
+        )
+    else:
+        corrections = np.array(found, object)
+    along = [
+        (time, corrections),
+        (time, clock),
+        *((dim, np.arange(estimate.sizes[dim])) for dim in (grid.y, grid.x)),
+    ]
+
+    def mapped(work: Callable, *fields: xr.Variable) -> NDArray:
+        """Call `work` on each map of each block, with its correction, time, rows and columns."""
+        first = fields[0].transpose(..., grid.y, grid.x)
+        arrays = [on_axes_of(field, first) for field in fields]
+        for dim, values in along:  # not as xarray's variables, which would compute the corrections' type
+            if first.chunks:
+                chunks = (first.chunksizes.get(dim, 1),)
+                values = (
+                    values.rechunk(chunks)
+                    if isinstance(values, da.Array)
+                    else da.from_array(values, chunks, name=False)
+                )
+            whole = (
+                values[tuple(slice(None) if each == dim else None for each in first.dims)]
+                if dim
+                else values[(None,) * (first.ndim - 1)]
+            )
+            arrays.append(whole)
+        each = partial(_each_map, partial(work, lattice, kelvin))
+        values = (
+            da.map_blocks(each, *arrays, meta=np.empty((0,) * first.ndim, np.float32))
+            if first.chunks
+            else each(*arrays)
+        )
+        return first.copy(data=values).transpose(*fields[0].dims).data
+
+    deviation = result.variables["uncertainty"]
+    changed = {
+        "estimate": mapped(_estimate, estimate, deviation),
+        "uncertainty": mapped(_uncertainty, deviation),
+    }
+    error = result.variables["observation_error"]
+    changed["observation_error"] = np.maximum(error.data, np.float32(READING_ERROR / kelvin))
+    if "anomaly" in result:
+        changed["anomaly"] = mapped(_estimate, result.variables["anomaly"], deviation)
+    if "draws" in result:
+        draw = partial(_draw, int(result.attrs["geoseg_seed"]))
+        number = result.variables["realization"].to_base_variable()
+        changed["draws"] = mapped(draw, result.variables["draws"], estimate, deviation, number)
+    return result.assign({name: result[name].copy(data=values) for name, values in changed.items()})
+
+
+def _each_map(work: Callable, *arrays: NDArray) -> NDArray:
+    out = np.empty(arrays[0].shape, np.float32)
+    wide = [np.broadcast_to(array, (*out.shape[:-2], *array.shape[-2:])) for array in arrays]
+    for index in np.ndindex(out.shape[:-2]):
+        *fields, found, time, rows, cols = (array[index] for array in wide)
+        out[index] = work(found.flat[0], time.flat[0], rows, cols, *fields)
+    return out
+
+
+def _changes(
+    lattice: _Lattice, kelvin: float, found: bias.Correction, rows: NDArray, cols: NDArray, spread: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    shift, total, factor = bias.corrected(
+        found, lattice.indices(0, rows), lattice.indices(1, cols), kelvin * spread
+    )
+    return shift / kelvin, total / kelvin, factor
+
+
+def _estimate(
+    lattice: _Lattice, kelvin: float, found: Any, _: Any, rows: Any, cols: Any, *fields: NDArray
+) -> NDArray:
+    return fields[0] + _changes(lattice, kelvin, found, rows, cols, fields[1])[0]
+
+
+def _uncertainty(
+    lattice: _Lattice, kelvin: float, found: Any, _: Any, rows: Any, cols: Any, spread: NDArray
+) -> NDArray:
+    return _changes(lattice, kelvin, found, rows, cols, spread)[1]
+
+
+def _draw(
+    seed: int, lattice: _Lattice, kelvin: float, found: Any, time: Any, rows: Any, cols: Any, *fields: NDArray
+) -> NDArray:
+    draw, estimate, spread, number = fields
+    shift, total, factor = _changes(lattice, kelvin, found, rows, cols, spread)
+    place = lattice.indices(0, rows), lattice.indices(1, cols)
+    unit = bias.unit_error(found, *place, _NODES_A_LENGTH, epoch_days(time), (seed, int(number.flat[0])))
+    return (
+        estimate
+        + shift
+        + factor * (draw - estimate)
+        + np.sqrt(np.maximum(total**2 - (factor * spread) ** 2, 0)) * unit
+    )

@@ -1,0 +1,141 @@
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+import geoseg
+from geoseg import GeosegError, GeosegWarning
+
+
+@pytest.fixture(scope="module")
+def sea():
+    return geoseg.synthetic.meander((48, 64), days=6, cloud=0.4)
+
+
+@pytest.fixture(scope="module")
+def buoys(sea):
+    """Twenty thermometers that read the truth, to 0.1 K, an hour before each scene."""
+    rng = np.random.default_rng(0)
+    at = {
+        dim: xr.DataArray(rng.choice(sea.sizes[dim] // 2, 20) + start, dims="platform")
+        for dim, start in (("lat", 0), ("lon", 30))
+    }
+    table = (
+        sea.truth.isel(at)
+        .rename("temp")
+        .to_dataframe()
+        .reset_index()[["time", "lat", "lon", "temp", "platform"]]
+    )
+    return table.assign(
+        temp=table.temp + rng.normal(0, 0.1, len(table)),
+        lat=table.lat + 0.01,
+        lon=table.lon + 0.02,
+        time=table.time - pd.Timedelta("1h"),
+    )
+
+
+@pytest.fixture(scope="module")
+def biased(sea):
+    return (sea.sst + 0.5).assign_attrs(sea.sst.attrs)
+
+
+@pytest.fixture(scope="module")
+def corrected(biased, buoys):
+    return geoseg.segment(biased, insitu=buoys)
+
+
+def test_a_sensors_bias_is_recovered_and_the_observations_stay_as_they_were(sea, biased, corrected):
+    plain = geoseg.segment(biased)
+    assert abs((plain.estimate - corrected.estimate).mean() - 0.5) < 0.1
+    assert (
+        abs(corrected.estimate - sea.truth) < 2 * corrected.uncertainty
+    ).sum() > 0.92 * plain.estimate.count()
+    xr.testing.assert_equal(corrected[["observation", "status"]], plain[["observation", "status"]])
+
+
+def test_lazy_maps_in_other_units_and_order_are_the_same(biased, buoys, corrected):
+    other = (
+        (biased * 1.8 + 32).assign_attrs(units="degF").transpose("lon", "time", "lat").chunk(time=4, lon=40)
+    )
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed early")):
+        lazy = geoseg.segment(other, insitu=buoys)
+    found = lazy[["estimate", "uncertainty"]].compute().transpose("time", "lat", "lon")
+    assert_allclose((found.estimate - 32) / 1.8, corrected.estimate, atol=0.01)
+    assert_allclose(found.uncertainty / 1.8, corrected.uncertainty, atol=0.01)
+
+
+@pytest.mark.parametrize("past_only", [False, True])
+def test_a_map_depends_only_on_the_scenes_and_readings_in_its_window(biased, buoys, past_only):
+    time, options = biased.time.values[2], {"time_window": 1.2, "past_only": past_only}
+    whole = geoseg.segment(biased, insitu=buoys, times=biased.time.values[1:4], **options).sel(time=time)
+    days = (buoys.time - time).dt.total_seconds() / 86400
+    near = buoys[days.between(-1.2, 0 if past_only else 1.2)]
+    alone = geoseg.segment(biased[1 : 4 - past_only], insitu=near, times=[time], **options).sel(time=time)
+    assert_array_equal(whole.estimate, alone.estimate)
+    assert_array_equal(whole.uncertainty, alone.uncertainty)
+
+
+def test_readings_of_other_days_correct_a_day_that_has_none(sea, biased, buoys):
+    time = biased.time.values[2]
+    result = geoseg.segment(biased, insitu=buoys[abs(buoys.time - time) > pd.Timedelta("12h")], times=[time])
+    assert abs((result.estimate - sea.truth).where(result.status == 0).mean()) < 0.1
+
+
+@pytest.mark.parametrize(("fault", "wrong"), [("stuck", lambda t: 21.5), ("astray", lambda t: t + 2.5)])
+def test_a_faulty_sensor_is_named_and_changes_nothing(biased, buoys, fault, wrong):
+    faulty = buoys.assign(temp=buoys.temp.mask(buoys.platform == 7, wrong(buoys.temp)))
+    time = [biased.time.values[2]]
+    with pytest.warns(GeosegWarning, match=rf"readings of 7 \(.*{fault}"):
+        result = geoseg.segment(biased, insitu=faulty, times=time)
+    assert_allclose(
+        result.estimate,
+        geoseg.segment(biased, insitu=buoys[buoys.platform != 7], times=time).estimate,
+        atol=1e-4,
+    )
+
+
+def test_an_anomaly_is_corrected_with_its_map(sea, biased, buoys):
+    guess = sea.truth.mean("time").assign_attrs(biased.attrs)
+    result = geoseg.segment(biased, insitu=buoys, background=guess, times=[biased.time.values[2]])
+    assert abs(result.estimate - guess - result.anomaly).max() < 0.01
+
+
+def test_draws_follow_the_corrected_map_and_its_uncertainty(biased, buoys):
+    result = geoseg.segment(biased, insitu=buoys, times=[biased.time.values[2]], draws=60)
+    units = ((result.draws - result.estimate) / result.uncertainty).compute()
+    assert abs(units.mean()) < 0.15
+    assert 0.85 < units.where(result.status == 0).std() < 1.15
+    assert 0.85 < units.where(result.status == 1).std() < 1.15
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda d: d.assign_coords(lat=d.lat - 60), "no in-situ reading is on the map"),
+        (lambda d: d.assign_coords(time=d.time + np.timedelta64(99, "D")), "Check the dates"),
+        (lambda d: d[0].drop_vars("time"), "needs real dates"),
+        (
+            lambda d: d.assign_coords(time=xr.date_range("0100", periods=2, use_cftime=True)),
+            "needs real dates",
+        ),
+        (lambda d: d.drop_attrs().assign_attrs(units="psu"), "corrects a sea temperature"),
+    ],
+)
+def test_data_that_cannot_meet_the_readings_is_refused(biased, buoys, change, cause):
+    with pytest.raises(GeosegError, match=cause):
+        geoseg.segment(change(biased[:2].chunk()), insitu=buoys)
+
+
+def test_the_command_takes_readings_and_never_writes_over_them(
+    biased, buoys, corrected, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    geoseg.write(biased, "in.nc")
+    geoseg.write(buoys, "buoys.csv")
+    assert cli("segment", "in.nc", "--insitu", "buoys.csv", "-o", "out.nc")[0] == 0
+    made = xr.load_dataset("out.nc")
+    assert_allclose(made.estimate, corrected.estimate, atol=1e-3)
+    assert made.attrs["geoseg_insitu"] == "buoys.csv"
+    assert "would overwrite" in cli("segment", "in.nc", "--insitu", "buoys.csv", "-o", "buoys.csv")[2]
