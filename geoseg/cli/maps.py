@@ -92,6 +92,9 @@ def segment(
     ] = None,
     position: Position = None,
     date_format: DateFormat = None,
+    mean_over: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="Give means over 1D, 7D and so on, or MS for months.")
+    ] = None,
     draws: Annotated[
         int | None, typer.Option(metavar="N", help="Add so many possible seas, for the errors of statistics.")
     ] = None,
@@ -139,6 +142,7 @@ def segment(
         "preset": preset,
         "past_only": past_only,
         "time_window": time_window,
+        "mean_over": mean_over,
     }
     if taken := settings.keys() & {*chosen, "data", "grid", "times", "variable"}:
         raise GeosegError(f"{min(taken)} is not a parameter of the method. See `geoseg segment --help`.")

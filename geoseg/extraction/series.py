@@ -207,17 +207,24 @@ def _summed(
     rows, cols, weights = map(np.concatenate, zip(*samples, strict=True))
     owners = np.repeat(np.arange(len(samples)), [sample.rows.size for sample in samples])
     parts: dict[tuple[str, ...], list[xr.Variable]] = defaultdict(list)
-    present = []
+    present, averaged = [], "observed_share" in result
     for members in _blocks(result, grid, rows, cols):
         y, x = rows[members], cols[members]
         here, owner = np.unique(owners[members], return_inverse=True)
         matrix = sparse.csr_array((weights[members], (owner, np.arange(y.size))))
         pixels = {
             name: gathered(result.variables[name], grid, y[:, None], x[:, None])
-            for name in ("estimate", "uncertainty", "status", *["draws"] * draws)
+            for name in (
+                "estimate",
+                "uncertainty",
+                "status",
+                *["observed_share"] * averaged,
+                *["draws"] * draws,
+            )
         }
         estimate, uncertainty = pixels["estimate"], pixels["uncertainty"]
-        jobs: list[tuple] = [(_MEANS, _means, estimate, uncertainty, pixels["status"])]
+        seen = pixels["observed_share"] if averaged else (pixels["status"] == Status.OBSERVED)
+        jobs: list[tuple] = [(_MEANS, _means, estimate, uncertainty, pixels["status"], seen)]
         if threshold:
             limit = threshold.at(grid, y, x)
             jobs.append((_EXCESSES, partial(_excesses, _is_log(result)), estimate, uncertainty, limit))
@@ -257,14 +264,14 @@ def _weighted(matrix: sparse.csr_array, terms: Callable[..., Iterable[NDArray]],
     return np.stack(sums, -2)
 
 
-def _means(estimate: NDArray, uncertainty: NDArray, status: NDArray) -> Iterable[NDArray]:
+def _means(estimate: NDArray, uncertainty: NDArray, status: NDArray, seen: NDArray) -> Iterable[NDArray]:
     known = np.isfinite(estimate)
     return (
         status != Status.LAND,
         known,
         estimate,
         np.where(known, uncertainty, 0),
-        known & (status == Status.OBSERVED),
+        np.where(known, seen, 0),
     )
 
 

@@ -24,7 +24,7 @@ _SHARES = {"probability": "Chance\nabove", "observed_share": "Share\nobserved"}
 
 def is_extracted(data: object) -> bool:
     """Whether something is a series from `geoseg.extract`, and not a map."""
-    return isinstance(data, xr.Dataset) and {"estimate", "observed_share"} <= set(data)
+    return isinstance(data, xr.Dataset) and {"observed_share", "status"} & set(data) == {"observed_share"}
 
 
 def draw_series(figure: Figure, series: xr.Dataset, title: str, limits: tuple[float, float] | None) -> None:

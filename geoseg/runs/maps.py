@@ -212,6 +212,7 @@ def _segmented(
         options["background"] = method.background
     if method.chosen.uses_time:
         options |= {"times": times, "time_window": recipe.window, "past_only": method.past_only}
+        options["mean_over"] = method.mean_over
     if method.insitu:
         from geoseg.segmentation.insitu import Sound
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import geoseg
@@ -19,6 +20,7 @@ from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Output, State, digest
 from geoseg.runs.summary import DAY, utc_text
 from geoseg.segmentation import input_span
+from geoseg.segmentation.means import dated
 from geoseg.storage.locations import expand
 from geoseg.storage.urls import is_url, public
 
@@ -70,9 +72,30 @@ def main_format(recipe: Recipe) -> str:
 
 def reach(recipe: Recipe) -> Span:
     """The seconds before and after a map's time from which scenes are used."""
-    between = recipe.method.chosen.uses_time and (recipe.period.every or len(recipe.sources) > 1)
-    before, after = input_span(recipe.window, recipe.method.past_only, as_given=not between)
+    method, days = recipe.method, recipe.method.averaging.days if recipe.method.averaging else 0
+    between = method.chosen.uses_time and (days or recipe.period.every or len(recipe.sources) > 1)
+    before, after = input_span(recipe.window, method.past_only, not between, days)
     return before * DAY, after * DAY
+
+
+def map_times(recipe: Recipe, scenes: list[int], now: float) -> list[int]:
+    """The times of the maps, given the rising ones of the scenes.
+
+    Means follow one another from the period's start, or else from 1970, so that they stay put as scenes come
+    and go. One is made once the scenes' windows reach both its ends.
+    """
+    period, method = recipe.period, recipe.method
+    if period.every or not method.averaging:
+        return period.times(scenes, now)
+    first, last, origin = np.array([scenes[0], scenes[-1], period.start or 0], "M8[s]").astype("M8[ns]")
+    bounds = method.averaging.tiling(first, last, origin)
+    starts, ends, times = (
+        instants.astype("M8[s]").astype(np.int64) for instants in (*bounds.T, dated(bounds, method.past_only))
+    )
+    before, after = (days * DAY for days in input_span(recipe.window, method.past_only, as_given=False))
+    reached = (starts + max(after, DAY) >= scenes[0]) & (ends - max(before, DAY) <= scenes[-1])
+    earliest, latest = period.bounds(now)
+    return times[reached & (starts >= earliest) & (ends <= latest + 1) & (times <= now)].tolist()
 
 
 def needed_span(recipe: Recipe, now: float) -> Span:
@@ -123,7 +146,7 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float, ba
     state, settings, plan = inventory.state, _settings(recipe), Plan()
     earlier, (start, end) = earlier_maps(recipe, state), recipe.period.bounds(now)
     corrections = Corrections.of(recipe, base, inventory, (before, after))
-    called = set(recipe.period.times(times, now) if scenes else ())
+    called = set(map_times(recipe, times, now) if scenes else ())
     for time in sorted({*called, *(time for time in earlier if start <= time <= end)}):
         first, last = bisect_left(times, time - before), bisect_right(times, time + after)
         used, named, lost = scenes[first:last], " ".join(ids[first:last]), []

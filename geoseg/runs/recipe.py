@@ -17,6 +17,7 @@ from geoseg.grid import Grid, checked_box
 from geoseg.observations.metadata import Stated
 from geoseg.runs.period import PeriodSection
 from geoseg.segmentation import DEFAULT_METHOD, METHODS, TIME_WINDOW, chosen_method, methods
+from geoseg.segmentation.means import Averaging
 from geoseg.segmentation.models import read_model
 from geoseg.segmentation.multiscale import MOST_DRAWS
 from geoseg.shipped import shipped
@@ -145,6 +146,7 @@ class MethodSection(Section):
     preset: Text | None = None
     time_window: float | None = Field(default=None, ge=0, le=366)
     past_only: bool = False
+    mean_over: Text | None = None
     draws: int = Field(default=0, ge=0, le=MOST_DRAWS)
     seed: int = Field(default=0, ge=0)
     foundation: bool = False
@@ -172,13 +174,19 @@ class MethodSection(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.time_window and not self.chosen.uses_time:
-            raise ValueError(f"{self.chosen.name} solves each scene alone. Leave out time_window")
         if self.insitu and not self.chosen.uses_time:
             raise ValueError(f"{self.chosen.name} takes no readings. Leave out insitu")
+        if (self.time_window or self.averaging) and not self.chosen.uses_time:
+            key = "time_window" if self.time_window else "mean_over"
+            raise ValueError(f"{self.chosen.name} solves each scene alone. Leave out {key}")
         for name in sorted(self.keywords.keys() - {*self.chosen.keywords, "observation_error"}):
             raise ValueError(f"{self.chosen.name} has no {name}. Leave it out, or use the default method")
         return self
+
+    @property
+    def averaging(self) -> Averaging | None:
+        """The period that each map is a mean over, if any."""
+        return None if self.mean_over is None else Averaging.of(self.mean_over)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -378,6 +386,8 @@ class Recipe(Section):
     def _able(cls, method: MethodSection, known: ValidationInfo) -> MethodSection:
         if not method.chosen.uses_time and known.data.get("period", PeriodSection()).every:
             raise ValueError(f"{method.chosen.name} makes a map for each scene. Leave out period.every")
+        if method.averaging and method.averaging.months and known.data.get("period", PeriodSection()).every:
+            raise ValueError("means over months have their own times. Leave out period.every")
         return method
 
     @property

@@ -12,6 +12,7 @@ from geoseg.grid import time_dim
 from geoseg.observations.sensors import on_one_grid
 from geoseg.provenance import inherited, temperature_held
 from geoseg.segmentation.background import guided
+from geoseg.segmentation.means import Averaging, over_periods
 from geoseg.segmentation.methods import DEFAULT_METHOD, chosen_method
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
 from geoseg.segmentation.sensors import check_axes, screened
@@ -34,6 +35,7 @@ def segment(
     times: Any = None,
     background: Any = None,
     insitu: Any = None,
+    mean_over: Any = None,
     **parameters: Any,
 ) -> xr.Dataset:
     """Estimate a gap-free field, its edges and the uncertainty of both.
@@ -69,6 +71,9 @@ def segment(
     insitu : DataFrame, path or a list of them, optional
         Readings of thermometers, as for `open_readings`. They correct the satellite's bias, and
         ``uncertainty`` then allows for what is left of it.
+    mean_over : str, optional
+        Give means over periods such as ``"1D"``, ``"7D"`` or ``"MS"`` (months), each with its own error and
+        its bounds. `times` then gives the periods' middles, or with `past_only` their ends.
     **parameters
         For the default method: ``edge_threshold`` (K/km; the paper's √(b/λ)), ``smoothness`` (λ, as a
         multiple of the learnt value), ``cloud_contrast`` (K), ``cloud_radius`` (km), ``memory``, ``model`` (a
@@ -91,7 +96,12 @@ def segment(
     >>> float(segment(cloudy).estimate[3, 3].round(2))
     20.0
     """
-    scenes, times, in_calendar = real_times(screened(data, variable, sea, observation_error), times)
+    given = screened(data, variable, sea, observation_error)
+    scenes, times, in_calendar = real_times(given, times)
+    if mean_over is not None and Averaging.of(mean_over).months and scenes is not given:
+        raise GeosegError(
+            "means over months need real dates, and these are a model's. Give days, as in '30D'."
+        )
     sst = scenes[0].sst
     maps = sst.ndim - bool(time_dim(sst)) > 1 and "dim" not in parameters
     footprints = [1.0]
@@ -108,6 +118,8 @@ def segment(
     chosen.check(parameters)
     if chosen.uses_time:
         window = window_days(TIME_WINDOW if time_window is None else time_window)
+        if mean_over is not None:
+            scenes, times, averaged = over_periods(scenes, mean_over, times, window, bool(past_only))
         turns, as_given = one_turn(scenes)
         run = chosen.implementation.run
         run = run if background is None else partial(guided, run, background)
@@ -118,7 +130,7 @@ def segment(
 
             level = None if parameters.get("foundation") else scenes[0]
             result = with_readings(result, level, insitu, window, bool(past_only))
-    elif len(scenes) > 1 or times is not None or time_window or background is not None or insitu is not None:
+    elif len(scenes) > 1 or time_window or any(x is not None for x in (times, background, insitu, mean_over)):
         raise GeosegError(
             "only the multiscale method, on maps, uses other times, sensors, readings or a background. "
             "Choose it, or give one scene."
@@ -128,7 +140,8 @@ def segment(
     result.attrs |= inherited([*(scene.attrs for scene in scenes), result.encoding.get("background", {})])
     subject = scenes[0].sst.attrs.get("long_name")
     result.attrs |= temperature_held(result.estimate.attrs | {"long_name": subject})
-    return in_calendar(_exponential(result) if logarithmic else result)
+    result = _exponential(result) if logarithmic else result
+    return in_calendar(result if mean_over is None else averaged(result))
 
 
 def _logarithm(scene: xr.Dataset) -> xr.Dataset:

@@ -60,7 +60,7 @@ def window_days(window: Any) -> float:
     return days
 
 
-def input_span(window: float, past_only: bool, as_given: bool) -> tuple[float, float]:
+def input_span(window: float, past_only: bool, as_given: bool, period: float = 0) -> tuple[float, float]:
     """The days before and after an output from which it may use scenes. No other scene can change it.
 
     Parameters
@@ -71,9 +71,11 @@ def input_span(window: float, past_only: bool, as_given: bool) -> tuple[float, f
     as_given : bool
         Whether each output is one scene of the only sensor. If not, a scene within twelve hours is a view
         of a time that has none, whatever the window.
+    period : float
+        The days that a mean is over. Its time is their middle or, with `past_only`, their end.
     """
     days = window if as_given else max(window, _REACH)
-    return days, 0.0 if past_only else days
+    return (days + period, 0.0) if past_only else (days + period / 2, days + period / 2)
 
 
 def scene_times(clocks: list[Times], sharp: list[bool], window: float) -> Times:

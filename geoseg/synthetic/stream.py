@@ -124,6 +124,7 @@ def meander(
     noise: float = 0.2,
     seed: int = 0,
     bbox: tuple[float, float, float, float] = (-72, 33, -58, 41),
+    per_day: int = 1,
 ) -> xr.Dataset:
     """Make a daily stack of cloudy scenes of a synthetic Gulf Stream, with its truth.
 
@@ -135,7 +136,7 @@ def meander(
     shape : (int, int)
         Rows and columns. The box stays the same, so this sets the resolution: about 4.7 km by default.
     days : int
-        The number of scenes, one a day from 1 April 2025.
+        The number of days, from 1 April 2025.
     cloud : float
         The cloudy fraction of each scene.
     noise : float
@@ -144,6 +145,8 @@ def meander(
         Picks the meanders, rings, texture, noise and clouds.
     bbox : (west, south, east, north)
         Degrees, within 79°W to 55°W. The default holds no land.
+    per_day : int
+        The number of scenes a day. It does not change the sea.
 
     Returns
     -------
@@ -169,9 +172,10 @@ def meander(
     sargasso = 21.5 - 0.3 * (lat[:, None] - 37) - 0.08 * (lon + 72)
     warm_core = 2.3 - 0.03 * (lon + 72)
 
-    truth = np.empty((days, *shape), "float32")
+    truth = np.empty((days * per_day, *shape), "float32")
     walls, centres, identities = [], [], []
-    for day, field in enumerate(truth):
+    for number, field in enumerate(truth):
+        day = number / per_day
         across = distance_right_of(ocean.north_wall(day), x, y)
         field[:] = slope_water - 4 * step(-distance_right_of(ocean.shelf_front(day), x, y), 7)
         field += step(across, 7) * (sargasso + warm_core - slope_water)
@@ -206,7 +210,8 @@ def meander(
             "ring_contrast": ("ring", ocean.ring_contrast, {"units": "K"}),
         },
         coords={
-            "time": np.datetime64("2025-04-01", "ns") + np.arange(days) * np.timedelta64(1, "D"),
+            "time": np.datetime64("2025-04-01", "ns")
+            + np.arange(len(truth)) * np.timedelta64(86400 // per_day, "s"),
             "lat": ("lat", lat, {"standard_name": "latitude", "units": "degrees_north"}),
             "lon": ("lon", lon, {"standard_name": "longitude", "units": "degrees_east"}),
         },

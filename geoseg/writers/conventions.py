@@ -46,8 +46,11 @@ def conventional(dataset: xr.Dataset, attributes: Mapping[str, Any]) -> xr.Datas
     for name, variable in dataset.variables.items():
         if not isinstance(name, str) or "/" in name:
             raise GeosegError(f"{name!r} cannot be a variable's name in a file. Rename it.")
+        if bounds := variable.encoding.get("bounds"):  # where xarray puts it with decode_coords="all"
+            variable.attrs["bounds"] = bounds
         variable.encoding = {}
-        variable.attrs = _described(name, variable, dataset)
+    for name, variable in dataset.variables.items():
+        variable.attrs = _described(str(name), variable, dataset)
     grid = map_grid(dataset)
     dataset = _in_order(_located(dataset, grid) if grid else dataset, grid)
     dataset.attrs = storable(with_attributes(_discovery(dataset, grid), attributes))

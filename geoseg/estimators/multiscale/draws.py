@@ -14,6 +14,7 @@ from geoseg.estimators.multiscale.settings import Geometry
 
 KNOT_DAYS = 1.25
 """The spacing in time of the independent noises. Errors a day apart then have a correlation of about 0.6."""
+_KNOT_KM, _SLOWEST = 6.0, 4.0  # a front takes longer to cross a wider pixel, so its error lasts longer
 _KEPT = 0.93  # the share of a smooth field's standard deviation that survives interpolation
 
 
@@ -48,10 +49,10 @@ def draw_error(
     spectrum: ErrorSpectrum, uncertainty: Field, geometry: Geometry, days: float, keys: tuple[int, ...]
 ) -> Field:
     """One possible error of a map whose pixels have this `uncertainty`, at `days` since 1970."""
-    unit = None
+    unit, knots = None, knot_weights(days, geometry.pixel_km)
     for number in reversed(range(len(spectrum.shares))):
         share = spectrum.shares[number]
-        fresh = _smooth_noise(share.shape, days, (*keys, number))
+        fresh = _smooth_noise(share.shape, knots, (*keys, number))
         if unit is not None:
             inherited = prolong(unit, spectrum.waters[number + 1], share.shape) / np.float32(_KEPT)
             fresh = np.sqrt(1 - share) * inherited + np.sqrt(share) * fresh
@@ -71,18 +72,19 @@ def draw_error(
     return uncertainty * (np.sqrt(share) * (smooth / np.float32(_KEPT)) + np.sqrt(1 - share) * white)
 
 
-def knot_weights(days: float) -> dict[int, float]:
+def knot_weights(days: float, pixel_km: float = _KNOT_KM) -> dict[int, float]:
     """The weight of each of the independent noises at a time. Their squares sum to one."""
-    knot = round(days / KNOT_DAYS)
-    f = days / KNOT_DAYS - knot
+    place = days / (KNOT_DAYS * min(max(pixel_km / _KNOT_KM, 1), _SLOWEST))
+    knot = round(place)
+    f = place - knot
     spline = np.array([(0.5 - f) ** 2 / 2, 0.75 - f**2, (0.5 + f) ** 2 / 2])
     return dict(zip(range(knot - 1, knot + 2), spline / np.sqrt((spline**2).sum()), strict=True))
 
 
-def _smooth_noise(shape: tuple[int, ...], days: float, keys: tuple[int, ...]) -> Field:
+def _smooth_noise(shape: tuple[int, ...], knots: dict[int, float], keys: tuple[int, ...]) -> Field:
     """A framed map of unit variance whose covariance is nearly exp(-r²/2) in cells."""
     z = np.zeros(shape, np.float32)
-    for knot, weight in knot_weights(days).items():
+    for knot, weight in knots.items():
         z += np.float32(weight / 6) * _generator(*keys, knot).standard_normal(shape, np.float32)
     z = z[:-2] + 2 * z[1:-1] + z[2:]
     noise = framed(shape)
