@@ -37,7 +37,8 @@ MODULES = [
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual") / "geoseg-demo"
-    with pytest.raises(SystemExit) as stop:
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
+        patch.setattr("geoseg.cli.demo.SHAPE", (112, 208))  # a third of the pixels
         main(["demo", "--output", str(folder)])
     assert not stop.value.code
     return folder

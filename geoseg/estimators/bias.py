@@ -151,11 +151,11 @@ def unit_error(
 ) -> NDArray:
     """A draw of unit variance with the bias's scales. The shortest ℓ is `cells` long on the lattice."""
     shape = found.moments.shape[1:]
-    noise = np.zeros((3, *shape))
+    noise = np.zeros((2, *shape))
     for knot, weight in knot_weights(days).items():
         noise += weight * np.random.default_rng([*keys, knot % 2**32]).standard_normal(noise.shape)
-    fields = [np.full(shape, noise[0, 0, 0])]
-    for white, length in zip(noise[1:], (4, 1), strict=True):
+    fields = [np.full(shape, np.random.default_rng([*keys, 2**32]).standard_normal())]  # most of it is steady
+    for white, length in zip(noise, (4, 1), strict=True):
         # Wrapping keeps the variance level, whatever the width of the lattice.
         spike = np.zeros(shape)
         spike[0, 0] = 1

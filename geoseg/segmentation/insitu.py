@@ -29,6 +29,7 @@ from geoseg.observations.quantities import quantity_of
 from geoseg.observations.readings import CELSIUS
 from geoseg.observations.units import conversion
 from geoseg.readers.insitu import open_readings
+from geoseg.segmentation.means import LASTING
 from geoseg.segmentation.schedule import epoch_days
 from geoseg.times import DAY, iso
 
@@ -64,11 +65,17 @@ def sound_readings(insitu: Any) -> tuple[pd.DataFrame, dict[str, str]]:
 
 
 def with_readings(
-    result: xr.Dataset, scene: xr.Dataset | None, insitu: Any, window: float, past_only: bool
+    result: xr.Dataset,
+    scene: xr.Dataset | None,
+    insitu: Any,
+    window: float,
+    past_only: bool,
+    for_means: bool = False,
 ) -> xr.Dataset:
     """Correct a result of the default method. `scene` is the sensor that set its level, on its grid.
 
     Without a `scene`, as for a foundation temperature, readings are compared only with the maps.
+    `for_means` adds the variable `LASTING`: the deviation of the bias that is left, which no mean lessens.
     """
     readings, attrs = sound_readings(insitu)
     if quantity_of(result.estimate) != "sea temperature":
@@ -106,7 +113,7 @@ def with_readings(
         found.append(
             (dask.delayed(solve, traverse=False) if lazy else solve)(_at(spreads[k], own), noises[k], *values)
         )
-    result = _applied(result, grid, lattice, found, clock, moorings.kelvin)
+    result = _applied(result, grid, lattice, found, clock, moorings.kelvin, for_means)
     result.attrs |= attrs
     result.encoding["sources"] = [*result.encoding.get("sources", ()), *readings.attrs.get("sources", ())]
     return result
@@ -265,7 +272,13 @@ def _wild(table: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def _applied(
-    result: xr.Dataset, grid: Grid, lattice: _Lattice, found: list, clock: NDArray, kelvin: float
+    result: xr.Dataset,
+    grid: Grid,
+    lattice: _Lattice,
+    found: list,
+    clock: NDArray,
+    kelvin: float,
+    for_means: bool,
 ) -> xr.Dataset:
     """The result with each map's correction in its estimate, its errors and its draws."""
     estimate, time = result.variables["estimate"], time_dim(result.estimate)
@@ -316,6 +329,8 @@ def _applied(
     }
     error = result.variables["observation_error"]
     changed["observation_error"] = np.maximum(error.data, np.float32(READING_ERROR / kelvin))
+    if for_means:
+        result = result.assign({LASTING: deviation.copy(data=mapped(_lasting, deviation))})
     if "anomaly" in result:
         changed["anomaly"] = mapped(_estimate, result.variables["anomaly"], deviation)
     if "draws" in result:
@@ -353,6 +368,13 @@ def _uncertainty(
     lattice: _Lattice, kelvin: float, found: Any, _: Any, rows: Any, cols: Any, spread: NDArray
 ) -> NDArray:
     return _changes(lattice, kelvin, found, rows, cols, spread)[1]
+
+
+def _lasting(
+    lattice: _Lattice, kelvin: float, found: Any, _: Any, rows: Any, cols: Any, spread: NDArray
+) -> NDArray:
+    _, total, factor = _changes(lattice, kelvin, found, rows, cols, spread)
+    return np.sqrt(np.maximum(total**2 - (factor * spread) ** 2, 0))
 
 
 def _draw(

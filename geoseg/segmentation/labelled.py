@@ -129,7 +129,7 @@ def segment(
             from geoseg.segmentation.insitu import with_readings
 
             level = None if parameters.get("foundation") else scenes[0]
-            result = with_readings(result, level, insitu, window, bool(past_only))
+            result = with_readings(result, level, insitu, window, bool(past_only), mean_over is not None)
     elif len(scenes) > 1 or time_window or any(x is not None for x in (times, background, insitu, mean_over)):
         raise GeosegError(
             "only the multiscale method, on maps, uses other times, sensors, readings or a background. "

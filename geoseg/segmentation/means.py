@@ -20,6 +20,8 @@ from geoseg.status import Status
 from geoseg.times import DAY, duration, iso
 
 BOUNDS = "time_bounds"
+LASTING = "lasting_uncertainty"
+"""The variable, if the maps have it, with the part of their uncertainty that is the same error in all."""
 _MONTHS = {"ms": 1, "month": 1, "monthly": 1, "qs": 3, "ys": 12, "year": 12, "yearly": 12, "annual": 12}
 _LEAST_MAPS, _MAPS_A_DAY = 8, 2
 _MOST_MAPS = 10**6
@@ -163,6 +165,9 @@ def _mean(maps: xr.Dataset, time: str, knots: Knots) -> dict[Hashable, xr.Variab
     """
     fields = {name: field.variable for name, field in maps.items() if time in field.dims}
     status, deviation = fields.pop("status"), fields.pop("uncertainty").fillna(0)
+    lasting = fields.pop(LASTING).fillna(0) if LASTING in fields else None
+    if lasting is not None:
+        deviation = (deviation**2 - lasting**2).clip(min=0) ** 0.5
     water, known = status < Status.LAND, ~(status == Status.NO_DATA).any(time)
     count = water.sum(time).astype(np.float32)
     count = count.where((count > 0) & known)
@@ -176,6 +181,8 @@ def _mean(maps: xr.Dataset, time: str, knots: Knots) -> dict[Hashable, xr.Variab
         for steps, weights in knots
     )
     variance = (1 - _WHITE) * variance + _WHITE * (deviation**2).sum(time, skipna=False)
+    if lasting is not None:
+        variance += lasting.sum(time, skipna=False) ** 2
     mean["uncertainty"] = (variance**0.5 / count).astype(np.float32)
     mean["observed_share"] = (status == Status.OBSERVED).sum(time).astype(np.float32) / count
     # Water has the first of the flags that it ever had. What is sometimes flagged as ice is not land.

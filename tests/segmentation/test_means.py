@@ -133,3 +133,17 @@ def test_a_recipe_makes_each_mean_when_its_scenes_are_there_as_one_call_would(se
     for found in (open_results(tmp_path / "out/maps/*.zarr"), xr.open_zarr(tmp_path / "out/map.zarr")):
         np.testing.assert_allclose(found.estimate, expected.estimate, atol=1e-4)
         np.testing.assert_array_equal(found.time_bounds, expected.time_bounds)
+
+
+def test_the_bias_that_readings_leave_does_not_average_out(sea):
+    buoy = meander((24, 32), days=4).truth[:, 20, 28].to_dataframe("temp").reset_index()
+    options = {"mean_over": "4D", "insitu": buoy}
+    maps, mean = geoseg.segment(sea, insitu=buoy), geoseg.segment(sea, **options)
+    plain_maps, plain_mean = geoseg.segment(sea), geoseg.segment(sea, mean_over="4D")
+    far = {"lat": slice(8), "lon": slice(8)}
+    added = [
+        float((a.uncertainty**2 - b.uncertainty**2)[far].mean())
+        for a, b in ((maps, plain_maps), (mean, plain_mean))
+    ]
+    assert added[0] > 0.01 and added[1] == pytest.approx(added[0], rel=0.15)
+    assert set(mean) == set(plain_mean)
