@@ -18,11 +18,12 @@ Water = NDArray[np.uint8]
 # numba widens any expression that holds a Python number to float64, which halves the vector width.
 ZERO, QUARTER, HALF, ONE, TWO, FOUR = map(np.float32, (0, 0.25, 0.5, 1, 2, 4))
 TINY = np.float32(1e-30)
-LANES = 64
-"""The cells whose small matrices are worked on side by side, so that the algebra fills the vector units."""
+
 
 kernel = compiled(error_model="numpy", fastmath={"contract", "nsz"})
 """Compiles a loop so that it vectorises and still honours NaN."""
+inlined = compiled(inline="always")
+"""For a few lines that become part of the kernels that call them."""
 
 
 def framed(shape: tuple[int, ...], dtype: type = np.float32) -> NDArray[Any]:

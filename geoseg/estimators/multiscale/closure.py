@@ -21,9 +21,9 @@ class Closure:
     # The fit. A freedom is the prior's standard deviation of a log variance.
     scale_freedom: float = 1.8  # of all the parts of one length
     change_freedom: float = 1.5  # of all the parts that change
-    part_freedom: float = 0.5  # of one memory, and of one part
+    part_freedom: float = 0.8  # of one memory, and of one part
     scale_correlation: float = 0.85  # of those departures, a level
-    misfit: float = 0.25  # the relative error of a moment, however many its samples
+    misfit: float = 0.2  # the relative error of a moment, however many its samples
 
     # The errors of a scene, besides its noise.
     scene_error: float = 0.1  # the share of the briefest parts' variance that is the scene's own
@@ -46,7 +46,7 @@ class Closure:
     calm: float = 0.04  # the least of either, over its mean
     barrier: float = 10.0  # the factor on the detail of a cell whose parent lies across land
     finer_share: float = 0.3  # of a part's variance, which interpolation leaves to the next finer level
-    sampling: float = 0.2  # of the fine variance, in the mean of a patch that is half seen
+    sampling: float = 0.07  # of the fine variance, in the mean of a patch that is half seen
     background_weight: float = 0.12  # a background cell's neighbours share most of its error
     fine_error: float = 1.5  # the factor on the variance that kriging in time leaves
     neighbours: float = 0.4  # the weight, in a cell's variance, of the observations beside it
@@ -72,7 +72,7 @@ class Closure:
     loosening: float = 0.47  # a level
     crowding: float = 0.025  # the cover at which a cell counts half in its parent
     lever: float = 1.6  # how far a value is moved along the slope, over its distance from the cell's middle
-    reversion: float = 0.05  # the precision that draws a scene's departure from its background to zero
+    reversion: float = 0.01  # draws a scene's departure from its background to zero; it doubles a level
 
     # Pixels.
     pixel_detail: float = 0.09  # a pixel's variance about its cell, over the cells' squared gradient

@@ -69,17 +69,30 @@ def suspects(weight: Field, value: Field, water: Water, contrast: float, radius:
 
 def persistent(found: Suspects, value: Field, others: list[tuple[Mask, Field]]) -> Mask:
     """Which suspect cells are water: their patch was as cold in another scene's (seen, value)."""
-    kept, own = np.zeros(found.patch.max(initial=-1) + 1, bool), value.flat[found.cells]
-    # A patch's fringe is nearly as warm as the sea round it in any scene, so the colder cells decide.
-    warmest = np.full(kept.size, -np.inf, np.float32)
-    np.maximum.at(warmest, found.patch, own)
-    depth = warmest[found.patch] - own + found.contrast / 100
+    kept = np.zeros(found.cells.size, bool)
     for seen, other in others:
-        weight = depth * seen.flat[found.cells]
-        rise = np.bincount(found.patch, weight * (other.flat[found.cells] - own), kept.size)
-        overlap = np.bincount(found.patch, weight, kept.size)
-        kept |= (rise < overlap * found.contrast / 2) & (3 * overlap > np.bincount(found.patch, depth))
-    return kept[found.patch]
+        _confirm(found.cells, found.patch, value.ravel(), seen.ravel(), other.ravel(), found.contrast, kept)
+    return kept
+
+
+@kernel
+def _confirm(
+    cells: Cells, patch: Cells, own: Field, seen: Mask, other: Field, contrast: float, kept: Mask
+) -> None:
+    """A patch's fringe is nearly as warm as the sea round it in any scene, so its colder cells decide."""
+    warmest, sums = np.full(cells.size, -np.inf), np.zeros((cells.size, 3))
+    for n in range(cells.size):
+        warmest[patch[n]] = max(warmest[patch[n]], own[cells[n]])
+    for n in range(cells.size):
+        k, p = cells[n], patch[n]
+        depth = warmest[p] - own[k] + contrast / 100
+        sums[p, 0] += depth
+        if seen[k]:
+            sums[p, 1] += depth
+            sums[p, 2] += depth * (other[k] - own[k])
+    for n in range(cells.size):
+        whole, overlap, rise = sums[patch[n], 0], sums[patch[n], 1], sums[patch[n], 2]
+        kept[n] |= 3 * overlap > whole and rise < overlap * contrast / 2
 
 
 @kernel

@@ -39,7 +39,7 @@ def edge_threshold(x: Field, scene: ReducedScene, settings: Settings) -> float:
 
 def _learnt_step(x: Field, scene: ReducedScene) -> float:
     """A difference between pixels: several times the mean in the cells `x`, and clear of the noise."""
-    skip = max(round(np.sqrt(x.size) / 128), 1)
+    skip = max(round(np.sqrt(x.size) / 64), 1)
     a, b, c, d = (np.s_[i : i - 1 or None : skip, j : j - 1 or None : skip] for i in (0, 1) for j in (0, 1))
     y, full = scene.value, 4 / scene.white_noise
     trust = (np.minimum(scene.precision[a] / full, 1) + np.float32(0.01)) * (

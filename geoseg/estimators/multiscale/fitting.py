@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.compiling import compiled
-from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Water
+from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Water, kernel
 from geoseg.estimators.multiscale.closure import Closure
 from geoseg.estimators.multiscale.coast import EAST, SOUTH
 from geoseg.estimators.multiscale.model import DAYTIME, PARTS, STEADY, Model
@@ -25,16 +25,18 @@ _FEWEST, _MOST = 1024, 8192  # places sampled
 _LEAST_COVER = 0.1
 _BARRIER = 8  # cells: a step is not taken over land that is nearer than this
 _SAMPLES = 30  # neighbouring samples that are worth one
-_STEPS = 6
+_STEPS = 5
 
 
 def fit(slots: Slots, water: Water, R: NDArray[np.float64], default: Model, closure: Closure) -> Model:
     """Fit the slots, between which the model's correlations are `R`."""
     count, days, (rows, columns) = len(default.scales_km), slots.days, slots.value.shape[1:]
     lags = np.r_[2 ** np.arange(count - 1), 0]
-    size = int(np.clip(rows * columns / 32, _FEWEST, _MOST))
+    size = int(np.clip(rows * columns / 96, _FEWEST, _MOST))
     least = (4 * _LEAST_COVER / slots.noise).astype(np.float32)
-    sums = _moments(slots.precision, slots.value, least, water, *_places(rows, columns, 8 * size), size, lags)
+    J, y = slots.precision.reshape(len(days), -1), slots.value.reshape(len(days), -1)
+    places = np.sort(_observed(J, _places(rows, columns, 8 * size), size))
+    sums = _moments(J, y, least, _partners(places, water, lags))
 
     first, second = np.tril_indices(len(days))
     apart = abs(days[first] - days[second])
@@ -78,6 +80,7 @@ def fit(slots: Slots, water: Water, R: NDArray[np.float64], default: Model, clos
     return Model(default.scales_km, np.exp(logs).reshape(count, -1))
 
 
+@lru_cache(8)
 def _prior_covariance(count: int, closure: Closure) -> NDArray[np.float64]:
     """Of the logarithms: by scale, for all change together, for each memory, and for each part alone."""
     near = closure.scale_correlation ** abs(np.subtract.outer(*[np.arange(count)] * 2))
@@ -91,76 +94,74 @@ def _prior_covariance(count: int, closure: Closure) -> NDArray[np.float64]:
 
 
 @lru_cache(8)
-def _places(rows: int, columns: int, count: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Cells spread evenly over a framed level, however many of the first are taken."""
+def _places(rows: int, columns: int, count: int) -> NDArray[np.int64]:
+    """The flat indices of cells that are spread evenly over a framed level, however many are taken."""
     turns = np.arange(count)[:, None] * np.array([0.7548776662, 0.5698402910]) % 1
-    return 1 + (turns[:, 0] * (rows - 2)).astype(np.int64), 1 + (turns[:, 1] * (columns - 2)).astype(np.int64)
+    return (1 + (turns * [rows - 2, columns - 2]).astype(np.int64)) @ np.array([columns, 1])
+
+
+@kernel
+def _observed(precision: Field, places: NDArray[np.int64], most: int) -> NDArray[np.int64]:
+    """The first `most` of the places that any slot saw."""
+    chosen, found = np.empty(most, np.int64), 0
+    for place in places:
+        for slot in range(len(precision)):
+            if found < most and precision[slot, place] > 0:
+                chosen[found], found = place, found + 1
+                break
+    return chosen[:found]
+
+
+@kernel
+def _partners(places: NDArray[np.int64], water: Water, lags: NDArray[np.int64]) -> NDArray[np.uint32]:
+    """For each lag, the cell that far east or south of each place; or one of the frame, if there is none."""
+    (rows, columns), faces = water.shape, water.ravel()
+    partners = np.zeros((lags.size, places.size), np.uint32)
+    for n, place in enumerate(places):
+        stride, face, room = (
+            (1, EAST, columns - place % columns) if place % 2 else (columns, SOUTH, rows - place // columns)
+        )
+        for walked in range(min(_BARRIER, room)):
+            if not faces[place + walked * stride] & face:
+                room = walked + 1
+                break
+        for k, lag in enumerate(lags):
+            partners[k, n] = place + lag * stride if lag < room else 0
+    return partners
 
 
 @compiled(error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
-def _moments(
-    precision: Field,
-    value: Field,
-    least: Field,
-    water: Water,
-    down: NDArray[np.int64],
-    across: NDArray[np.int64],
-    size: int,
-    lags: NDArray[np.int64],
-) -> NDArray[np.float64]:
+def _moments(J: Field, y: Field, least: Field, partners: NDArray[np.uint32]) -> NDArray[np.float64]:
     """For each lag and pair of slots: the samples' count, and their sums of the moment and of its noise.
 
-    The sample is the first `size` of the given cells that were ever observed. A lag of 0 takes no step, and
-    a slot's cells count if their precision exceeds its `least`.
+    The last lag is 0, and takes no step. A slot's cells count if their precision exceeds its `least`.
     """
-    slots, rows, columns = value.shape
-    chosen, found = np.empty(size, np.int64), 0
-    for n in range(down.size):
-        seen = ZERO
-        for t in range(slots):
-            seen += precision[t, down[n], across[n]]
-        if seen > 0 and found < size:
-            chosen[found], found = down[n] * columns + across[n], found + 1
-        if found == size:
-            break
-    sums = np.zeros((3, lags.size, slots * (slots + 1) // 2))
-    J, y, faces = precision.reshape(slots, -1), value.reshape(slots, -1), water.ravel()
-    here, there = np.empty((2, slots, found), np.float32), np.empty(found, np.int64)
-    seen_, step, noise = (
-        np.empty((slots, found), np.float32),
-        np.empty((slots, found), np.float32),
-        np.empty((slots, found), np.float32),
-    )
+    slots, (lags, count) = len(J), partners.shape
+    sums, noise = np.zeros((3, lags, slots * (slots + 1) // 2)), np.empty(slots)
+    precision, value = np.empty((lags, slots, count), np.float32), np.empty((lags, slots, count), np.float32)
     for t in range(slots):
-        for n in range(found):
-            here[0, t, n], here[1, t, n] = J[t, chosen[n]], y[t, chosen[n]]
-    for k in range(lags.size):
-        for n in range(found):
-            i, j = chosen[n] // columns + lags[k] * (n % 2), chosen[n] % columns + lags[k] * (1 - n % 2)
-            there[n] = i * columns + j if i < rows and j < columns else 0
-            stride, face = (1, EAST) if n % 2 == 0 else (columns, SOUTH)
-            for walked in range(min(lags[k], _BARRIER) if there[n] else 0):
-                there[n] *= faces[chosen[n] + walked * stride] & face != 0
-        stepped = ONE if lags[k] else ZERO
+        for k in range(lags):
+            for n in range(count):
+                precision[k, t, n], value[k, t, n] = J[t, partners[k, n]], y[t, partners[k, n]]
+    seen, step = np.empty((slots, count), np.float32), np.empty((slots, count), np.float32)
+    for k in range(lags):
+        stepped = ONE if k < lags - 1 else ZERO
         for t in range(slots):
-            for n in range(found):
-                a, b = here[0, t, n], J[t, np.uint64(there[n])]
-                both = (a > least[t]) & (b > least[t])
-                seen_[t, n] = ONE if both else ZERO
-                step[t, n] = stepped * y[t, np.uint64(there[n])] - here[1, t, n]
-                noise[t, n] = ONE / (a + TINY) + stepped / (b + TINY) if both else ZERO
-        for t in range(slots):
+            samples, variance, enough = TINY, ZERO, least[t]
+            for n in range(count):
+                a, b = precision[lags - 1, t, n], precision[k, t, n]
+                both = ONE if (a > enough) & (b > enough) else ZERO
+                seen[t, n], step[t, n] = both, stepped * value[k, t, n] - value[lags - 1, t, n]
+                samples += both
+                variance += both / (a + TINY) + both * stepped / (b + TINY)
+            noise[t] = variance / samples
             for u in range(t + 1):
-                count, squares, noises, other = ZERO, ZERO, ZERO, ONE if u < t else ZERO
-                for n in range(found):
-                    both_, difference = seen_[t, n] * seen_[u, n], step[t, n] - other * step[u, n]
-                    count += both_
-                    squares += both_ * difference * difference
-                    noises += both_ * (noise[t, n] + noise[u, n])
+                samples, squares, other = ZERO, ZERO, ONE if u < t else ZERO
+                for n in range(count):
+                    both, difference = seen[t, n] * seen[u, n], step[t, n] - other * step[u, n]
+                    samples += both
+                    squares += both * difference * difference
                 pair = t * (t + 1) // 2 + u
-                sums[0, k, pair], sums[1, k, pair], sums[2, k, pair] = (
-                    count,
-                    squares / (1 + other),
-                    noises / 2,
-                )
+                sums[0, k, pair], sums[1, k, pair] = samples, squares / (1 + other)
+                sums[2, k, pair] = samples * (noise[t] + noise[u]) / 2
     return sums

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoseg.estimators.multiscale.arrays import (
-    FOUR,
     HALF,
     ONE,
     TINY,
@@ -47,7 +46,7 @@ def textures(cover: Field, value: Field, water: Water) -> list[Field]:
     for _ in range(max(_ITERATIONS)):
         weight, mean = sums[0] / (sums[0] + np.float32(0.2)), sums[1] / (sums[0] + TINY)
         around = blur(np.stack([weight, weight * mean]))
-        found.append(np.stack([weight, mean - around[1] / (around[0] + TINY)]))
+        found.append(np.stack([weight, (mean - around[1] / (around[0] + TINY)) * (weight > 0)]))
         sums = restrict(sums, np.ones(weight.shape, np.uint8))
     return found
 
@@ -79,12 +78,13 @@ def fitted_flow(
         elif at > number:
             flow = prolong(flow, levels[at].water, shape)
         sums, warped = np.zeros((7, *shape), np.float32), np.empty((2, 2, *shape), np.float32)
-        for weight, days, *ends in pairs:
-            half = days / 2**number / 2
-            warped[...] = 0
-            for texture, shift, out in zip(ends, (-half, half), warped, strict=True):
-                carry(texture[number - 1][0], texture[number - 1][1], flow, shift, out[0], out[1])
-            _normal_equations(warped, flow, np.float32(half), np.float32(weight / pairs[0][0]), sums)
+        for weight, days, first, second in pairs:
+            half, before, after = np.float32(days / 2**number / 2), first[number - 1], second[number - 1]
+            if at:
+                _interpolate(before, flow, -half, warped[0])
+                _interpolate(after, flow, half, warped[1])
+                before, after = warped
+            _normal_equations(before, after, flow, half, np.float32(weight / pairs[0][0]), sums)
         if solved > number:
             sums = 4 * restrict(sums, levels[number].water)
         misfit = float(sums[5].sum()) + 1e-30
@@ -103,85 +103,71 @@ def fitted_flow(
     return Flow(flow * free, closure.persistence * (1 + 1.5 * explained))
 
 
-def carry(precision: Field, value: Field, flow: Field | None, days: float, J: Field, h: Field) -> None:
-    """Add to (J, h) what a scene shows `days` down the `flow` from each cell."""
-    if flow is None or not days:
-        _add(precision, value, J, h)
-    else:
-        _add_carried(precision, value, flow, np.float32(days), J, h)
-
-
 @kernel
-def _add(precision: Field, value: Field, J: Field, h: Field) -> None:
-    for i in range(J.shape[0]):
-        for j in range(J.shape[1]):
-            J[i, j] += precision[i, j]
-            h[i, j] += precision[i, j] * value[i, j]
+def carry(precision: Field, value: Field, flow: Field, days: Single, J: Field, y: Field) -> None:
+    """Write into (J, y) what a scene shows `days` down the `flow` from each cell.
 
-
-@kernel
-def _add_carried(precision: Field, value: Field, flow: Field, days: Single, J: Field, h: Field) -> None:
+    That is its nearest cell, which blurs neither the sea nor the edge of a gap.
+    """
     rows, columns = J.shape
-    W, V, width, one = precision.ravel(), value.ravel(), np.uint32(columns), np.uint32(1)
-    bottom, right = np.float32(rows - 2), np.float32(columns - 2)
-    w, y = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    W, V, source = precision.ravel(), value.ravel(), np.empty(columns, np.uint32)
+    J[0] = J[-1] = y[0] = y[-1] = 0
     for i in range(1, rows - 1):
         for j in range(columns):
-            down = min(max(np.float32(i) + days * flow[1, i, j], ONE), bottom)
-            across = min(max(np.float32(np.int32(j)) + days * flow[0, i, j], ONE), right)
-            row, column = np.int32(down), np.int32(across)
-            down, across = down - np.float32(row), across - np.float32(column)
-            k = np.uint32(row * columns + column)
-            m = np.uint32(k + width)
-            n, o = np.uint32(k + one), np.uint32(m + one)
-            a, b = (ONE - down) * (ONE - across) * W[k], (ONE - down) * across * W[n]
-            c, d = down * (ONE - across) * W[m], down * across * W[o]
-            total = a + b + c + d
-            # A sliver of a clear cell would otherwise count as a view of the gap beside it.
-            kept = min(max(FOUR * total / (max(max(W[k], W[n]), max(W[m], W[o])) + TINY) - HALF, ZERO), ONE)
-            w[j], y[j] = kept * total, kept * (a * V[k] + b * V[n] + c * V[m] + d * V[o])
-        for j in range(columns - 2):
-            J[i, j + 1] += w[j + 1]
-            h[i, j + 1] += y[j + 1]
+            row = min(max(np.int32(i) + np.int32(np.rint(days * flow[1, i, j])), 1), rows - 2)
+            column = min(max(np.int32(j) + np.int32(np.rint(days * flow[0, i, j])), 1), columns - 2)
+            source[j] = row * columns + column
+        for j in range(columns):
+            k = source[j]
+            J[i, j], y[i, j] = W[k], V[k]
+        J[i, 0] = J[i, -1] = 0
 
 
 @kernel
-def _normal_equations(warped: Field, flow: Field, half: Single, weight: Single, sums: Field) -> None:
-    """Add a pair's J (xx, xy, yy) and h (x, y) on the flow, its squared misfit, and its weight."""
+def _interpolate(texture: Field, flow: Field, days: Single, out: Field) -> None:
+    """`carry` for a texture, whose shifts of less than a cell matter: its value is interpolated."""
     rows, columns = flow.shape[1:]
-    both, mean, change = (
-        np.empty((rows, columns), np.float32),
-        np.empty((rows, columns), np.float32),
-        warped[0, 1],
-    )
-    terms = np.zeros((4, columns), np.float32)
+    W, V, width, one = texture[0].ravel(), texture[1].ravel(), np.uint64(columns), np.uint64(1)
+    corner, nearest = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
+    down, across = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    bottom, right = np.float32(rows - 1.01), np.float32(columns - 1.01)
     for i in range(rows):
         for j in range(columns):
-            a, b = (
-                warped[0, 1, i, j] / (warped[0, 0, i, j] + TINY),
-                warped[1, 1, i, j] / (warped[1, 0, i, j] + TINY),
-            )
-            both[i, j], mean[i, j] = warped[0, 0, i, j] * warped[1, 0, i, j], a + b
-            change[i, j] = b - a
-    slight = np.float32(1e-3)
+            y = min(max(np.float32(i) + days * flow[1, i, j], ZERO), bottom)
+            x = min(max(np.float32(np.int32(j)) + days * flow[0, i, j], ZERO), right)
+            down[j], across[j] = y - np.floor(y), x - np.floor(x)
+            corner[j] = np.int32(y) * columns + np.int32(x)
+            nearest[j] = np.int32(y + HALF) * columns + np.int32(x + HALF)
+        for j in range(columns):
+            k = np.uint64(corner[j])
+            top = V[k] + across[j] * (V[k + one] - V[k])
+            low = V[k + width] + across[j] * (V[k + width + one] - V[k + width])
+            out[0, i, j], out[1, i, j] = W[nearest[j]], top + down[j] * (low - top)
+
+
+@kernel
+def _normal_equations(
+    first: Field, second: Field, flow: Field, half: Single, weight: Single, sums: Field
+) -> None:
+    """Add a pair's J (xx, xy, yy) and h (x, y) on the flow, its squared misfit, and its weight.
+
+    `first` and `second` are their textures, carried `half` the interval back and forth.
+    """
+    rows, columns = flow.shape[1:]
+    both, total = first[0] * second[0], first[1] + second[1]
+    terms, slight = np.zeros((4, columns), np.float32), np.float32(1e-3)
     for i in range(rows - 2):
+        for axis in range(2):
+            before, after = both[i + 1 - axis, axis:], both[i + 1 + axis, 2 - axis :]
+            low, here, high = total[i + 1 - axis, axis:], total[i + 1, 1:], total[i + 1 + axis, 2 - axis :]
+            for j in range(columns - 2):
+                slope = before[j] * (here[j] - low[j]) + after[j] * (high[j] - here[j])
+                terms[axis, j] = half * slope / (before[j] + after[j] + slight)
         for j in range(columns - 2):
-            here = mean[i + 1, j + 1]
-            west, east, north, south = both[i + 1, j], both[i + 1, j + 2], both[i, j + 1], both[i + 2, j + 1]
-            x = (
-                half
-                * (west * (here - mean[i + 1, j]) + east * (mean[i + 1, j + 2] - here))
-                / (west + east + slight)
-            )
-            y = (
-                half
-                * (north * (here - mean[i, j + 1]) + south * (mean[i + 2, j + 1] - here))
-                / (north + south + slight)
-            )
-            terms[0, j], terms[1, j] = x, y
+            terms[3, j] = second[1, i + 1, j + 1] - first[1, i + 1, j + 1]
         for j in range(columns - 2):
             moved = terms[0, j] * flow[0, i + 1, j + 1] + terms[1, j] * flow[1, i + 1, j + 1]
-            terms[2, j], terms[3, j] = moved - change[i + 1, j + 1], change[i + 1, j + 1]
+            terms[2, j] = moved - terms[3, j]
         for k, (a, b) in enumerate(((0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (3, 3))):
             for j in range(columns - 2):
                 sums[k, i + 1, j + 1] += weight * both[i + 1, j + 1] * terms[a, j] * terms[b, j]

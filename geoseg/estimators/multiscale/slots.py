@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import clouds, motion
-from geoseg.estimators.multiscale.arrays import TINY, Field
+from geoseg.estimators.multiscale.arrays import TINY, Field, kernel
 from geoseg.estimators.multiscale.model import correlations, daytime_warming
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, Level, refined
 from geoseg.estimators.multiscale.scenes import ReducedScene
@@ -138,15 +138,22 @@ def gathered(
 ) -> Slots:
     """Carry the scenes, whose screened `precisions` are given, along the flow, and sum them by slot."""
     groups = _grouped(sources, settings.closure.slots)
-    J, h = np.zeros((2, len(groups), *levels[0].shape), np.float32)
-    velocity = None if flow is None else refined(flow.velocity, levels[: PATCH_LEVEL + 1])
-    wet = (levels[0].water > 0).astype(np.float32)
+    J, y = np.empty((2, len(groups), *levels[0].shape), np.float32)
+    further = np.empty((2, *levels[0].shape), np.float32)
+    velocity = np.zeros_like(further) if flow is None else refined(flow.velocity, levels[: PATCH_LEVEL + 1])
     for slot, group in enumerate(groups):
         for k in group:
-            travel = flow.travel(sources[k].days) if flow else 0.0
-            motion.carry(precisions[k], sources[k].scene.value, velocity, travel, J[slot], h[slot])
-        h[slot] /= J[slot] + TINY
-        J[slot] *= wet
+            travel, first = np.float32(flow.travel(sources[k].days) if flow else 0), k == group[0]
+            motion.carry(
+                precisions[k],
+                sources[k].scene.value,
+                velocity,
+                travel,
+                *((J[slot], y[slot]) if first else further),
+            )
+            if not first:
+                merge(J[slot], y[slot], *further)
+    J *= levels[0].water > 0
     members = [[sources[k] for k in group] for group in groups]
     days = np.array([sum(source.days for source in group) / len(group) for group in members])
     sensor, footprint = (
@@ -159,10 +166,20 @@ def gathered(
         error = 4 * max(scene.typical_noise, (settings.closure.noise * scene.unit) ** 2)
         J[slot] *= noise[slot] / error
         noise[slot] = error
-    bias = _biases(J, h, days, sensor)
+    bias = _biases(J, y, days, sensor)
     for slot in np.flatnonzero(bias).tolist():
-        h[slot] -= bias[slot]
-    return Slots(J, h, days, sensor, footprint, noise, bias, np.ones(len(days), np.float32), members)
+        y[slot] -= bias[slot]
+    return Slots(J, y, days, sensor, footprint, noise, bias, np.ones(len(days), np.float32), members)
+
+
+@kernel
+def merge(J: Field, y: Field, precision: Field, value: Field) -> None:
+    """Add further observations to (J, y), in place."""
+    for i in range(J.shape[0]):
+        for j in range(J.shape[1]):
+            J[i, j] += precision[i, j]
+        for j in range(J.shape[1]):
+            y[i, j] += (value[i, j] - y[i, j]) * precision[i, j] / (J[i, j] + TINY)
 
 
 def _biases(J: Field, y: Field, days: NDArray[np.float64], sensor: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from geoseg.estimators.multiscale import extrapolation, temporal
-from geoseg.estimators.multiscale.arrays import TINY, Field, Mask
+from geoseg.estimators.multiscale.arrays import Field, Mask
 from geoseg.estimators.multiscale.motion import Flow
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, refined
 from geoseg.estimators.multiscale.settings import Settings
-from geoseg.estimators.multiscale.slots import Slots
+from geoseg.estimators.multiscale.slots import Slots, merge
 from geoseg.estimators.multiscale.spatial import Cells, Hierarchy
 
 _BRIEF = 0.1  # days in which a scene ceases to be a view of the output's very time
@@ -83,8 +83,7 @@ def from_window(
     level += refined(kept, hierarchy.levels[: PATCH_LEVEL + 1])
     J, y = slots.precision[first], slots.value[first]
     for k in nearest[1:]:
-        J = J + slots.precision[k]
-        y = y + (slots.value[k] - y) * slots.precision[k] / (J + TINY)
+        merge(J, y, slots.precision[k], slots.value[k])
     x += np.float32(weight) * hierarchy.solve(hierarchy.cells(J, y + level - x))
 
     moved = 0.0 if flow is None else float(np.square(2 * flow.velocity * soonest).mean())  # pixels²

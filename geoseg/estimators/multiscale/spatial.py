@@ -139,7 +139,9 @@ class Hierarchy:
             x[...] = start[rows]
             for _ in range(alternations):
                 slopes = gradient(x, level.water[rows])
-                self._relax(number, x, cells, rows, slopes, own[:4], own[4], steps, self.closure.reversion)
+                self._relax(
+                    number, x, cells, rows, slopes, own[:4], own[4], steps, self.closure.reversion * 2**number
+                )
 
         fields = np.empty((1, *level.shape), np.float32)
         in_bands(improve, fields, alternations * (2 * steps + 2) + 4, self.each)

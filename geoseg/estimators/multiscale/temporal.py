@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale.arrays import (
-    LANES,
     ONE,
     QUARTER,
     TINY,
@@ -24,6 +23,7 @@ from geoseg.estimators.multiscale.arrays import (
 )
 from geoseg.estimators.multiscale.closure import Closure
 from geoseg.estimators.multiscale.coast import EAST, ORPHAN, SOUTH, WET
+from geoseg.estimators.multiscale.lanes import LANES, each, get, put, read, write
 from geoseg.estimators.multiscale.model import STEADY, Model
 from geoseg.estimators.multiscale.pyramid import (
     PATCH_LEVEL,
@@ -40,7 +40,6 @@ from geoseg.estimators.multiscale.tree import Tree
 
 Matrices = NDArray[np.float64]
 _SET_ASIDE = 3.0  # fine variances that are added to the noise of the output's own scene
-_UNSEEN = np.float32(1e24)  # a noise variance that stands for no observation
 
 
 @dataclass(frozen=True)
@@ -138,15 +137,14 @@ def background(
         value -= prolong(own, levels[1].water, levels[0].shape)
     change = prolong(halfway[-1], levels[1].water, levels[0].shape)
 
-    weight, smooth, scale = refined(np.concatenate([patches, coarse.scale[None]]), lower)
-    smooth /= weight + TINY
-    scale += TINY
+    prior = refined(np.concatenate([patches, coarse.scale[None]]), lower)
+    prior[1] /= prior[0] + TINY
     fine = fine_covariance(C, closure)
     fine[np.diag_indices(count)] += _SET_ASIDE * fine[-1, -1] * nearest
-    mean, variance = np.empty((2, *scale.shape), np.float32)
+    mean, variance = posterior = np.empty((2, *change.shape), np.float32)
     J, y = slots.precision.reshape(count, -1), slots.value.reshape(count, -1)
-    _krige(J, y, smooth.ravel(), scale.ravel(), fine.astype(np.float32), mean.ravel(), variance.ravel())
-    gained = np.maximum(1 / variance - np.float32((1 + 1e-5) / fine[-1, -1]), 0) / scale
+    _krige(J, y, prior[1:].reshape(2, -1), fine.astype(np.float32), posterior.reshape(2, -1))
+    gained = np.maximum(1 / variance - np.float32((1 + 1e-5) / fine[-1, -1]), 0) / (prior[2] + TINY)
     gained *= np.float32(closure.background_weight)
     for slot in np.flatnonzero(slots.footprint > 1):  # whose precision allows for shared errors already
         gained += slots.precision[slot]
@@ -332,39 +330,31 @@ def _departures(
 
 
 @kernel
-def _krige(J: Field, y: Field, prior: Field, scale: Field, C: Field, mean: Field, variance: Field) -> None:
-    """In each cell, the last of some values ~ N(prior, scale·C), given (J, y) for the others.
+def _krige(J: Field, y: Field, prior: Field, C: Field, out: Field) -> None:
+    """In each cell, the last of some values ~ N(mean, scale·C), given (J, y) for the others.
 
-    Its variance is returned over `scale`. Gaussian elimination on the covariances leaves both.
+    `prior` holds the mean and the scale. `out` gets the posterior's mean, and its variance over the scale.
+    Both are left by factorising C + 1/(scale·J) as L D Lᵀ, with y as a further row.
     """
-    slots, count = J.shape
-    M = np.zeros((slots + 2, slots + 1, LANES), np.float32)
-    column, factor = np.empty((slots + 2, LANES), np.float32), np.empty((slots + 2, LANES), np.float32)
-    inverse = np.empty(LANES, np.float32)
-    for first in range(0, count, LANES):
-        own_scale, own_prior = scale[first : first + LANES], prior[first : first + LANES]
-        M[-1, -1] = 0
-        for i in range(slots + 1):
-            for j in range(i + 1):
-                entry = C[i, j]
-                for n in range(LANES):
-                    M[i, j, n] = entry
+    slots = len(J)
+    L, row = np.empty(((slots + 2) * slots, LANES), np.float32), np.empty((slots, LANES), np.float32)
+    pivots = np.empty((slots, LANES), np.float32)
+    for first in range(0, J.shape[1], LANES):
+        mean, scale, variance = read(prior, 0, first), read(prior, 1, first), each(C[slots, slots])
         for k in range(slots):
-            precision, value = J[k, first : first + LANES], y[k, first : first + LANES]
-            for n in range(precision.size):
-                M[k, k, n] += ONE / (precision[n] * own_scale[n] + TINY)
-            for n in range(precision.size):
-                M[-1, k, n] = value[n] - own_prior[n]
-        for k in range(slots):
-            for n in range(LANES):
-                inverse[n] = ONE / M[k, k, n] if M[k, k, n] < _UNSEEN else ZERO
+            diagonal = each(C[k, k])
+            for j in range(k):
+                put(row, j, get(L, k * slots + j) * get(pivots, j))
+                diagonal = diagonal - get(row, j) * get(L, k * slots + j)
+            precision = read(J, k, first) * scale
+            put(pivots, k, precision / (each(1) + precision * diagonal))
             for i in range(k + 1, slots + 2):
-                for n in range(LANES):
-                    column[i, n] = M[i, k, n]
-                    factor[i, n] = M[i, k, n] * inverse[n]
-                for j in range(k + 1, min(i, slots) + 1):
-                    for n in range(LANES):
-                        M[i, j, n] -= factor[i, n] * column[j, n]
-        own_mean, own_variance = mean[first : first + LANES], variance[first : first + LANES]
-        for n in range(own_mean.size):
-            own_mean[n], own_variance[n] = own_prior[n] - M[-1, -1, n], M[-2, -1, n]
+                total = each(C[i, k]) if i <= slots else read(y, k, first) - read(prior, 0, first)
+                for j in range(k):
+                    total = total - get(row, j) * get(L, i * slots + j)
+                put(L, i * slots + k, total)
+            gain = get(L, slots * slots + k) * get(pivots, k)
+            mean = mean + gain * get(L, (slots + 1) * slots + k)
+            variance = variance - gain * get(L, slots * slots + k)
+        write(out, 0, first, mean)
+        write(out, 1, first, variance)

@@ -11,11 +11,13 @@ Symmetric matrices are stored as maps of their lower triangles, row by row.
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import LANES, ONE, Field, Water, kernel
+from geoseg.estimators.multiscale.arrays import Field, Water, inlined, kernel
+from geoseg.estimators.multiscale.lanes import LANES, each, get, put, read, write
 from geoseg.estimators.multiscale.pyramid import distribute, prolong
 
 
@@ -30,7 +32,7 @@ class _Operators:
         return _by_packed(_flat(self.gain), _flat(vectors)).reshape(vectors.shape)
 
     def by_prior(self, vectors: Field) -> Field:
-        return _by_prior(self.inverse, self.scale.ravel(), _flat(vectors)).reshape(vectors.shape)
+        return _by_prior(self.inverse, _flat(self.scale[None]), _flat(vectors)).reshape(vectors.shape)
 
 
 class Tree:
@@ -55,12 +57,12 @@ class Tree:
     ) -> None:
         size = covariances.shape[-1]
         J = np.zeros((size * (size + 1) // 2, *waters[0].shape), np.float32)
-        J[_diagonal(np.arange(size)) if len(precision) == size else slice(None)] = precision
+        J[np.cumsum(np.arange(1, size + 1)) - 1 if len(precision) == size else slice(None)] = precision
         self._levels: list[_Operators] = []
         for k, inverse in enumerate(np.linalg.inv(covariances).astype(np.float32)):
             scale = scales[k] if scales else np.ones(waters[k].shape, np.float32)
             level = _Operators(waters[k], inverse, scale, np.empty_like(J))
-            _marginalise(_flat(J), inverse, scale.ravel(), _flat(level.gain))
+            _marginalise(_flat(J), inverse, _flat(scale[None]), _flat(level.gain))
             self._levels.append(level)
             if k + 1 < len(waters):
                 J = distribute(J, waters[k + 1])
@@ -86,7 +88,7 @@ class Tree:
                 P = (_flat(row) * _by_packed(_flat(P), _flat(row))).sum(axis=0).reshape(1, *P.shape[1:])
                 P += level.gain[-1]
             else:
-                _propagate(_flat(P), level.inverse, level.scale.ravel(), _flat(level.gain))
+                _propagate(_flat(P), level.inverse, _flat(level.scale[None]), _flat(level.gain))
             found.insert(0, (P[-1].copy(), level.gain[-1].copy()))
         return found
 
@@ -97,41 +99,38 @@ def smoothed(precision: Field, information: Field, waters: list[Water], growth: 
     return Tree(precision[None], covariances, waters).mean(information[None])[0]
 
 
-def _diagonal(i: NDArray[np.intp]) -> NDArray[np.intp]:
-    return i * (i + 3) // 2
-
-
 def _flat(maps: Field) -> Field:
     return maps.reshape(len(maps), -1)
 
 
 @kernel
+def _packed(i: int, j: int) -> int:
+    return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
+
+
+@kernel
 def _by_packed(matrix: Field, vectors: Field) -> Field:
     size, count = vectors.shape
-    out = np.zeros((size, count), np.float32)
-    for first in range(0, count, 8 * LANES):
-        last = min(first + 8 * LANES, count)
+    out = np.empty((size, count), np.float32)
+    for first in range(0, count, LANES):
         for i in range(size):
-            total = out[i, first:last]
+            total = each(0)
             for j in range(size):
-                entry = matrix[max(i, j) * (max(i, j) + 1) // 2 + min(i, j), first:last]
-                v = vectors[j, first:last]
-                for n in range(last - first):
-                    total[n] += entry[n] * v[n]
+                total = total + read(matrix, _packed(i, j), first) * read(vectors, j, first)
+            write(out, i, first, total)
     return out
 
 
 @kernel
 def _by_prior(inverse: Field, scale: Field, vectors: Field) -> Field:
     size, count = vectors.shape
-    out = np.zeros((size, count), np.float32)
-    for i in range(size):
-        for j in range(size):
-            entry = inverse[i, j]
-            for n in range(count):
-                out[i, n] += entry * vectors[j, n]
-        for n in range(count):
-            out[i, n] /= scale[n]
+    out = np.empty((size, count), np.float32)
+    for first in range(0, count, LANES):
+        for i in range(size):
+            total = each(0)
+            for j in range(size):
+                total = total + each(inverse[i, j]) * read(vectors, j, first)
+            write(out, i, first, total / read(scale, 0, first))
     return out
 
 
@@ -139,100 +138,70 @@ def _by_prior(inverse: Field, scale: Field, vectors: Field) -> Field:
 def _marginalise(J: Field, inverse: Field, scale: Field, gain: Field) -> None:
     """Write G into `gain`, and turn J into J′."""
     size = len(inverse)
-    work = np.zeros((4, size, size, LANES), np.float32)
-    own, prior, G, product = work[0], work[1], work[2], work[3]
-    pivot, factor = np.empty((size, LANES), np.float32), np.empty(LANES, np.float32)
-    for first in range(0, scale.size, LANES):
-        _unpack(J, first, own)
-        _local_prior(inverse, scale, first, prior)
+    own, G = np.empty((len(J), LANES), np.float32), np.empty((len(J), LANES), np.float32)
+    row = np.empty((size, LANES), np.float32)
+    for first in range(0, J.shape[1], LANES):
+        weight = each(1) / read(scale, 0, first)
         for i in range(size):
             for j in range(i + 1):
-                for n in range(LANES):
-                    G[i, j, n] = own[i, j, n] + prior[i, j, n]
-        for k in range(size):  # the sweep operator, which leaves minus the inverse in the lower triangle
+                put(own, _packed(i, j), read(J, _packed(i, j), first))
+                put(G, _packed(i, j), get(own, _packed(i, j)) + weight * each(inverse[i, j]))
+        for k in range(size):  # the sweep operator, which leaves minus the inverse
             for j in range(size):
-                for n in range(LANES):
-                    pivot[j, n] = G[max(j, k), min(j, k), n]
+                put(row, j, get(G, _packed(j, k)))
+            pivot = each(1) / get(row, k)
             for i in range(size):
-                for n in range(LANES):
-                    factor[n] = (-ONE if i == k else pivot[i, n]) / pivot[k, n]
-                if i != k:
-                    for j in range(i + 1):
-                        for n in range(LANES):
-                            G[i, j, n] -= factor[n] * pivot[j, n]
-                for n in range(LANES):
-                    G[max(i, k), min(i, k), n] = factor[n]
-        for i in range(size):
-            for j in range(i + 1):
-                for n in range(LANES):
-                    factor[n] = -G[i, j, n]
-                for n in range(LANES):
-                    G[i, j, n] = G[j, i, n] = factor[n]
-        _pack(G, first, gain)
-        _product(prior, G, product, size)
-        _product(own, product, G, 0)
-        _pack(G, first, J)
+                factor, start = get(row, i) * pivot, _packed(i, 0)
+                for j in range(i + 1):
+                    put(G, start + j, get(G, start + j) - factor * get(row, j))
+            for j in range(size):
+                put(G, _packed(j, k), get(row, j) * pivot if j != k else each(0) - pivot)
+        for k in range(len(J)):
+            put(G, k, each(0) - get(G, k))
+            write(gain, k, first, get(G, k))
+        for j in range(size):  # J′ = J G Λ, column by column
+            _gain_by_prior(G, inverse[j], row)
+            for i in range(j, size):
+                write(J, _packed(i, j), first, weight * _row_by(own, i, row))
 
 
 @kernel
 def _propagate(P: Field, inverse: Field, scale: Field, gain: Field) -> None:
     """Turn the parents' covariance into the cells' own."""
     size = len(inverse)
-    work = np.zeros((4, size, size, LANES), np.float32)
-    for first in range(0, scale.size, LANES):
-        _unpack(gain, first, work[0])
-        _local_prior(inverse, scale, first, work[1])
-        _product(work[0], work[1], work[2], size)
-        _unpack(P, first, work[1])
-        _product(work[2], work[1], work[3], size)
-        _product(work[3], work[2], work[1], 0)
-        _pack(work[1], first, P)
-    for k in range(len(P)):
-        for n in range(scale.size):
-            P[k, n] += gain[k, n]
+    G, parent = np.empty((len(P), LANES), np.float32), np.empty((len(P), LANES), np.float32)
+    A, row = np.empty((size * size, LANES), np.float32), np.empty((size, LANES), np.float32)
+    for first in range(0, P.shape[1], LANES):
+        weight = each(1) / read(scale, 0, first)
+        for k in range(len(P)):
+            put(G, k, read(gain, k, first))
+            put(parent, k, read(P, k, first))
+        for j in range(size):
+            _gain_by_prior(G, inverse[j], row)
+            for i in range(size):
+                put(A, i * size + j, weight * get(row, i))
+        for j in range(size):
+            for i in range(size):
+                put(row, i, _row_by(parent, i, A[j * size : (j + 1) * size]))
+            for i in range(j, size):
+                total = get(G, _packed(i, j))
+                for k in range(size):
+                    total = total + get(A, i * size + k) * get(row, k)
+                write(P, _packed(i, j), first, total)
 
 
-@kernel
-def _product(left: Field, right: Field, out: Field, above: int) -> None:
-    """left · rightᵀ in each lane, up to `above` places above the diagonal."""
-    size, total = len(left), np.empty(LANES, np.float32)
-    for i in range(size):
-        for j in range(min(i + 1 + above, size)):
-            for n in range(LANES):
-                total[n] = 0
-            for k in range(size):
-                for n in range(LANES):
-                    total[n] += left[i, k, n] * right[j, k, n]
-            for n in range(LANES):
-                out[i, j, n] = total[n]
-
-
-@kernel
-def _local_prior(inverse: Field, scale: Field, first: int, out: Field) -> None:
-    factor = np.ones(LANES, np.float32)
-    part = scale[first : first + LANES]
-    for n in range(part.size):
-        factor[n] = ONE / part[n]
+@inlined
+def _gain_by_prior(G: Field, column: Field, out: Field) -> None:
     for i in range(len(out)):
-        for j in range(len(out)):
-            entry = inverse[i, j]
-            for n in range(LANES):
-                out[i, j, n] = entry * factor[n]
+        total = each(0)
+        for k in range(len(out)):
+            total = total + get(G, _packed(i, k)) * each(column[k])
+        put(out, i, total)
 
 
-@kernel
-def _unpack(packed: Field, first: int, out: Field) -> None:
-    for i in range(len(out)):
-        for j in range(len(out)):
-            part = packed[max(i, j) * (max(i, j) + 1) // 2 + min(i, j), first : first + LANES]
-            for n in range(part.size):
-                out[i, j, n] = part[n]
-
-
-@kernel
-def _pack(matrix: Field, first: int, packed: Field) -> None:
-    for i in range(len(matrix)):
-        for j in range(i + 1):
-            part = packed[i * (i + 1) // 2 + j, first : first + LANES]
-            for n in range(part.size):
-                part[n] = matrix[i, j, n]
+@inlined
+def _row_by(matrix: Field, i: int, vector: Field) -> Any:
+    total = each(0)
+    for k in range(len(vector)):
+        total = total + get(matrix, _packed(i, k)) * get(vector, k)
+    return total

@@ -181,8 +181,8 @@ def test_kriging_in_time_equals_dense_conditioning(slots, count, seed):
     rng = np.random.default_rng(seed)
     C, J = covariance(slots + 1, rng), rng.uniform(1, 50, (slots, count)) * (rng.random((slots, count)) < 0.6)
     y, prior, scale = rng.normal(size=J.shape), rng.normal(size=count), rng.uniform(0.2, 5, count)
-    mean, variance = np.empty((2, count), "float32")
-    _krige(*(np.float32(part) for part in (J, y, prior, scale, C)), mean, variance)
+    mean, variance = out = np.empty((2, count), "float32")
+    _krige(*(np.float32(part) for part in (J, y, [prior, scale], C)), out)
     for n in range(count):
         P = np.linalg.inv(np.linalg.inv(scale[n] * C) + np.diag([*J[:, n], 0]))
         expected = prior[n] + P[-1, :-1] @ (J[:, n] * (y[:, n] - prior[n])), P[-1, -1] / scale[n]
@@ -190,11 +190,13 @@ def test_kriging_in_time_equals_dense_conditioning(slots, count, seed):
 
 
 @given(seeds)
-def test_carrying_a_scene_is_bilinear_interpolation(seed):
+def test_carrying_a_scene_takes_the_nearest_cell_down_the_flow(seed):
     rng, shape = np.random.default_rng(seed), (9, 12)
     image, flow = frame(rng.normal(size=shape)), rng.uniform(-1, 1, (2, 11, 14)).astype("float32")
-    J, h = np.zeros((2, 11, 14), "float32")
-    carry(frame(np.full(shape, 3)), image, flow, 1.7, J, h)
+    J, y = np.empty((2, 11, 14), "float32")
+    carry(frame(np.full(shape, 3)), image, flow, np.float32(1.7), J, y)
     places = (np.indices(image.shape) + 1.7 * flow[::-1])[:, 1:-1, 1:-1] - 1
-    expected = ndimage.map_coordinates(image[1:-1, 1:-1], places, order=1, mode="nearest")
-    np.testing.assert_allclose([J[1:-1, 1:-1], h[1:-1, 1:-1]], [np.full(shape, 3), 3 * expected], atol=1e-4)
+    np.testing.assert_array_equal(J, frame(np.full(shape, 3)))
+    np.testing.assert_array_equal(
+        y[1:-1, 1:-1], ndimage.map_coordinates(image[1:-1, 1:-1], places, order=0, mode="nearest")
+    )
