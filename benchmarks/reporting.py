@@ -1,6 +1,5 @@
 """Test scenes and timing for the scripts in this folder."""
 
-import runpy
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +15,6 @@ from scipy import ndimage
 from geoseg.synthetic import fractal_clouds, meander
 
 DATA = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared" / "data"
-
-
-def scoring():
-    """The names in score.py, which lies beside the real data."""
-    return runpy.run_path(str(DATA.parent / "score.py"))
 
 
 def cloudy(side, days=0, seed=11):

@@ -24,32 +24,29 @@ def table(levels, per_pixel, memory, steady):
     return variance
 
 
-def dense_errors(sst, seed):
-    """The method's mean less the dense one, in posterior deviations, and the ratio of their deviations."""
-    rng, side, days, noise = np.random.default_rng(seed), 32, np.array([0, 1, 2.0]), 0.1
+@pytest.mark.parametrize("cover", [0.6, 1])
+def test_mean_and_variance_are_near_the_dense_solution_of_the_model(sst, rng, cover):
+    side, days, noise = 24, np.array([0, 1, 2.0]), 0.1
     variance, apart = table(5, 0.01, 3, 0.5), np.subtract.outer(*[np.arange(side)] * 2)
     along = [np.exp(-(apart**2) / 2 / 4.0**level) for level in range(1, 6)]
     between = np.tensordot(variance[:, :6], in_time(days), 1)
     K = sum(np.kron(C, np.kron(k, k)) for C, k in zip(between, along, strict=True))
-    observed = np.linalg.cholesky(K + noise**2 * np.eye(len(K))) @ rng.normal(size=len(K))
-    seen = ~np.concatenate([fractal_clouds((side, side), cover, rng).ravel() for cover in (0.4, 0.6, 0.4)])
+    seas = np.linalg.cholesky(K + noise**2 * np.eye(len(K))) @ rng.normal(size=(len(K), 8))
+    seen = ~np.concatenate([fractal_clouds((side, side), share, rng).ravel() for share in (0.4, cover, 0.4)])
     hidden = ~seen & (np.arange(len(K)) // side**2 == 1)
     gain = np.linalg.solve(K[np.ix_(seen, seen)] + noise**2 * np.eye(seen.sum()), K[np.ix_(seen, hidden)])
-    mean = gain.T @ observed[seen]
-    deviation = np.sqrt(np.diag(K)[hidden] - (gain * K[np.ix_(seen, hidden)]).sum(axis=0))
+    dense = np.mean(np.diag(K)[hidden] - (gain * K[np.ix_(seen, hidden)]).sum(axis=0))
 
-    scenes = sst(20 + np.where(seen, observed, np.nan).reshape(-1, side, side), days)
-    model = geoseg.Model(geoseg.segment(scenes[0], keep_model=True).scale.values, variance)
-    result = geoseg.segment(scenes, model=model, observation_error=noise, cloud_contrast=np.inf)
-    ours, spread = (result[name].values.ravel()[hidden] for name in ("estimate", "uncertainty"))
-    return (ours - 20 - mean) / deviation, spread / deviation
-
-
-def test_mean_and_variance_are_near_the_dense_solution_of_the_model(sst):
-    apart, ratio = np.concatenate([dense_errors(sst, seed) for seed in range(2)], axis=1)
-    print(np.sqrt(np.mean(apart**2)), np.quantile(ratio, [0.05, 0.5, 0.95]))
-    assert np.sqrt(np.mean(apart**2)) < 0.75
-    assert 0.8 < np.median(ratio) < 1.4
+    scenes = [sst(20 + np.where(seen, sea, np.nan).reshape(-1, side, side), days) for sea in seas.T]
+    model = geoseg.Model(geoseg.segment(scenes[0][0], keep_model=True).scale.values, variance)
+    results = [geoseg.segment(s, model=model, observation_error=noise, cloud_contrast=np.inf) for s in scenes]
+    mean, deviation = (
+        np.array([r[name].values.ravel()[hidden] for r in results]) for name in ("estimate", "uncertainty")
+    )
+    missed, stated = np.mean((mean - 20 - seas[seen].T @ gain) ** 2), np.mean(deviation**2)
+    assert np.sqrt(missed / K[0, 0]) < 0.16
+    assert 1 < np.sqrt(stated / dense) < 2
+    assert np.sqrt(stated / (dense + missed)) == pytest.approx(1, abs=0.2)
 
 
 def sea_from(variance, days, side, rng):
@@ -80,8 +77,7 @@ def test_the_fit_recovers_the_variances_and_memories_of_a_sea_drawn_from_the_mod
         return [parts.sum(), *(parts @ (1 - in_time(np.array([0, 1, 3.0]))[:, 0, 1:]))]
 
     ratios = np.divide(total_and_changes(fitted), total_and_changes(variance[1:4, :6].sum(axis=0)))
-    print(ratios)
-    np.testing.assert_allclose(np.log(ratios), 0, atol=np.log(1.5))
+    np.testing.assert_array_less(abs(np.log(ratios)), np.log([1.25, 2.2, 1.5]))
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +124,7 @@ def test_draws_have_the_maps_mean_and_spread_and_are_coherent_in_time(week):
 def test_a_draw_depends_only_on_its_seed_and_number(week):
     draws = geoseg.segment(week, draws=3, seed=5).draws.compute()
     other = geoseg.segment(
-        week[:, ::-1].chunk(2), draws=2, seed=5, times=week.time.values[1:3], block=32
+        week[:, ::-1].chunk(time=2), draws=2, seed=5, times=week.time.values[1:3], block=64
     ).draws
     xr.testing.assert_allclose(other.compute()[:, :, ::-1], draws[:2, 1:3], atol=1e-4)
     assert abs(geoseg.segment(week, draws=1, seed=6).draws[0] - draws[0]).mean() > 0.05

@@ -136,3 +136,24 @@ def test_foundation_leaves_out_daytime_warming(sst, rng, ocean):
 def test_foundation_is_refused_for_one_daytime_pass_a_day(sst):
     with pytest.raises(geoseg.GeosegError, match="one hour of daylight"):
         geoseg.segment(sst(np.full((3, 8, 8), 20), np.arange(3) + 0.97), foundation=True)
+
+
+def test_an_error_that_differs_from_scene_to_scene_is_in_the_observation_error(sst, rng, ocean):
+    values = ocean((64, 64)) + 0.05 * rng.normal(size=(12, 64, 64))
+    steady, hazy = (
+        geoseg.segment(sst(values + haze * np.array([ocean((64, 64)) for _ in values]), np.arange(12) / 24))
+        for haze in (0, 1)
+    )
+    assert (steady.observation_error / steady.white_noise).median() < 1.1
+    assert (hazy.observation_error / hazy.white_noise).median() > 1.5
+
+
+def test_a_flow_carries_no_heat_over_a_barrier_island(sst, rng, ocean):
+    wide, columns = ocean((96, 160)) + ocean((160, 96)).T, np.arange(128)
+    values = np.array([wide[:, 4 * day : 4 * day + 128] - 20 for day in range(5)])
+    values[..., :40] = 5
+    values[2] = np.nan
+    sea = np.broadcast_to((columns > 44) | ((columns < 40) & (columns > 25)), (96, 128))
+    day = geoseg.segment(sst(values + 0.05 * rng.normal(size=values.shape), range(5)), sea=sea).estimate[2]
+    assert abs(day[:, 26:40] - 5).max() < 0.5
+    assert day[:, 45:].min() > values[[1, 3], :, 45:].min() - 1

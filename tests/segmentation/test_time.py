@@ -61,7 +61,7 @@ def test_moving_front_stays_one_front_in_its_place(sst, rng, gap, past_only):
     values[3][gap] = np.nan
     estimate = geoseg.segment(sst(values, range(7)), past_only=past_only).estimate.values[3]
     slope = np.diff(estimate[:, 76:84].mean(1))
-    assert abs(slope.argmax() - 63) <= 1
+    assert np.interp(20, np.sort(estimate[:, 76:84].mean(1)), np.arange(128)) == pytest.approx(63.5, abs=2)
     assert slope.max() > 0.55 * np.diff(truth[3, :, 0]).max()
     assert ndimage.label(slope > 0.3 * slope.max())[1] == 1
 

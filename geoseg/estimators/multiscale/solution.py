@@ -65,9 +65,9 @@ def from_window(
     """Fill the background along its fronts, then add what only the nearest scenes show, along the same."""
     apart = np.where(slots.footprint == 1, abs(slots.days), np.inf)
     soonest = apart.min()
-    nearest = np.flatnonzero((apart == soonest) & (apart < np.inf))
+    nearest = np.flatnonzero((slots.days == slots.days[apart.argmin()]) & (apart < np.inf))
     # The weight is 1 at a scene's own time and 0 half way to the next, so that maps change smoothly.
-    taper = 1 - soonest / min(apart[apart > soonest], default=np.inf) if nearest.size else 0.0
+    taper = 1 - soonest / min(np.delete(apart, nearest), default=np.inf) if nearest.size else 0.0
     weight = float(taper * np.exp(-soonest / _BRIEF))
     weights = weight * np.bincount(nearest, minlength=len(apart))
     back = temporal.background(slots, C, weights, hierarchy.levels, settings.closure)

@@ -197,7 +197,7 @@ def _operators(
     if departure is not None:  # the less a scene sees, the less like the rest of the sea is what it sees
         share, slot = seen.sum(axis=(1, 2)) / (pattern[0].sum() + TINY), np.arange(len(seen))
         change = detail[:, -1, -1] - detail[:, -1].min(axis=1)
-        detail[:, slot, slot] += np.outer(change, 1 / (1 + (share / closure.glimpse) ** 2))
+        detail[:, slot, slot] += np.outer(change, 1 / (0.1 + (share / closure.glimpse) ** 2))
     return Coarse(Tree(precision, detail, [level.water for level in upper], scales), precision, scales[0])
 
 

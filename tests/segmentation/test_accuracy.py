@@ -1,0 +1,101 @@
+"""The method's errors and error bars on seeded seas, pinned, so that no mechanism can be lost unnoticed.
+
+After a deliberate change, check it with `python -m benchmarks.accuracy`, and then copy the new scores here.
+"""
+
+from functools import cache, partial
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import geoseg
+from geoseg.estimators.multiscale import Settings
+from geoseg.estimators.multiscale.closure import Closure
+from geoseg.segmentation import multiscale
+from geoseg.synthetic import fractal_clouds, meander
+
+PINNED = {
+    "scene": (0.8189, 0.7165, 0.9551),
+    "partly": (0.2348, 0.2626, 0.9581),
+    "blank": (0.3908, 0.6091, 0.9954),
+    "glimpse": (0.3827, 0.6154, 0.9960),
+    "forecast": (0.6413, 0.8548, 0.9818),
+    "latitudes": (0.2651, 0.6921, 1.0000),
+}
+TOLERANCE = 0.004
+
+
+@cache
+def cases():
+    """Each is the data, the sea, the options, and the truth."""
+    rng, sea = np.random.default_rng(0), meander((96, 128), days=7, seed=4)
+    rows, columns = np.indices(sea.truth.shape[1:])
+    water = (columns > 14 + 6 * np.sin(rows / 9)) & ((columns != 30) | (rows < 40))
+    weather = rng.normal(0, 0.3, (7, 1, 1)) * (1 + 3 * np.exp(-columns / 20))
+    truth = sea.truth + weather
+    days = truth + 0.1 * rng.normal(size=truth.shape)
+    days = days.where(np.array([~fractal_clouds(water.shape, 0.5, rng) for _ in days])).assign_attrs(
+        units="degC"
+    )
+    blank, glimpse = days.copy(), days.copy()
+    blank[3] = glimpse[3] = np.nan
+    glimpse[3, 8:18, 100:110], glimpse[3, 80:84, 60:64] = truth[3, 8:18, 100:110], truth[3, 80:84, 60:64] - 6
+    lat, lon = np.arange(0.5, 60), np.arange(0.5, 40)
+    zonal = 28 * np.cos(np.radians(1.4 * lat))[:, None] + np.sin(lon / 5)
+    tropics = xr.DataArray(zonal, {"lat": lat, "lon": lon}, attrs={"units": "degC"}).where(
+        lambda a: a.lat < 35
+    )
+    middle = {"times": sea.time.values[3:4]}
+    return {
+        "scene": (days[3], water, {}, truth[3]),
+        "partly": (days, water, middle, truth[3]),
+        "blank": (blank, water, middle, truth[3]),
+        "glimpse": (glimpse, water, middle, truth[3]),
+        "forecast": (blank, water, {**middle, "past_only": True}, truth[3]),
+        "latitudes": (tropics, np.ones(zonal.shape, bool), {}, zonal),
+    }
+
+
+def scores(name):
+    """The RMS error, the RMS of the stated deviations, and the share within two of them."""
+    data, water, options, truth = cases()[name]
+    result = geoseg.segment(data, sea=water, **options).squeeze()
+    error, deviation = (result.estimate.values - np.asarray(truth)), result.uncertainty.values
+    error, deviation = error[np.isfinite(error)], deviation[np.isfinite(error)]
+    return np.sqrt(np.mean(error**2)), np.sqrt(np.mean(deviation**2)), np.mean(abs(error) < 2 * deviation)
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_errors_and_coverage_are_as_pinned(name):
+    np.testing.assert_allclose(scores(name), PINNED[name], rtol=TOLERANCE)
+
+
+OFF = {
+    "motion": {"speed": 1e-3},
+    "roughness": {"of_roughness": 0},
+    "activity": {"of_activity": 0},
+    "fitting": {"misfit": 1e3},
+    "doubt of glimpses": {"glimpse": 1e-6},
+    "leaks": {"leak_deviations": 1e3},
+    "doubt of rejection": {"wrongly_rejected": 0},
+    "barriers": {"barrier": 1},
+    "sampling errors": {"sampling": 0},
+    "smoothing the background": {"background_weight": 1e3},
+    "reversion": {"reversion": 0},
+    "steering along fronts": {"roundness": 1e3},
+    "steering along coasts": {"coast": 0},
+    "inherited steering": {"inherited": 0},
+    "curvature": {"plate": 0},
+    "shifted grids": {"shifts": ()},
+    "levers": {"lever": 0},
+    "cooling towards the poles": {"zonal_share": 0},
+    "neighbours": {"neighbours": 0},
+    "pixels' detail": {"pixel_detail": 0},
+}
+
+
+@pytest.mark.parametrize("mechanism", OFF)
+def test_switching_off_any_mechanism_moves_a_pinned_score(mechanism, monkeypatch):
+    monkeypatch.setattr(multiscale, "Settings", partial(Settings, closure=Closure(**OFF[mechanism])))
+    assert any(not np.allclose(scores(name), PINNED[name], rtol=TOLERANCE, atol=0) for name in PINNED)
