@@ -41,7 +41,7 @@ def test_a_file_over_the_next_box_widens_the_grid(saved, sea, thinning):
         result = geoseg.segment(data).compute()
         contrast = result.estimate[0, 4] - result.estimate[0, -4]  # the two fronts face opposite ways
         assert contrast[:30].mean() < -3.5
-        assert contrast[66:94].mean() > 2  # a wide footprint is trusted less, so some of its 4 K is lost
+        assert contrast[66:94].mean() > 3.5
 
 
 def test_a_coarse_backdrop_is_cut_to_the_fine_grid_unless_a_box_asks_for_more(saved, sea):

@@ -30,7 +30,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> tuple[Any, Any]:
-    """Of an element of a contiguous float32 matrix, with the number of elements from there to its row's end."""
+    """Of an element of a contiguous float32 matrix, and the elements from there to its row's end."""
     assert (kind.ndim, kind.layout, kind.dtype) == (2, "C", types.float32)
     made = context.make_array(kind)(context, builder, array)
     address = cgutils.get_item_pointer(

@@ -12,6 +12,7 @@ from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.slots import Slots, merge
 from geoseg.estimators.multiscale.spatial import Cells, Hierarchy
 
+_SAME_DAY = 0.5
 _BRIEF = 0.1  # days in which a scene ceases to be a view of the output's very time
 
 
@@ -84,7 +85,11 @@ def from_window(
     J, y = slots.precision[first], slots.value[first]
     for k in nearest[1:]:
         merge(J, y, slots.precision[k], slots.value[k])
-    x += np.float32(weight) * hierarchy.solve(hierarchy.cells(J, y + level - x))
+    held, departure = J, y + level - x
+    for k in np.flatnonzero((slots.footprint > 1) & (abs(slots.days) < _SAME_DAY)):
+        held = held + slots.precision[k] * (J == 0)  # what a wide footprint has just seen stays
+        departure *= J > 0
+    x += np.float32(weight) * hierarchy.solve(hierarchy.cells(held, departure))
 
     moved = 0.0 if flow is None else float(np.square(2 * flow.velocity * soonest).mean())  # pixels²
     offsets = {int(slots.sensor[k]): back.offsets[k] - kept + np.float32(slots.bias[k]) for k in nearest}
