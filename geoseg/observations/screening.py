@@ -165,7 +165,7 @@ def warn_if_undated(scene: xr.Dataset, label: str) -> None:
     """Say so if a file's stack of maps has no times, since its layers then cannot help each other."""
     sst = scene.sst
     stacked = [dim for dim in sst.dims if sst.sizes[dim] > 1 and dim not in map_dims(scene, sst.variable)]
-    if len(stacked) == 1 and not time_dim(sst):
+    if len(stacked) == 1 and not time_dim(sst) and stacked[0] not in ("month", "dayofyear"):
         warnings.warn(
             f"the {sst.sizes[stacked[0]]} layers of {label} have no dates, so each is filled alone, layer by "
             "layer. If they are times, state them with --dates.",

@@ -28,6 +28,7 @@ DESCRIPTIONS = {
         "Darker is less sure. The sea is within twice this of the estimate about 19 times in 20.",
     ),
     "edge_uncertainty": ("Edge uncertainty (1 s.d.)", "Darker is less sure of a front."),
+    "anomaly": ("Anomaly", "Red is above the background, and blue below it."),
     "observation_age": ("Age of the nearest clear view", "Darker water has gone longer without being seen."),
 }
 SYMBOLS = {"degree_Celsius": "°C", "degree_Fahrenheit": "°F", "1": "", "day": "days"}
@@ -95,7 +96,9 @@ class MapSeries:
         values = values[np.isfinite(values)].astype(float)
         low, high = np.quantile(values, [0.005, 0.995]) if values.size else (0.0, 1.0)
         high = max(high, low + 1e-3 * abs(low) + 1e-9)
-        if source != "estimate":
+        if name == "anomaly":
+            low, high = -max(-low, high), max(-low, high)
+        elif source != "estimate":
             low, high = (0, 1) if name == "edge" else (min(low, 0), high)
         low, high = self.limits.get(name) or self.limits.get(source) or (low, high)
         norm: Normalize
@@ -104,6 +107,8 @@ class MapSeries:
         elif source == "estimate":
             colours = cmocean.cm.thermal if is_temperature(self.result.estimate) else cmocean.cm.haline
             norm = Normalize(low, high)
+        elif name == "anomaly":
+            colours, norm = cmocean.cm.balance, Normalize(low, high)
         elif name == "observation_age":
             colours, norm = cmocean.cm.matter, Normalize(low, high)
         elif name == "edge":

@@ -124,7 +124,7 @@ def draw(
         # A pyplot figure may yet be saved for print.
         dots = 0 if suffix in MOVING else max(dpi, 300) if path is None else dpi
         side = max(LONGEST_SIDE, int(PANEL_REACH * dots))
-        usual = (*LAYERS, "observation_age") if suffix == ".html" else LAYERS
+        usual = (*LAYERS, "observation_age", "anomaly") if suffix == ".html" else LAYERS
         layers = layers or [name for name in usual if name in result]
         series = _series(result, time, layers, _checked(limits), side, moving=suffix in MOVING)
         drawn = overlays(walls, series)

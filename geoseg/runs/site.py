@@ -74,6 +74,7 @@ def colour_limits(recipe: Recipe, outputs: Iterable[Output]) -> dict[int, Limits
         scales[time] = {
             "estimate": (low, high),
             "uncertainty": (0, _round_number((high - low) / 10)),
+            "anomaly": (-_round_number((high - low) / 5), _round_number((high - low) / 5)),
             "observation_age": (0, min(max(recipe.window, 1), 7)),
         }
     return scales

@@ -28,6 +28,7 @@ from geoseg.times import iso
 _YEAR = 365.25
 _DAY = np.timedelta64(1, "D")
 _COAST = 2  # of its own pixels, by which a background is carried on towards the shore
+_LONE_DAYS = 60  # on either side of its date, for which a single map serves
 _SHARPNESS = 4  # the power of the errors that weighs two maps; 2 would hold if their errors were independent
 # The share of the plain map's error that a background keeps. Departures cannot show it: an analysis is good
 # where the sky was clear, and is as blind as the scenes under their cloud.
@@ -65,8 +66,16 @@ class FirstGuess:
         scene = scene[["sst", "sea"]].squeeze([dim for dim in axes if dim != self.clock])
         if self.clock is None and clock_of(scene) is not None:
             scene, self.clock = scene.expand_dims("time"), "time"
-        self.scene = in_units(self._around(scene, source), like.sst.attrs.get("units"))
+        scene = self._around(scene, source)
+        try:
+            self.scene = in_units(scene, like.sst.attrs.get("units"))
+        except GeosegError:
+            raise GeosegError(
+                f"the background is in {scene.sst.attrs.get('units') or 'no units'}, and the scenes in "
+                f"{like.sst.attrs.get('units') or 'none'}. Give it the same quantity, with a units attribute."
+            ) from None
         self.seasonal = self.clock is None or self.clock in ("month", "dayofyear")
+        self.follows_the_sea = not self.seasonal and scene.sizes[self.clock] > 1
 
     def _around(self, scene: xr.Dataset, source: Grid) -> xr.Dataset:
         """The part of the background that can reach the grid."""
@@ -136,11 +145,11 @@ class FirstGuess:
         far = np.ones(times.size, bool)
         steps, share = np.zeros((2, times.size), int), np.zeros(times.size)
         if clock.dtype.kind == "M":
-            wanted = (times - clock.values[0]) / _DAY
+            wanted = (times.astype("M8[s]") - clock.values[0].astype("M8[s]")) / _DAY
             steps, share = _bracket(days, wanted)
             if self.past_only:
                 steps, share = steps[[0, 0]], 0 * share
-            far = abs(days[steps] - wanted).min(axis=0) > max(step, TIME_WINDOW)
+            far = abs(days[steps] - wanted).min(axis=0) > (max(step, TIME_WINDOW) if step else _LONE_DAYS)
             far |= self.past_only & (wanted < days.min())
         if abs(np.ptp(days) + step - _YEAR) < 7:  # one year stands for every year
             cyclic = _bracket(clock.dt.dayofyear.values - 0.5, season, _YEAR)
@@ -217,7 +226,7 @@ def guided(
     if kelvin:
         mean = mean.fillna(first.where(gained))
         spread = spread.fillna(
-            np.float32(kelvin * (_CLIMATOLOGY_KELVIN if guess.seasonal else _ANALYSIS_KELVIN))
+            np.float32(kelvin * (_ANALYSIS_KELVIN if guess.follows_the_sea else _CLIMATOLOGY_KELVIN))
         )
         filled["observation_error"] = other.observation_error.variable.fillna(kelvin * _OBSERVATION_KELVIN)
     known = mean.notnull() & (x.notnull() | gained)

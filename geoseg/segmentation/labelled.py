@@ -102,6 +102,8 @@ def segment(
         raise GeosegError(
             "means over months need real dates, and these are a model's. Give days, as in '30D'."
         )
+    if background is not None and scenes is not given:
+        raise GeosegError("a background needs real dates, and the scenes' are a model's. Leave it out.")
     sst = scenes[0].sst
     maps = sst.ndim - bool(time_dim(sst)) > 1 and "dim" not in parameters
     footprints = [1.0]

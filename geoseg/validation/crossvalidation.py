@@ -100,6 +100,8 @@ def validate(
         raise GeosegError(f"hours is {hours!r}. Give the time that a cloud stays, in hours: 0 or more.")
     chosen = _skies(skies)
     options = {name: value for name, value in options.items() if value is not None}
+    if "mean_over" in options:
+        raise GeosegError("hidden pixels are of one instant, and cannot score a mean. Leave out mean_over.")
     scenes, footprints = _screened(data, variable, sea, observation_error, grid)
     archive = Archive(scenes, footprints, size)
     window, past_only = experiment.window_of(archive, options), bool(options.get("past_only"))

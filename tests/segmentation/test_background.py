@@ -81,6 +81,7 @@ def test_chlorophylls_anomaly_is_a_log_ratio():
         (ANALYSIS.assign_coords(time=ANALYSIS.time - np.timedelta64(40, "D")), {}, "no map near 2025-04-01"),
         (ANALYSIS.expand_dims(depth=2), {}, "2 values of depth"),
         (ANALYSIS.assign_attrs(units="psu", standard_name="sea_water_salinity"), {}, "psu"),
+        (ANALYSIS[0].assign_coords(time=np.datetime64("2024-12-01")), {}, "no map near"),
         (20.0, {}, "background is 20.0"),
         (ANALYSIS, {"method": "quadtree"}, "only the multiscale method"),
     ],
@@ -90,6 +91,7 @@ def test_a_background_that_cannot_serve_is_refused_with_the_cause(background, op
         geoseg.segment(SCENES[:1], background=background, **options)
 
 
+@pytest.mark.filterwarnings("error::geoseg.errors.GeosegWarning")
 def test_the_command_and_a_recipe_take_a_file_and_a_changed_one_remakes_the_maps(cli, guided, tmp_path):
     geoseg.write(SCENES, scenes := tmp_path / "scenes.nc")
     ANALYSIS.assign_attrs(standard_name="sea_surface_temperature").to_dataset(name="sst").assign_attrs(

@@ -135,6 +135,7 @@ def test_options_reach_segment_and_the_report(stack, spy, options):
         (lambda sst: sst[0].drop_vars("time"), {"times": "1D"}, "no dates"),
         (lambda sst: sst, {"samples": 0}, "samples is 0"),
         (lambda sst: sst, {"skies": ["fog"]}, "no sky called 'fog'"),
+        (lambda sst: sst, {"mean_over": "1D"}, "cannot score a mean"),
         (lambda sst: sst, {"seed": -1}, "seed is -1"),
         (lambda sst: sst, {"hours": np.nan}, "hours is nan"),
         (lambda sst: sst, {"smoothnes": 2}, "no parameter .smoothnes."),
