@@ -58,7 +58,15 @@ def draws(
     task = partial(_draw, layout.flips, settings.geometry, seed)
     meta = np.empty((0,) * len(axes), np.float32)
     return da.blockwise(
-        task, axes, da.arange(count, chunks=1), axes[:1], *per_map, *maps, meta=meta, token="geoseg-draws"
+        task,
+        axes,
+        da.arange(count, chunks=1),
+        axes[:1],
+        *per_map,
+        *maps,
+        meta=meta,
+        token="geoseg-draws",
+        align_arrays=False,
     )
 
 

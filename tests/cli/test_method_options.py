@@ -28,6 +28,7 @@ def test_draws_and_the_model_come_back_from_the_command(cli, scene):
     assert xr.load_dataset("again.nc").geoseg_model == geoseg.Model.of(expected).to_json()
 
 
+@pytest.mark.filterwarnings("error::dask.array.PerformanceWarning")
 def test_a_region_in_scenes_gets_its_draws(cli, scene):
     assert cli("extract", "in.nc", "--at", ",".join(map(str, BOX)), "-o", "a.csv")[0] == 0
     pixels = (
