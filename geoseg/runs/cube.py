@@ -1,18 +1,20 @@
 """One Zarr store that holds all of a recipe's maps in order of time. It grows, and it takes corrections.
 
 Each map is made as a store of one time, in staging, with the chunks that it will have in the cube. To add it
-is to copy those chunks, and then the cube's new metadata. The copies are listed in a file before the first is
-made, and none consumes its source, so a change that is cut short is finished by the next run.
+is to copy those chunks, and then write the cube's new metadata. All that is listed in a file beforehand, and
+no copy consumes its source, so a change that is cut short is finished by the next run.
 """
 
 import json
 import uuid
 import warnings
+from base64 import b64decode, b64encode
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
@@ -38,8 +40,9 @@ _OF_ONE_MAP = ("source", "history", "id", "uuid", "geoseg_input", "geoseg_input_
 _TIMES_IN_A_CHUNK = 2**14
 _STORAGE = ("chunks", "compressors", "filters", "serializer", "fill_value")
 
-Step = list[tuple[str | None, str]]
-"""Files to copy, in any order: each source, or None to delete, and its target, from the folder of outputs."""
+Step = list[tuple[str | list[str] | None, str]]
+"""Files to make, in any order. Each has its source, or its content in base 64 within a list, or None if it
+is to be deleted, and then its own path. Paths start from the folder of outputs."""
 
 
 class Cube:
@@ -103,31 +106,28 @@ class Cube:
         if same < len(before):  # the maps that move are hidden from readers until all are in place
             short = _files_of(whole.isel(time=slice(same)))
             about = {name: content for name, content in short.items() if _is_metadata(name)}
-            steps += reversed(self._staged(about, f"{scratch}/short"))
+            steps += reversed(self._small(about))
             self._written = {}
         steps.append(self._chunks(whole, before, after, staged, scratch))
         files = _files_of(whole)
-        steps += self._staged({k: v for k, v in files.items() if self._written.get(k) != v}, f"{scratch}/new")
+        steps += self._small({k: v for k, v in files.items() if self._written.get(k) != v})
         confirm()
         with replacing(inside(self.folder, _PENDING)) as temporary:
-            temporary.write_text(json.dumps({"cube": None if old is None else self.path, "steps": steps}))
-        finish_change(self.folder, confirm)
+            temporary.write_text(json.dumps({"path": self.path, "new": old is None, "steps": steps}))
+        finish_change(self.folder, confirm, interrupted=False)
         places.clear(inside(self.folder, scratch))
         self._data, self.times, self._written = whole, after, files
 
     def _relative(self, place: Location) -> str:
         return str(place).removeprefix(str(self.folder)).strip("/")
 
-    def _staged(self, files: dict[str, bytes], scratch: str) -> list[Step]:
-        """Stage some of the cube's small files. Values come first, then what describes them."""
-
-        def stage(name: str) -> None:
-            with replacing(inside(self.folder, f"{scratch}/{name}")) as temporary:
-                temporary.write_bytes(files[name])
-
-        _each(self.folder, stage, list(files))
-        ranks = {name: _is_metadata(name) + (name in ZARR_MARKS) for name in files}
-        return [[(f"{scratch}/{k}", f"{self.path}/{k}") for k in files if ranks[k] == n] for n in range(3)]
+    def _small(self, files: dict[str, bytes]) -> list[Step]:
+        """Some of the cube's small files. Values come first, then what describes them."""
+        steps = [Step(), Step(), Step()]
+        for name, content in files.items():
+            rank = _is_metadata(name) + (name in ZARR_MARKS)
+            steps[rank].append(([b64encode(content).decode()], f"{self.path}/{name}"))
+        return steps
 
     def _chunks(
         self,
@@ -169,22 +169,28 @@ def is_changing(folder: Location) -> bool:
     return places.read(inside(folder, _PENDING)) is not None
 
 
-def finish_change(folder: Location, confirm: Callable[[], None]) -> None:
+def finish_change(folder: Location, confirm: Callable[[], None], interrupted: bool = True) -> None:
     """Make the copies of a change that has been begun, unless its cube has since been deleted."""
     if (text := places.read(inside(folder, _PENDING))) is None:
         return
     change = json.loads(text)
 
-    def make(pair: tuple[str | None, str]) -> None:
+    def make(pair: tuple[Any, str]) -> None:
         confirm()
         source, target = pair
-        if source:
+        if isinstance(source, list):
+            with replacing(inside(folder, target)) as temporary:
+                temporary.write_bytes(b64decode(source[0]))
+        elif source:
             places.duplicate(inside(folder, source), inside(folder, target))
         else:
             places.remove(inside(folder, target))
 
-    marks = (inside(folder, f"{change['cube']}/{mark}") for mark in ZARR_MARKS)
-    if not change["cube"] or any(places.read(mark) is not None for mark in marks):
+    marks = (inside(folder, f"{change['path']}/{mark}") for mark in ZARR_MARKS)
+    if change["new"] or any(places.read(mark) is not None for mark in marks):
+        if interrupted and not is_bucket(folder):
+            for litter in list(Path(folder, change["path"]).rglob(".geoseg-*")):
+                places.clear(litter)
         for step in change["steps"]:
             _each(folder, make, step)
     places.remove(inside(folder, _PENDING))

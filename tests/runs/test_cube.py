@@ -58,7 +58,7 @@ def test_other_outputs_are_made_from_the_cube_and_an_empty_day_is_marked(archive
     np.testing.assert_array_equal(band.sortby("lat").squeeze(), cube(archive).estimate[0])
 
 
-@pytest.mark.parametrize("copies", [20, 55])
+@pytest.mark.parametrize("copies", [2, 12])
 def test_a_change_that_is_cut_short_shows_no_map_at_a_wrong_time_and_is_finished(
     archive, monkeypatch, copies
 ):

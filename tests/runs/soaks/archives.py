@@ -1,8 +1,11 @@
 """What the soaks share: a synthetic archive, and ways to compare outputs."""
 
+import multiprocessing.forkserver
+import os
 import sys
 from pathlib import Path
 
+import dask
 import pandas as pd
 import xarray as xr
 
@@ -15,6 +18,16 @@ def write_archive(folder, count, shape):
     scenes = meander(shape, days=min(count, 10))[["sst"]]
     for day, when in enumerate(pd.date_range("1990-01-01", periods=count)):
         geoseg.write(scenes.isel(time=[day % 10]).assign_coords(time=[when]), folder / f"{when:%Y%m%d}.nc")
+
+
+def quick_processes():
+    """A way to start processes that have imported geoseg and loaded its kernels, for clusters too."""
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), *filter(None, sys.path)])
+    dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["warm"])
+    multiprocessing.forkserver.ensure_running()
+    return context
 
 
 def values_of(path):

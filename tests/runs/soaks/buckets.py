@@ -4,7 +4,6 @@ The bucket is in moto's server on this machine, which drops one connection in fi
 """
 
 import argparse
-import multiprocessing
 import os
 import random
 import sys
@@ -17,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[2] / "servers"))
 import numpy as np
 import requests
 import xarray as xr
-from archives import conclude, write_archive
+from archives import conclude, quick_processes, write_archive
 from loopback import inherited_settings, moto_s3, offline_settings, serving
 
 import geoseg
@@ -122,7 +121,7 @@ def killed(context, server, rounds, expected):
         for period in ({"start": "1990-01-03"}, {}):
             job = recipe("s3://sea/in", f"s3://sea/{folder}") | {"period": period}
             while True:
-                (process,), due = start(context, job), len(server.seen) + chance.randrange(5, 500)
+                (process,), due = start(context, job), len(server.seen) + chance.randrange(5, 350)
                 while process.is_alive() and (len(server.seen) < due or kills >= rounds):
                     time.sleep(0.002)
                 process.kill()
@@ -160,14 +159,13 @@ def main():
         os.environ |= offline_settings(work / "home") | {"AWS_ENDPOINT_URL": server.url}
         for setting in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
             os.environ[setting] = os.devnull
+        context = quick_processes()
         write_archive(work / "in", DAYS, (48, 64))
         assert not geoseg.run(recipe(work / "in", work / "local")).failed
         expected = values(xr.load_dataset(work / "local" / "map.zarr"))
         requests.put(f"{server.url}/sea").raise_for_status()
         places.upload(work / "in", "s3://sea/in")
         server.drops, buckets.FIRST_WAIT = 0.02, 0.01
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["geoseg.runs.runner", "geoseg.segmentation", "zarr", "h5py", "s3fs"])
         checks = [killed(context, server, rounds, expected), twice_at_once(context, work, expected)]
         conclude([on_a_cluster(work, expected), *checks])
 

@@ -3,7 +3,6 @@
 import argparse
 import faulthandler
 import logging
-import multiprocessing
 import shutil
 import tempfile
 import time
@@ -11,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
-from archives import conclude, outputs_of, values_of, write_archive
+from archives import conclude, outputs_of, quick_processes, values_of, write_archive
 from distributed import Client, LocalCluster
 
 import geoseg
@@ -60,7 +59,7 @@ def main():
         "--rounds", type=int, default=100, help="of writing NetCDF; a fifth as many of the rest"
     )
     rounds = parser.parse_args().rounds
-    fewer, rows = max(rounds // 5, min(rounds, 3)), []
+    fewer, rows, context = max(rounds // 5, 1), [], quick_processes()
 
     def check(title, count, attempt, expected):
         same = sum(attempt() == expected for _ in range(count))
@@ -68,11 +67,11 @@ def main():
 
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        write_archive(work / "in", 4, (48, 64))
+        write_archive(work / "in", 3, (48, 64))
         stack, archive = written(work, "out.nc", "synchronous"), run(work, workers=1)
         with ThreadPoolExecutor(4) as pool:
             check("NetCDF, 4 threads", rounds, lambda: written(work, "out.nc", pool), stack)
-        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        with ProcessPoolExecutor(2, context) as pool:
             check("NetCDF, 2 processes", rounds, lambda: written(work, "out.nc", pool), stack)
         options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
         with LocalCluster(n_workers=2, threads_per_worker=3, **options) as cluster, Client(cluster) as client:

@@ -1,7 +1,6 @@
 """Runs that are killed, or run out of disk, and are then resumed, against one unbroken run."""
 
 import argparse
-import multiprocessing
 import random
 import resource
 import shutil
@@ -10,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from archives import conclude, outputs_of, write_archive
+from archives import conclude, outputs_of, quick_processes, write_archive
 
 import geoseg
 
@@ -33,12 +32,8 @@ def start(context, job):
     return process
 
 
-def killed_runs(work, rounds, expected):
+def killed_runs(context, work, rounds, expected):
     """Each run starts afresh and is killed at a random moment. After the kill, whatever is there is whole."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["geoseg.runs.runner", "geoseg.segmentation", "geoseg.features", "zarr", "h5py"]
-    )
     process, began = start(context, recipe(work / "in", work / "timed")), time.perf_counter()
     process.join()
     duration, rng = time.perf_counter() - began, random.Random(0)
@@ -92,13 +87,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--small-disk", help="a file system of a few megabytes, which will be filled")
-    options = parser.parse_args()
+    options, context = parser.parse_args(), quick_processes()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         write_archive(work / "in", 3, (48, 64))
         assert not geoseg.run(recipe(work / "in", work / "unbroken")).failed
         expected = outputs_of(work / "unbroken")
-        conclude([killed_runs(work, options.rounds, expected), full_disk(work, expected, options.small_disk)])
+        conclude(
+            [
+                killed_runs(context, work, options.rounds, expected),
+                full_disk(work, expected, options.small_disk),
+            ]
+        )
 
 
 if __name__ == "__main__":
