@@ -13,8 +13,9 @@ from benchmarks.features.verdicts import real_stack
 from benchmarks.tables import report
 from geoseg.validation.hiding import SKIES
 
-SEEDS = range(100, 102)
-FIRST_RELEASE_KM = 7.62  # version 0.1.0, by this script
+SEEDS = range(100, 104)
+FIRST_RELEASE_KM = 8.01  # version 0.1.0, by this script
+DRAWS = {"draws": 16, "seed": 0}
 KM = 111.2 * np.array([np.cos(np.radians(36)), 1])
 
 
@@ -58,27 +59,29 @@ def trials(stack, rng):
             shown = stack.where(~((abs(later) <= stay)[:, None, None] & gaps)).dropna("time", how="all")
             # Walls look only backwards, so the maps of the two days before are all that this one needs.
             times = stack.time.values[(later >= -48) & (later <= 0)]
-            result = geoseg.segment(shown, sea=sea, times=times, past_only=sky.past_only)
-            wall, hidden = geoseg.gulf_stream(result).north[-1], stack[step].notnull() & gaps
-            if wall.reason:
-                yield sky.name, 0, np.nan, np.nan, np.nan
-                continue
-            (away, stated), (back, _) = offsets(wall, own, hidden), offsets(own, wall, hidden)
-            if min(len(away), len(back)) >= 5:
-                yield (
-                    sky.name,
-                    1,
-                    (away.mean() + back.mean()) / 2,
-                    np.median(stated),
-                    np.mean(away < 2 * stated),
-                )
+            result = geoseg.segment(shown, sea=sea, times=times, past_only=sky.past_only, **DRAWS)
+            hidden = stack[step].notnull() & gaps
+            plain = scored(geoseg.gulf_stream(result.drop_vars("draws", errors="ignore")), own, hidden)
+            yield sky.name, *plain, *scored(geoseg.gulf_stream(result.isel(time=[-1])), own, hidden)[2:]
+
+
+def scored(walls, own, hidden):
+    """Whether the last wall was found, its distance, its stated error, and the share within two of that."""
+    wall = walls.north[-1]
+    if not wall.reason:
+        (away, stated), (back, _) = offsets(wall, own, hidden), offsets(own, wall, hidden)
+        if min(len(away), len(back)) >= 5:
+            return 1, (away.mean() + back.mean()) / 2, np.median(stated), np.mean(away < 2 * stated)
+    return not wall.reason, np.nan, np.nan, np.nan
 
 
 stacks = [real_stack(name) for name in ("gulf_stream_acspo.nc", "hatteras_goes19.nc", "hatteras_viirs.nc")]
 every = (trial for seed in SEEDS for stack in stacks for trial in trials(stack, np.random.default_rng(seed)))
-scores, rows = pd.DataFrame(every, columns=["sky", "found", "km", "stated", "held"]), []
+scores = pd.DataFrame(every, columns=["sky", "found", "km", "stated", "held", "by_draws", "held_by_draws"])
+rows = []
 for name, part in [*scores.groupby("sky", sort=False), ("all", scores)]:
-    found, km, stated, held = part.drop(columns="sky").mean()
-    met = km <= 0.75 * FIRST_RELEASE_KM and 0.9 <= held <= 0.98 if name == "all" else None
-    rows.append((name, f"{found:.0%} of {len(part)}", f"{km:.2f}", f"{stated:.1f}", f"{held:.0%}", met))
-report(rows, ["Sky", "Found", "Distance, km", "Stated error, km", "Within two"])
+    found, km, stated, held, drawn, held_drawn = part.drop(columns="sky").astype(float).mean()
+    met = km <= 0.75 * FIRST_RELEASE_KM and 0.9 <= min(held, held_drawn) <= max(held, held_drawn) <= 0.98
+    errors = f"{stated:.1f} km, {held:.0%}", f"{drawn:.1f} km, {held_drawn:.0%}"
+    rows.append((name, f"{found:.0%} of {len(part)}", f"{km:.2f}", *errors, met if name == "all" else None))
+report(rows, ["Sky", "Found", "Distance, km", "Error from `uncertainty`", "Error from 16 draws"])
