@@ -4,11 +4,13 @@ Python checks each index, which compiled code does not. Arrays from `np.empty` s
 one before it is written shows too. `test_compiling.py` starts this, since it must have a process of its own.
 """
 
+import operator
 import pkgutil
 from functools import wraps
 from importlib import import_module
 
 import numba
+import numba.extending
 import numpy as np
 import xarray as xr
 
@@ -40,10 +42,32 @@ def poisoned(*arguments, **options):
     return array
 
 
+def read(array, row, first):
+    assert 0 <= first < array.shape[1]
+    found = array[row, first : first + LANES]
+    return np.concatenate([found, np.zeros(LANES - found.size, np.float32)])
+
+
+def write(array, row, first, value):
+    assert 0 <= first < array.shape[1]
+    array[row, first : first + LANES] = value[: array.shape[1] - first]
+
+
+# What the vector instructions of `multiscale.lanes` do.
+INTRINSICS = {
+    "get": lambda work, row: work[row].reshape(LANES).copy(),
+    "put": operator.setitem,
+    "each": lambda number: np.full(LANES, number, np.float32),
+    "read": read,
+    "write": write,
+}
+
 numba.njit, np.empty = uncompiled, poisoned
+numba.extending.intrinsic = lambda function: INTRINSICS.get(function.__name__)
 for module in pkgutil.walk_packages(geoseg.__path__, "geoseg."):
     if not module.name.endswith("__main__"):
         import_module(module.name)
+LANES = geoseg.estimators.multiscale.lanes.LANES
 assert idle, "no kernel went through numba.njit"
 
 sea = geoseg.synthetic.meander((37, 51), days=3, bbox=(-77, 33, -65, 42)).sst
@@ -60,6 +84,9 @@ geoseg.segment(globe.assign_attrs(sea.attrs), observation_error=0.2)
 leaky = np.random.default_rng(0).normal(20, 0.1, (33, 35)).astype("f4")
 leaky[8:16, 8:16] = leaky[:2, -2:] = leaky[25, 20] = 14
 assert (geoseg.segment(xr.DataArray(leaky, attrs={"units": "degC"})).status == 2).any()
+hours = {"time": np.datetime64("2025-04-01", "ns") + np.arange(2) * np.timedelta64(1, "h")}
+twice = xr.DataArray([leaky, leaky], hours, ("time", "y", "x"), attrs={"units": "degC"})
+geoseg.segment(twice, times=["2025-04-01T00:30"])
 for shape in (1, 1), (1, 5), (5, 1), (3, 2):
     geoseg.segment(np.arange(np.prod(shape), dtype="f4").reshape(shape))
 part = sea[0, :7, -10:]
