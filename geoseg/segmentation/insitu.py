@@ -137,7 +137,7 @@ class _Visit(NamedTuple):
     time: np.datetime64
     rows: NDArray
     cols: NDArray
-    table: pd.DataFrame
+    readings: np.recarray
 
 
 class _Moorings:
@@ -177,7 +177,8 @@ class _Moorings:
         table = self.table.iloc[start:end].iloc[np.abs(self.times[start:end] - time).argsort(kind="stable")]
         cells = (table[["lon", "lat"]] * (KM_PER_DEGREE / _STRETCH_KM)).round()
         table = table[~cells.assign(platform=table["platform"]).duplicated()]
-        return _Visit(time, *self.grid.nearest_pixels(table["lon"], table["lat"], reach=1)[:2], table)
+        rows, cols, _ = self.grid.nearest_pixels(table["lon"], table["lat"], reach=1)
+        return _Visit(time, rows, cols, table.to_records(index=False))
 
 
 def _at(field: Any, visit: _Visit) -> Any:
@@ -228,19 +229,24 @@ def _solved(
     """One map's correction, from its own visit, which comes first, and those of the other scenes."""
     parts = []
     for number, (visit, pixels) in enumerate(zip(visits, values, strict=True)):
-        pixels = pixels.reshape(visit.rows.shape)
+        readings, pixels = visit.readings, pixels.reshape(visit.rows.shape)
         best = np.arange(len(pixels)), np.isnan(pixels).argmin(1)
         if number:  # a neighbour stands in for land, but not for cloud
-            best = best[0], best[1] * visit.table["ashore"].to_numpy(bool)
-        table = visit.table.assign(
-            difference=kelvin * (visit.table["temp"] - pixels[best]),
-            days=(visit.time - time) / DAY,
-            deviation=0.0 if number else kelvin * spread.reshape(pixels.shape)[best].astype(float),
-            noise=visit.table["error"].fillna(READING_ERROR) ** 2
-            + bool(number) * np.nan_to_num(kelvin * white_noise) ** 2,
+            best = best[0], best[1] * readings["ashore"]
+        noise = np.nan_to_num(readings["error"], nan=READING_ERROR) ** 2
+        parts.append(
+            {name: readings[name] for name in ("time", "lon", "lat", "platform")}
+            | {
+                "difference": kelvin * (readings["temp"] - pixels[best]),
+                "days": np.full(len(readings), (visit.time - time) / DAY),
+                "deviation": np.zeros(len(readings))
+                if number
+                else kelvin * spread.reshape(pixels.shape)[best],
+                "noise": noise + bool(number) * np.nan_to_num(kelvin * white_noise) ** 2,
+            }
         )
-        parts.append(table[table["difference"].notna() & table["time"].between(*span)])
-    table = pd.concat(parts, ignore_index=True)
+    table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    table = table[table["difference"].notna() & table["time"].between(*span)]
     table = table[~_wild(table)]
     if len(table) > bias.MOST_DIFFERENCES:  # those of the map's own time are worth the most
         chance = np.random.default_rng(0).random(len(table)) * (1 + 3 * table["days"].abs())
