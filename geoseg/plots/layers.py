@@ -29,7 +29,10 @@ DESCRIPTIONS = {
     ),
     "edge_uncertainty": ("Edge uncertainty (1 s.d.)", "Darker is less sure of a front."),
     "anomaly": ("Anomaly", "Red is above the background, and blue below it."),
-    "observation_age": ("Age of the nearest clear view", "Darker water has gone longer without being seen."),
+    "observation_age": (
+        "Age of the nearest clear view",
+        "Darker water has gone longer without being seen. White was not seen in the time window.",
+    ),
 }
 SYMBOLS = {"degree_Celsius": "°C", "degree_Fahrenheit": "°F", "1": "", "day": "days"}
 LAND, ICE, GAP, COAST = "#d9d4c7", "#d6ecf5", "#ffffff", "#4d4d4d"

@@ -53,8 +53,12 @@ def page(series: MapSeries, overlays: list[Overlay], title: str, site: dict[str,
         "pens": {kind: pen._asdict() for kind, pen in pens_of(overlays).items()},
         "grounds": [("Cloud, or no data", GAP), ("Land", LAND), *[("Ice", ICE)] * icy],
         "statuses": [
-            {"name": name, "colour": [round(255 * part) for part in to_rgb(colour)]}
-            for name, colour in map(_STATUSES.__getitem__, Status)
+            {
+                "name": name,
+                "estimated": status < Status.LAND,
+                "colour": [round(255 * c) for c in to_rgb(colour)],
+            }
+            for status, (name, colour) in sorted(_STATUSES.items())
         ],
         "layers": [_legend(layer) for layer in series.layers],
         "frames": [_frame(series, step, overlay) for step, overlay in enumerate(overlays)],

@@ -214,6 +214,13 @@ def test_on_a_phone_a_tap_leaves_a_mark_that_scrolling_keeps_and_a_pinch_zooms(v
     assert (picture(page), reading(page)) == (marked, text)
 
 
+def test_a_value_that_no_scene_saw_says_so(visit, result, tmp_path):
+    geoseg.plot(result.assign(observation_age=result.observation_age * np.nan), tmp_path / "map.html")
+    page = shows(visit(tmp_path / "map.html"), 3)
+    page.mouse.move(*spot(page, 0.5, 0.5))
+    assert "Not seen within the time window" in reading(page)
+
+
 def test_text_from_files_stays_text(visit, result, tmp_path):
     notes = {"kind": "north_wall", "time": "2025-04-03T00:00:00Z", "reason": MARKUP}
     marked = result.assign(estimate=result.estimate.assign_attrs(units=MARKUP)).assign_attrs(license=MARKUP)

@@ -198,8 +198,10 @@ function reading(point) {
   if (!point) return ["Point at the map, tap it, or use the arrow keys on it, to read its values."];
   const column = cellOf(xs, point[0]), row = cellOf(ys, point[1]), n = row * nx + column;
   const [x, y] = centreOf(column, row).map((value, axis) => coordinate(value, axis, value => value.toFixed(2)));
-  const values = data.layers.flatMap((layer, k) =>
-    isNaN(shown.maps[k][n]) ? [] : `${layer.title}: ${number(shown.maps[k][n])} ${layer.units}`);
+  const values = data.layers.flatMap((layer, k) => {
+    if (!isNaN(shown.maps[k][n])) return `${layer.title}: ${number(shown.maps[k][n])} ${layer.units}`;
+    return layer.name === "observation_age" && data.statuses[shown.status[n]].estimated ? "Not seen within the time window" : [];
+  });
   const place = data.axes === "degrees" ? `${y} ${x}` : `x ${x}, y ${y}`;
   return [`${place}: ${data.statuses[shown.status[n]].name}`, ...values, ...nearestLine(point)];
 }
