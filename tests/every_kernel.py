@@ -84,9 +84,9 @@ geoseg.segment(globe.assign_attrs(sea.attrs), observation_error=0.2)
 leaky = np.random.default_rng(0).normal(20, 0.1, (33, 35)).astype("f4")
 leaky[8:16, 8:16] = leaky[:2, -2:] = leaky[25, 20] = 14
 assert (geoseg.segment(xr.DataArray(leaky, attrs={"units": "degC"})).status == 2).any()
-hours = {"time": np.datetime64("2025-04-01", "ns") + np.arange(2) * np.timedelta64(1, "h")}
-twice = xr.DataArray([leaky, leaky], hours, ("time", "y", "x"), attrs={"units": "degC"})
-geoseg.segment(twice, times=["2025-04-01T00:30"])
+dates = {"time": xr.date_range("2025-04-01", periods=2)}
+twice = xr.DataArray([leaky, leaky], dates, ("time", "y", "x"), attrs={"units": "degC"})
+geoseg.segment([twice, twice.copy(data=twice.values + 0.1)], times=["2025-04-01"])
 for shape in (1, 1), (1, 5), (5, 1), (3, 2):
     geoseg.segment(np.arange(np.prod(shape), dtype="f4").reshape(shape))
 part = sea[0, :7, -10:]
