@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import extrapolation, temporal
-from geoseg.estimators.multiscale.arrays import Field, Mask, Single, Water, kernel
+from geoseg.estimators.multiscale.arrays import Cover, Field, Mask, Single, Water, kernel
 from geoseg.estimators.multiscale.bands import Map
 from geoseg.estimators.multiscale.draws import ErrorSpectrum
 from geoseg.estimators.multiscale.edges import edge_threshold
@@ -14,6 +14,7 @@ from geoseg.estimators.multiscale.fitting import fit
 from geoseg.estimators.multiscale.model import Model, default_model
 from geoseg.estimators.multiscale.motion import fitted_flow
 from geoseg.estimators.multiscale.pyramid import Level, enlarge, levels_of, spread
+from geoseg.estimators.multiscale.scenes import FULL
 from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.slots import Slots, Source, gathered, screened
 from geoseg.estimators.multiscale.solution import Nearest, from_one_scene, from_window
@@ -101,9 +102,9 @@ def analyse(
 
     first, alone = seen[0].scene, len(seen) == 1 and not seen[0].days and seen[0].footprint == 1
     levels = levels_of(water, np.clip(geometry.dx / geometry.dy, 0.25, 4)[geometry.cell_rows])
-    precisions, cloud = screened(seen)
+    covers, cloud = screened(seen)
     flow = None if alone else fitted_flow(_textures(seen), levels, settings)
-    slots = Slots.of(seen[0]) if alone else gathered(seen, precisions, flow, levels, settings)
+    slots = Slots.of(seen[0]) if alone else gathered(seen, covers, flow, levels, settings)
     model, C = _fitted(slots, time, first.unit, levels, settings)
     detail = model.variance.sum(axis=1)
     slots.discount_footprints(detail)
@@ -134,7 +135,7 @@ def analyse(
         freshness=found.nearest.freshness if found.nearest else 0.0,
         edge_threshold=edge_threshold(found.x, first, settings),
         lowest=extrapolation.lowest([source.scene for source in seen], geometry),
-        age=None if alone else _ages(seen, precisions),
+        age=None if alone else _ages(seen, covers),
         lakes=lakes,
         unknown=extrapolation.unknown(maps[VARIANCE], found.cover, levels, geometry),
         spectrum=ErrorSpectrum.of(variances, maps[VARIANCE] + maps[SHARED], levels)
@@ -203,11 +204,11 @@ def _own(
     )
 
 
-def _ages(sources: list[Source], precisions: list[Field]) -> Field:
-    age = np.full(precisions[0].shape, np.nan, np.float32)
+def _ages(sources: list[Source], covers: list[Cover]) -> Field:
+    age = np.full(covers[0].shape, np.nan, np.float32)
     for k in sorted(range(len(sources)), key=lambda k: -abs(sources[k].days)):
         if k or sources[k].days:
-            _stamp(precisions[k], np.float32(abs(sources[k].days)), age)
+            _stamp(covers[k], np.float32(abs(sources[k].days)), age)
     return age
 
 
@@ -219,8 +220,8 @@ def _close_the_globe(maps: Field, margin: int) -> None:
 
 
 @kernel
-def _stamp(precision: Field, days: Single, age: Field) -> None:
+def _stamp(cover: Cover, days: Single, age: Field) -> None:
     for i in range(age.shape[0]):
         for j in range(age.shape[1]):
             older = age[i, j]
-            age[i, j] = days if precision[i, j] > 0 else older
+            age[i, j] = days if 0 < cover[i, j] <= FULL else older

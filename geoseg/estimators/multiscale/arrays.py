@@ -13,6 +13,7 @@ from geoseg.compiling import compiled
 Field = NDArray[np.float32]
 Single = float | np.float32
 Mask = NDArray[np.bool_]
+Cover = NDArray[np.uint8]
 Water = NDArray[np.uint8]
 
 # numba widens any expression that holds a Python number to float64, which halves the vector width.

@@ -40,7 +40,7 @@ class Closure:
     coast_drag: float = 2.0  # the water is still where the share of land nearby is the inverse of this
 
     # The parts in each place.
-    slots: int = 13  # times that are solved together
+    slots: int = 11  # times that are solved together
     of_roughness: float = 0.4  # the power of the local squared gradient in their variance
     of_activity: float = 0.7  # and of the local variance in time
     calm: float = 0.04  # the least of either, over its mean

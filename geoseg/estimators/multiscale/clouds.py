@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import HALF, Field, Mask, Single, Water, kernel
+from geoseg.estimators.multiscale.arrays import HALF, Cover, Field, Mask, Single, Water, kernel
 from geoseg.estimators.multiscale.coast import EAST, SOUTH
 from geoseg.status import Status
 
@@ -34,19 +34,19 @@ Cells = NDArray[np.int64]
 class Suspects:
     """The cells of one scene that may be cloud, by their flat indices, each with its patch's number.
 
-    `precision` is what their observations are worth if they are water after all.
+    `cover` is what they had before they were set aside.
     """
 
     cells: Cells
     patch: Cells
-    precision: Field
+    cover: Cover
     contrast: float
 
 
-def suspects(weight: Field, value: Field, water: Water, contrast: float, radius: float) -> Suspects:
-    """Find the enclosed cold patches and their fringes. `weight` is a precision, and `radius` is in cells."""
+def suspects(cover: Cover, value: Field, water: Water, contrast: float, radius: float) -> Suspects:
+    """Find the enclosed cold patches and their fringes. `radius` is in cells."""
     marks, visitor = np.zeros(water.shape, np.uint8), np.zeros(water.size, np.int32)
-    v, width = np.where(weight > 0, value, np.float32(np.nan)), water.shape[1]
+    v, width = np.where(cover > 0, value, np.float32(np.nan)), water.shape[1]
     most = int(np.clip(np.pi * radius**2, 1, _MOST_CELLS))
     _seed(v, np.float32(contrast / 2), marks)
     seeds = np.flatnonzero(marks.view(bool))
@@ -64,11 +64,11 @@ def suspects(weight: Field, value: Field, water: Water, contrast: float, radius:
         labels,
     )
     cells = np.flatnonzero(labels != 0)
-    return Suspects(cells, np.unique(labels[cells], return_inverse=True)[1], weight.flat[cells], contrast)
+    return Suspects(cells, np.unique(labels[cells], return_inverse=True)[1], cover.flat[cells], contrast)
 
 
-def persistent(found: Suspects, value: Field, others: list[tuple[Mask, Field]]) -> Mask:
-    """Which suspect cells are water: their patch was as cold in another scene's (seen, value)."""
+def persistent(found: Suspects, value: Field, others: list[tuple[Cover, Field]]) -> Mask:
+    """Which suspect cells are water: their patch was as cold in another scene's (cover, value)."""
     kept = np.zeros(found.cells.size, bool)
     for seen, other in others:
         _confirm(found.cells, found.patch, value.ravel(), seen.ravel(), other.ravel(), found.contrast, kept)
@@ -77,7 +77,7 @@ def persistent(found: Suspects, value: Field, others: list[tuple[Mask, Field]]) 
 
 @kernel
 def _confirm(
-    cells: Cells, patch: Cells, own: Field, seen: Mask, other: Field, contrast: float, kept: Mask
+    cells: Cells, patch: Cells, own: Field, seen: Cover, other: Field, contrast: float, kept: Mask
 ) -> None:
     """A patch's fringe is nearly as warm as the sea round it in any scene, so its colder cells decide."""
     warmest, sums = np.full(cells.size, -np.inf), np.zeros((cells.size, 3))

@@ -42,13 +42,13 @@ def _learnt_step(x: Field, scene: ReducedScene) -> float:
     skip = max(round(np.sqrt(x.size) / 64), 1)
     a, b, c, d = (np.s_[i : i - 1 or None : skip, j : j - 1 or None : skip] for i in (0, 1) for j in (0, 1))
     y, full = scene.value, 4 / scene.white_noise
-    trust = (np.minimum(scene.precision[a] / full, 1) + np.float32(0.01)) * (
+    trust = (scene.precisions[scene.cover[a]] / full + np.float32(0.01)) * (
         scene.water[a] & (EAST | SOUTH) == EAST | SOUTH
     )
     slope = np.sqrt((x[b] - x[a]) ** 2 + (x[c] - x[a]) ** 2)
     mean = float((trust * slope).sum()) / (float(trust.sum()) + 1e-30) / 2
     # Regridding leaves noise smooth from pixel to pixel, but it still twists the cells.
-    whole = np.all([scene.precision[corner] > full / 4 for corner in (a, b, c, d)], axis=0)
+    whole = np.all([scene.precisions[scene.cover[corner]] > full / 4 for corner in (a, b, c, d)], axis=0)
     twist = np.sqrt(abs(y[a] - y[b] - y[c] + y[d])[whole]).sum() / (np.count_nonzero(whole) + 1)
     # Keep well clear of the noise where the strongest fronts allow it.
     steep = slope[trust > 0.5]

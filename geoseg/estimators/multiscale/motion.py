@@ -14,6 +14,7 @@ from geoseg.estimators.multiscale.arrays import (
     ONE,
     TINY,
     ZERO,
+    Cover,
     Field,
     Single,
     Water,
@@ -104,13 +105,15 @@ def fitted_flow(
 
 
 @kernel
-def carry(precision: Field, value: Field, flow: Field, days: Single, J: Field, y: Field) -> None:
-    """Write into (J, y) what a scene shows `days` down the `flow` from each cell.
+def carry(
+    cover: Cover, precisions: Field, value: Field, flow: Field, days: Single, J: Field, y: Field
+) -> None:
+    """Write into (J, y) what a scene, whose J is ``precisions[cover]``, shows `days` down the `flow`.
 
     That is its nearest cell, which blurs neither the sea nor the edge of a gap.
     """
     rows, columns = J.shape
-    W, V, source = precision.ravel(), value.ravel(), np.empty(columns, np.uint32)
+    W, V, source = cover.ravel(), value.ravel(), np.empty(columns, np.uint32)
     J[0] = J[-1] = y[0] = y[-1] = 0
     for i in range(1, rows - 1):
         for j in range(columns):
@@ -119,7 +122,7 @@ def carry(precision: Field, value: Field, flow: Field, days: Single, J: Field, y
             source[j] = row * columns + column
         for j in range(columns):
             k = source[j]
-            J[i, j], y[i, j] = W[k], V[k]
+            J[i, j], y[i, j] = precisions[W[k]], V[k]
         J[i, 0] = J[i, -1] = 0
 
 

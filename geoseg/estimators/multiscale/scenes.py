@@ -15,6 +15,8 @@ from geoseg.estimators.multiscale.reduction import CellMeans
 from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.tree import smoothed
 
+FULL, SUSPECT = 252, 255
+_SHARES = np.r_[np.arange(FULL + 1) / FULL, np.zeros(SUSPECT - FULL)].astype(np.float32)
 _ROOT_MEAN = 0.82218  # of √|z| for a standard normal z
 _NOISE_REACH = 0.004  # one cell's weight in the map of noise, which then averages over some 30 pixels
 _ALL_WHITE = 2.0  # a given variance up to this many times the measured one is taken to be all white
@@ -29,8 +31,9 @@ class ReducedScene:
 
     Attributes
     ----------
-    precision, value : ndarray
-        J, the inverse variance of each cell's mean, and that mean. J is zero in gaps and suspect cells.
+    cover, value : ndarray
+        How much of each cell is observed, as a byte from 0 to `FULL`, and the mean there. A window holds many
+        scenes, so their precision is made from that byte when it is needed. Suspect cells have `SUSPECT`.
     lakes : ndarray, optional
         The bits of the pixels that it shows to be water, against the mask.
     suspects : Suspects, optional
@@ -43,7 +46,7 @@ class ReducedScene:
         One kelvin or, in a field of another kind, what stands for it.
     """
 
-    precision: Field
+    cover: NDArray[np.uint8]
     value: Field
     water: Water
     lakes: NDArray[np.uint8] | None
@@ -64,24 +67,20 @@ class ReducedScene:
         """The typical variance of the error that neighbouring pixels do not share."""
         return self.white_share * self.typical_noise
 
+    @property
+    def precisions(self) -> Field:
+        """For each byte of `cover`, J: the inverse variance of a cell's mean."""
+        return _SHARES * np.float32(4 / self.white_noise)
+
     @cached_property
     def textures(self) -> list[Field]:
         """What its motion is seen by. Every map in the scene's window shares them."""
-        cover = np.minimum(self.precision * np.float32(self.white_noise / 4), 1)
-        return textures(cover, self.value, self.water)
+        return textures(_SHARES[self.cover], self.value, self.water)
 
     @cached_property
     def never_negative(self) -> bool:
         """Whether no cell is below zero."""
         return bool(self.value.min() >= 0)
-
-    @cached_property
-    def seen(self) -> NDArray[np.bool_]:
-        """The cells that were observed, whether or not they are suspect."""
-        seen = self.precision > 0
-        if self.suspects:
-            seen.flat[self.suspects.cells] = True
-        return seen
 
 
 def prepare(cells: CellMeans, settings: Settings) -> ReducedScene:
@@ -97,7 +96,7 @@ def prepare(cells: CellMeans, settings: Settings) -> ReducedScene:
     unit = geometry.kelvin or _spread(weight, value) / 3
     noise, measured = _learnt_noise(twist, settings.closure.noise * unit, _QUIETEST * unit)
     noise, typical = (noise, measured) if given is None else given[1:]
-    precision = weight * np.float32(4 / (_white_share(measured, typical) * typical))
+    cover = (weight * np.float32(FULL) + np.float32(0.5)).astype(np.uint8)
 
     suspects = None
     infrared = geometry.kelvin and geometry.pixel_km <= clouds.COARSEST_KM
@@ -106,12 +105,11 @@ def prepare(cells: CellMeans, settings: Settings) -> ReducedScene:
         # Noise and large pixels both mimic a cloud's rim.
         contrast = parameters.cloud_contrast * unit * max(geometry.pixel_km / 2.5, 1) ** 0.5
         radius = parameters.cloud_radius / geometry.pixel_km / 2
-        suspects = clouds.suspects(precision, value, water, max(contrast, 5 * measured**0.5), radius)
-        precision.flat[suspects.cells] = 0
+        suspects = clouds.suspects(cover, value, water, max(contrast, 5 * measured**0.5), radius)
+        cover.flat[suspects.cells] = SUSPECT
     lakes = cells.lakes if cells.lakes.any() else None
-    return ReducedScene(
-        precision, value, water, lakes, suspects, noise, typical, measured, unit, empty=not precision.any()
-    )
+    empty = np.count_nonzero(cover) == (suspects.cells.size if suspects else 0)
+    return ReducedScene(cover, value, water, lakes, suspects, noise, typical, measured, unit, empty)
 
 
 def _white_share(measured: float, typical: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import clouds, motion
-from geoseg.estimators.multiscale.arrays import TINY, Field, kernel
+from geoseg.estimators.multiscale.arrays import TINY, Cover, Field, kernel
 from geoseg.estimators.multiscale.model import correlations, daytime_warming
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, Level, refined
 from geoseg.estimators.multiscale.scenes import ReducedScene
@@ -42,7 +42,7 @@ class Source:
     own: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Slots:
     """Observations in information form, in order of sensor and time.
 
@@ -71,11 +71,11 @@ class Slots:
 
     @classmethod
     def of(cls, source: Source) -> "Slots":
-        """One scene of the output's own time, without a copy."""
+        """One scene of the output's own time."""
         scene, zero = source.scene, np.zeros(1)
         noise = zero + scene.white_noise
         return cls(
-            scene.precision[None],
+            scene.precisions[scene.cover][None],
             scene.value[None],
             zero,
             zero.astype(int),
@@ -85,6 +85,12 @@ class Slots:
             np.ones(1, np.float32),
             [[source]],
         )
+
+    def release(self, kept: NDArray[np.intp]) -> dict[int, tuple[Field, Field]]:
+        """Free the maps, which are the largest arrays of an analysis, but return some slots' (J, y)."""
+        copies = {int(k): (self.precision[k].copy(), self.value[k].copy()) for k in kept}
+        self.precision = self.value = np.empty((0, 0, 0), np.float32)
+        return copies
 
     def discount_footprints(self, detail: NDArray[np.float64]) -> None:
         """Spread a wide observation's precision over the cells that it covers, in place.
@@ -108,35 +114,35 @@ class Slots:
         return (means @ correlations(days / stretch, warming).transpose(2, 0, 1) @ means.T).transpose(1, 2, 0)
 
 
-def screened(sources: list[Source]) -> tuple[list[Field], list[NDArray[np.intp] | None]]:
-    """Each scene's precision, and its cells of cloud. A cold patch that another time shows too is water."""
-    precisions, cloud = [], []
+def screened(sources: list[Source]) -> tuple[list[Cover], list[NDArray[np.intp] | None]]:
+    """Each scene's cover, and its cells of cloud. A cold patch that another time shows too is water."""
+    covers, cloud = [], []
     for source in sources:
         scene, suspects = source.scene, source.scene.suspects
         if suspects is None or not suspects.cells.size:
-            precisions.append(scene.precision)
+            covers.append(scene.cover)
             cloud.append(suspects.cells if suspects else None)
             continue
         witnesses = []
         for side in (-1, 1):
             others = [s for s in sources if side * (s.days - source.days) > _CLOUDS_MOVE and s.footprint == 1]
             witnesses += sorted(others, key=lambda other: side * other.days)[:_WITNESSES]
-        water = clouds.persistent(suspects, scene.value, [(s.scene.seen, s.scene.value) for s in witnesses])
-        precision = scene.precision.copy() if water.any() else scene.precision
-        precision.flat[suspects.cells[water]] = suspects.precision[water]
-        precisions.append(precision)
+        water = clouds.persistent(suspects, scene.value, [(s.scene.cover, s.scene.value) for s in witnesses])
+        cover = scene.cover.copy() if water.any() else scene.cover
+        cover.flat[suspects.cells[water]] = suspects.cover[water]
+        covers.append(cover)
         cloud.append(suspects.cells[~water])
-    return precisions, cloud
+    return covers, cloud
 
 
 def gathered(
     sources: list[Source],
-    precisions: list[Field],
+    covers: list[Cover],
     flow: motion.Flow | None,
     levels: list[Level],
     settings: Settings,
 ) -> Slots:
-    """Carry the scenes, whose screened `precisions` are given, along the flow, and sum them by slot."""
+    """Carry the scenes, whose screened `covers` are given, along the flow, and sum them by slot."""
     groups = _grouped(sources, settings.closure.slots)
     J, y = np.empty((2, len(groups), *levels[0].shape), np.float32)
     further = np.empty((2, *levels[0].shape), np.float32)
@@ -145,7 +151,8 @@ def gathered(
         for k in group:
             travel, first = np.float32(flow.travel(sources[k].days) if flow else 0), k == group[0]
             motion.carry(
-                precisions[k],
+                covers[k],
+                sources[k].scene.precisions,
                 sources[k].scene.value,
                 velocity,
                 travel,

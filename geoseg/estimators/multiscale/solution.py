@@ -72,6 +72,8 @@ def from_window(
     weight = float(taper * np.exp(-soonest / _BRIEF))
     weights = weight * np.bincount(nearest, minlength=len(apart))
     back = temporal.background(slots, C, weights, hierarchy.levels, settings.closure)
+    wide = np.flatnonzero((slots.footprint > 1) & (abs(slots.days) < _SAME_DAY))
+    maps = slots.release(np.r_[nearest, wide])
     cells = hierarchy.cells(back.precision, back.mean, growth=2)  # its errors shrink with scale
     hierarchy, x = _filled(hierarchy, cells, settings, keep=True)
     if weight < 0.01:
@@ -82,12 +84,12 @@ def from_window(
     trusted = slots.sensor[first] == slots.sensor.min() and not settings.foundation
     kept = np.float32(weight * trusted) * back.offsets[first]
     level += refined(kept, hierarchy.levels[: PATCH_LEVEL + 1])
-    J, y = slots.precision[first], slots.value[first]
-    for k in nearest[1:]:
-        merge(J, y, slots.precision[k], slots.value[k])
+    J, y = maps[first]
+    for k in nearest[1:].tolist():
+        merge(J, y, *maps[k])
     held, departure = J, y + level - x
-    for k in np.flatnonzero((slots.footprint > 1) & (abs(slots.days) < _SAME_DAY)):
-        held = held + slots.precision[k] * (J == 0)  # what a wide footprint has just seen stays
+    for k in wide.tolist():
+        held = held + maps[k][0] * (J == 0)  # what a wide footprint has just seen stays
         departure *= J > 0
     x += np.float32(weight) * hierarchy.solve(hierarchy.cells(held, departure))
 

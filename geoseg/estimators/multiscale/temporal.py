@@ -119,6 +119,7 @@ def background(
     _departures(slots.precision, slots.value, to_cover, slots.coverage, levels[0].water, pattern, halves)
     cover, total = restrict(halves, levels[1].water).swapaxes(0, 1)
     departure, patches = total / (cover + TINY), coarsened(pattern, lower)
+    del pattern, halves
 
     suspects = slots.members[0][0].scene.suspects
     contrast = suspects.contrast if suspects else np.inf
@@ -136,6 +137,7 @@ def background(
     for value, own in zip(slots.value, halfway, strict=False):
         value -= prolong(own, levels[1].water, levels[0].shape)
     change = prolong(halfway[-1], levels[1].water, levels[0].shape)
+    del halfway, own
 
     prior = refined(np.concatenate([patches, coarse.scale[None]]), lower)
     prior[1] /= prior[0] + TINY

@@ -61,8 +61,9 @@ class Tree:
         self._levels: list[_Operators] = []
         for k, inverse in enumerate(np.linalg.inv(covariances).astype(np.float32)):
             scale = scales[k] if scales else np.ones(waters[k].shape, np.float32)
-            level = _Operators(waters[k], inverse, scale, np.empty_like(J))
-            _marginalise(_flat(J), inverse, _flat(scale[None]), _flat(level.gain))
+            level = _Operators(waters[k], inverse, scale, J)
+            J = np.empty_like(J)
+            _marginalise(_flat(level.gain), inverse, _flat(scale[None]), _flat(J))
             self._levels.append(level)
             if k + 1 < len(waters):
                 J = distribute(J, waters[k + 1])
@@ -135,8 +136,8 @@ def _by_prior(inverse: Field, scale: Field, vectors: Field) -> Field:
 
 
 @kernel
-def _marginalise(J: Field, inverse: Field, scale: Field, gain: Field) -> None:
-    """Write G into `gain`, and turn J into J′."""
+def _marginalise(J: Field, inverse: Field, scale: Field, message: Field) -> None:
+    """Turn J into G, and write J′ into `message`."""
     size = len(inverse)
     own, G = np.empty((len(J), LANES), np.float32), np.empty((len(J), LANES), np.float32)
     row = np.empty((size, LANES), np.float32)
@@ -158,11 +159,11 @@ def _marginalise(J: Field, inverse: Field, scale: Field, gain: Field) -> None:
                 put(G, _packed(j, k), get(row, j) * pivot if j != k else each(0) - pivot)
         for k in range(len(J)):
             put(G, k, each(0) - get(G, k))
-            write(gain, k, first, get(G, k))
+            write(J, k, first, get(G, k))
         for j in range(size):  # J′ = J G Λ, column by column
             _gain_by_prior(G, inverse[j], row)
             for i in range(j, size):
-                write(J, _packed(i, j), first, weight * _row_by(own, i, row))
+                write(message, _packed(i, j), first, weight * _row_by(own, i, row))
 
 
 @kernel

@@ -194,7 +194,7 @@ def test_carrying_a_scene_takes_the_nearest_cell_down_the_flow(seed):
     rng, shape = np.random.default_rng(seed), (9, 12)
     image, flow = frame(rng.normal(size=shape)), rng.uniform(-1, 1, (2, 11, 14)).astype("float32")
     J, y = np.empty((2, 11, 14), "float32")
-    carry(frame(np.full(shape, 3)), image, flow, np.float32(1.7), J, y)
+    carry(frame(np.ones(shape), "uint8"), np.float32([0, 3]), image, flow, np.float32(1.7), J, y)
     places = (np.indices(image.shape) + 1.7 * flow[::-1])[:, 1:-1, 1:-1] - 1
     np.testing.assert_array_equal(J, frame(np.full(shape, 3)))
     np.testing.assert_array_equal(
