@@ -33,7 +33,9 @@ class RemoteNetCDF(Container):
     """HDF5 admits one thread at a time, and would keep all the others out while it waited for a server.
 
     So it is only ever given bytes that are here. Each pass over the file notes what it lacked; that is
-    fetched, all at once and outside the lock; and the pass is made again until nothing is lacking.
+    fetched, all at once and outside the lock; and the pass is made again until nothing is lacking. A failed
+    read can leave HDF5 with half a table, so each pass opens the file afresh, and nothing that was found
+    after one is kept.
     """
 
     file: RemoteFile
@@ -47,9 +49,9 @@ class RemoteNetCDF(Container):
                 attrs = _attributes(file)
             paths = _paths(file, reader)
             for path in paths.values():
-                with _unless_lacking(reader) as whole:
+                with _unless_lacking(reader):
                     described = found.get(path) or _described(file[path])
-                    if whole():
+                    if not reader.missed:
                         found[path] = described
             if reader.missed:
                 raise Missing
@@ -65,17 +67,13 @@ class RemoteNetCDF(Container):
         return netcdf_header(self, *surveyed) if surveyed else self._whole().header()
 
     def read(self, requests: Sequence[Request]) -> list[NDArray]:
-        datasets: dict[str, h5py.Dataset] = {}  # closed with their file
-
         def values(file: h5py.File, reader: RangeReader) -> list[NDArray]:
             if not self._known:
                 paths = _paths(file, reader)
                 if reader.missed:
                     raise Missing
                 self._known.update(paths)
-            for name in {str(name) for name, _ in requests} - datasets.keys():
-                datasets[name] = file[self._known[name]]
-            boxes = [(datasets[str(name)], box) for name, box in requests]
+            boxes = [(file[self._known[str(name)]], box) for name, box in requests]
             reader.ahead = LEAST
             for dataset, box in boxes:
                 _touch(dataset, box, reader)
@@ -90,24 +88,17 @@ class RemoteNetCDF(Container):
         """The result of `work`, or None if h5py cannot read the file."""
         reader = RangeReader(self.file, waits=False)
         ahead = reader.ahead
-        file = None
-        try:
-            while True:
-                reader.missed, reader.ahead = [], ahead
-                with NETCDF_LOCK:
-                    try:
-                        with _unless_lacking(reader):
-                            file = file or h5py.File(reader, "r")
-                            result = work(file, reader)
-                    except Exception:
-                        return None
-                if not reader.missed:
-                    return result
-                reader.fetch(reader.missed)
-        finally:
+        while True:
+            reader.missed, reader.ahead = [], ahead
             with NETCDF_LOCK:
-                if file is not None:
-                    file.close()
+                try:
+                    with _unless_lacking(reader), h5py.File(reader, "r") as file:
+                        result = work(file, reader)
+                except Exception:
+                    return None
+            if not reader.missed:
+                return result
+            reader.fetch(reader.missed)
 
     def _whole(self) -> NetCDF:
         """The netCDF library has more codecs than h5py and forgives more, but needs the whole file."""
@@ -118,11 +109,11 @@ class RemoteNetCDF(Container):
 
 
 @contextmanager
-def _unless_lacking(reader: RangeReader) -> Iterator[Callable[[], bool]]:
-    """Ignore an error that comes of missing bytes. What is yielded tells whether none has been missed."""
+def _unless_lacking(reader: RangeReader) -> Iterator[None]:
+    """Ignore an error that comes of missing bytes."""
     before = len(reader.missed)
     try:
-        yield lambda: len(reader.missed) == before
+        yield
     except Exception as error:
         if len(reader.missed) == before and not isinstance(error, Missing):
             raise

@@ -114,6 +114,7 @@ def test_real_files_read_by_ranges_have_the_local_headers_and_values(web, shared
         np.testing.assert_array_equal(found, expected, strict=True)
 
 
+@pytest.mark.skipif(not netCDF4.__has_zstandard_support__, reason="this build of netCDF has no zstd")
 def test_a_codec_that_only_the_netcdf_library_has_and_a_damaged_file_are_as_on_disk(web, tmp_path):
     granule().to_netcdf(
         local := tmp_path / "a.nc", encoding={"sea_surface_temperature": {"compression": "zstd"}}
