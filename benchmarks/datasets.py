@@ -1,4 +1,4 @@
-"""The real scenes on which accuracy is measured. docs/validation.md names their public sources."""
+"""The real scenes on which accuracy is measured. docs/measurements.md names their public sources."""
 
 import geoseg
 

@@ -1,4 +1,4 @@
-"""Repeat the experiments of both papers, print their tables and draw the figures of docs/papers.md.
+"""Repeat the experiments of both papers, print their tables and draw their figures for the manual.
 
 Run ``python -m benchmarks.papers [DATA]``. The exit status is 1 if a target is missed.
 """
