@@ -24,6 +24,8 @@ _HIDDEN = {"CLASS", "NAME", "DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIS
 _HIDDEN |= {"_Netcdf4Dimid", "_Netcdf4Coordinates", "_nc3_strict"}
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not"
 _NOT_A_COORDINATE = "_nc4_non_coord_"
+# Older libraries can crash when a read fails, so they are left to wait for each range in turn.
+_SURVIVES_FAILED_READS = h5py.version.hdf5_version_tuple >= (2,)
 
 Result = TypeVar("Result")
 
@@ -86,7 +88,7 @@ class RemoteNetCDF(Container):
 
     def _passes(self, work: Callable[[h5py.File, RangeReader], Result]) -> Result | None:
         """The result of `work`, or None if h5py cannot read the file."""
-        reader = RangeReader(self.file, waits=False)
+        reader = RangeReader(self.file, waits=not _SURVIVES_FAILED_READS)
         ahead = reader.ahead
         while True:
             reader.missed, reader.ahead = [], ahead
@@ -95,7 +97,10 @@ class RemoteNetCDF(Container):
                     with _unless_lacking(reader), h5py.File(reader, "r") as file:
                         result = work(file, reader)
                 except Exception:
-                    return None
+                    if not reader.fault:
+                        return None
+            if reader.fault:
+                raise reader.fault
             if not reader.missed:
                 return result
             reader.fetch(reader.missed)
