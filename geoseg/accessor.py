@@ -16,41 +16,41 @@ class Accessor:
         self._data = data
 
     def segment(self, **options: Any) -> xr.Dataset:
-        """See :func:`geoseg.segment`."""
+        """See `geoseg.segment`."""
         return geoseg.segment(self._data, **options)
 
     def classify(self, *arguments: Any, **options: Any) -> xr.Dataset:
-        """See :func:`geoseg.classify`."""
+        """See `geoseg.classify`."""
         return geoseg.classify(self._data, *arguments, **options)
 
     def extract(self, where: Any, **options: Any) -> xr.Dataset:
-        """See :func:`geoseg.extract`."""
+        """See `geoseg.extract`."""
         return geoseg.extract(self._data, where, **options)
 
     def fronts(self, **options: Any) -> Any:
-        """See :func:`geoseg.fronts`."""
+        """See `geoseg.fronts`."""
         return geoseg.fronts(self._data, **options)
 
     def eddies(self, **options: Any) -> Any:
-        """See :func:`geoseg.eddies`."""
+        """See `geoseg.eddies`."""
         return geoseg.eddies(self._data, **options)
 
     def gulf_stream(self, **options: Any) -> Any:
-        """See :func:`geoseg.gulf_stream`."""
+        """See `geoseg.gulf_stream`."""
         return geoseg.gulf_stream(self._data, **options)
 
     def validate(self, **options: Any) -> Any:
-        """See :func:`geoseg.validate`."""
+        """See `geoseg.validate`."""
         return geoseg.validate(self._data, **options)
 
     def matchup(self, readings: Any, **options: Any) -> Any:
-        """See :func:`geoseg.matchup`."""
+        """See `geoseg.matchup`."""
         return geoseg.matchup(self._data, readings, **options)
 
     def plot(self, *arguments: Any, **options: Any) -> Any:
-        """See :func:`geoseg.plot`."""
+        """See `geoseg.plot`."""
         return geoseg.plot(self._data, *arguments, **options)
 
     def write(self, *arguments: Any, **options: Any) -> Any:
-        """See :func:`geoseg.write`."""
+        """See `geoseg.write`."""
         return geoseg.write(self._data, *arguments, **options)

@@ -74,7 +74,7 @@ def test_the_worked_example_finds_the_heatwave_in_the_real_data(shared, empty_fo
     for path in shared.glob("data/florida_*"):
         shutil.copy(path, empty_folder)
     names = {}
-    for code in re.findall(r"```py\n(.*?)```", (ROOT / "docs/heatwave.md").read_text("utf-8"), re.DOTALL):
+    for code in re.findall(r"```py\n(.*?)```", (ROOT / "docs/notebooks.md").read_text("utf-8"), re.DOTALL):
         exec(code.replace("draws=30", "draws=4"), names)  # to be quick
     bay, straits = names["hot_days"].mean("realization")
     assert bay > 2 * straits > 10

@@ -41,6 +41,8 @@ class Fronts(FeatureCollection):
         K/km; ``probability``; ``front``, true on a front's crest; and ``clear``, true where the pixel and
         its four neighbours were observed. ``fronts["gradient"]`` and ``fronts.gradient`` are short for
         ``fronts.maps.gradient``, and so on.
+    min_length_km : float
+        The length of the shortest of the `lines`.
     """
 
     maps: xr.Dataset

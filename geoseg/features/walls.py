@@ -45,6 +45,8 @@ class Wall:
         K/km across the wall.
     contrast : float
         The mean step in temperature across the wall, K.
+    length_km : float
+        Its length.
     """
 
     kind: str

@@ -60,11 +60,12 @@ def plot(
         A date, a period such as "2025-04-01/2025-04-05", or an index. A picture shows the last time that is
         chosen. An animation or a page shows all, up to 400.
     layers : list of str, optional
-        The variables to draw.
+        The variables to draw. By default the input, the estimate, the edges and the uncertainty.
     limits : (float, float) or dict, optional
         The ends of the colour scale of the input and the estimate, in their units. By default, the middle
         99% of the estimate. A dict gives the ends for any layers, by name.
     title : str, optional
+        The heading, before the time.
     dpi : int
         Dots per inch of a picture.
 

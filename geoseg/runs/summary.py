@@ -36,6 +36,14 @@ class Summary:
 
     Attributes
     ----------
+    name, folder : str
+        The recipe's name, and where its outputs are.
+    started : str
+        When the run began, in UTC.
+    seconds : float
+        How long it took.
+    dry_run : bool
+        Whether it only planned.
     made : list of str
         The outputs that were written, relative to `folder`. In a dry run, those that would be.
     up_to_date : int

@@ -75,12 +75,13 @@ def segment(
         Give means over periods such as ``"1D"``, ``"7D"`` or ``"MS"`` (months), each with its own error and
         its bounds. `times` then gives the periods' middles, or with `past_only` their ends.
     **parameters
-        For the default method: ``edge_threshold`` (K/km; the paper's √(b/λ)), ``smoothness`` (λ, as a
-        multiple of the learnt value), ``cloud_contrast`` (K), ``cloud_radius`` (km), ``memory``, ``model`` (a
-        `Model` to use in place of the fit), ``keep_model`` (record the fit), ``foundation`` (no daytime
-        warming), ``draws`` and ``seed`` (so many possible seas, lazily, on the axis ``realization``), and
-        ``block``, the side of a tile, which does not change the result. For the paper's methods, see
-        `geoseg.estimators.published.Parameters`; ``dim`` runs the 1-D algorithm along that axis.
+        For the default method: ``draws`` (so many possible seas, up to 10,000, lazily, on the axis
+        ``realization``); ``seed`` (0; a draw depends only on this and its number); ``foundation`` (leave out
+        daytime warming); ``keep_model`` (record each map's fit); ``block`` (the side of a tile in pixels,
+        which does not change the result); and those of `geoseg.estimators.multiscale.Parameters`:
+        ``model``, ``edge_threshold``, ``smoothness``, ``cloud_contrast``, ``cloud_radius`` and ``memory``.
+        For the paper's methods, see `geoseg.estimators.published.Parameters`; ``dim`` runs the 1-D
+        algorithm along that axis.
 
     Returns
     -------

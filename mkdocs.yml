@@ -1,0 +1,39 @@
+site_name: geoseg
+site_description: Gap-free sea-surface temperature maps with sharp fronts and error bars
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false  # it would come from another site
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+watch: [README.md, CHANGELOG.md, geoseg]
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+markdown_extensions:
+  - toc: {permalink: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false}
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            show_root_heading: true
+            show_source: false
+nav:
+  - index.md
+  - Three kinds of use: [notebooks.md, archives.md, scheduling.md]
+  - Reading: [inputs.md, catalogs.md, remote.md]
+  - Results: [maps.md, series.md, insitu.md, fronts.md, classify.md, pictures.md, outputs.md]
+  - Reference: [api.md, commands.md, recipes.md]
+  - Methods and evidence: [method.md, published-methods.md, validation.md, measurements.md, comparison.md]
+  - Project: [architecture.md, CHANGELOG.md]
