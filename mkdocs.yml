@@ -26,6 +26,8 @@ plugins:
             docstring_options: {warn_missing_types: false}
             filters: ["!^_"]
             heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
             members_order: source
             show_root_heading: true
             show_source: false

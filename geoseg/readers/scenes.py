@@ -80,7 +80,7 @@ def open_scene(
         A value is ``scale_factor * stored + add_offset``. Each replaces the files' own.
     units : str, optional
         The units of the values, in place of the files' own.
-    quantity : {"temperature", "anomaly", "positive", "linear"}, optional
+    quantity : "temperature", "anomaly", "positive" or "linear", optional
         What the field is, where its names mislead. A positive field is filled as its logarithm, and a linear
         one is not.
     dates : list or str, optional

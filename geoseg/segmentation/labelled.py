@@ -55,7 +55,7 @@ def segment(
         The field to take from a Dataset. By default, its one sea temperature.
     method : {"multiscale", "quadtree", "exact"}
         The default estimator, or one of the paper's.
-    preset : {"signal", "step", "mri", "avhrr"}, optional
+    preset : "signal", "step", "mri" or "avhrr", optional
         The paper's parameters, for its own methods.
     grid : float or xarray data, optional
         A resolution in degrees, or data whose grid to use. By default, the grid of the finest input.

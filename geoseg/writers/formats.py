@@ -57,7 +57,7 @@ def write(
     path : str or Path
         The output, on disk or at an ``s3://`` or ``gs://`` URL.
         An earlier one is replaced, unless it is one of the result's inputs.
-    format : {"netcdf", "zarr", "zarr3", "geotiff", "ghrsst"}, optional
+    format : "netcdf", "zarr", "zarr3", "geotiff" or "ghrsst", optional
         By default the suffix decides: .nc, .zarr or .tif, and .nii or .png for images.
     attributes : dict, optional
         Global attributes to add or replace, such as ``institution`` and ``license``.
