@@ -31,7 +31,7 @@ class Parameters:
     cloud_radius : float
         The radius, in kilometres, of the largest patch that is taken for cloud.
     memory : float
-        Stretches the model's memories: at twice the default, a scene counts as if it were half as old.
+        Stretches the model's memories: at twice the default of 0.75, a scene counts as half as old.
     """
 
     model: Model | str | None = None
