@@ -16,12 +16,13 @@ from geoseg.segmentation import multiscale
 from geoseg.synthetic import fractal_clouds, meander
 
 PINNED = {
-    "scene": (0.8189, 0.7165, 0.9551),
-    "partly": (0.2348, 0.2626, 0.9581),
-    "blank": (0.3908, 0.6091, 0.9954),
-    "glimpse": (0.3827, 0.6154, 0.9960),
-    "forecast": (0.6413, 0.8548, 0.9818),
-    "latitudes": (0.2651, 0.6921, 1.0000),
+    "scene": (0.8180, 0.7360, 0.9565),
+    "wide gaps": (1.2049, 1.0258, 0.9413),
+    "partly": (0.2423, 0.2608, 0.9524),
+    "blank": (0.3980, 0.5656, 0.9907),
+    "glimpse": (0.3916, 0.5722, 0.9925),
+    "forecast": (0.6594, 0.7973, 0.9772),
+    "latitudes": (0.2582, 0.7333, 1.0000),
 }
 TOLERANCE = 0.004
 
@@ -46,9 +47,12 @@ def cases():
     tropics = xr.DataArray(zonal, {"lat": lat, "lon": lon}, attrs={"units": "degC"}).where(
         lambda a: a.lat < 35
     )
+    wide = meander((128, 160), days=1, seed=1).truth[0]
+    gap = wide.where(~fractal_clouds(wide.shape, 0.75, rng)).assign_attrs(units="degC")
     middle = {"times": sea.time.values[3:4]}
     return {
         "scene": (days[3], water, {}, truth[3]),
+        "wide gaps": (gap, np.ones(gap.shape, bool), {}, wide),
         "partly": (days, water, middle, truth[3]),
         "blank": (blank, water, middle, truth[3]),
         "glimpse": (glimpse, water, middle, truth[3]),

@@ -157,3 +157,41 @@ def test_a_flow_carries_no_heat_over_a_barrier_island(sst, rng, ocean):
     day = geoseg.segment(sst(values + 0.05 * rng.normal(size=values.shape), range(5)), sea=sea).estimate[2]
     assert abs(day[:, 26:40] - 5).max() < 0.5
     assert day[:, 45:].min() > values[[1, 3], :, 45:].min() - 1
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_change_in_the_whole_seas_level_prints_no_old_clouds_into_the_fill(sst, rng, noise):
+    truth = 20.0 + np.arange(7)[:, None, None] + np.zeros((96, 96))
+    values = truth + noise * rng.normal(size=truth.shape)
+    values[np.array([fractal_clouds((96, 96), 0.5, rng) for _ in truth])] = np.nan
+    result = geoseg.segment(sst(values, range(7)))
+    assert abs(result.estimate - truth).where(np.isnan(values)).max() < 0.02 + 2 * noise
+
+
+@pytest.mark.parametrize("cooling", ["upwelling", "wake"])
+def test_a_real_cooling_under_broken_cloud_is_kept_before_any_later_scene_confirms_it(
+    sst, rng, ocean, cooling
+):
+    rows, columns = np.indices((96, 96))
+    cold = np.exp(
+        -abs(columns - 10) / 10 if cooling == "upwelling" else -(np.hypot(rows - 30, columns - 50) ** 2) / 450
+    )
+    values = ocean((96, 96)) + 0.1 * rng.normal(size=(4, 96, 96))
+    values[3] = np.where(fractal_clouds((96, 96), 0.75, rng), np.nan, values[3] - 4 * cold)
+    day = geoseg.segment(sst(values, range(4)), sea=columns >= 10, past_only=True).isel(time=3)
+    assert (day.status == Status.REJECTED).sum() < 0.01 * (day.status == Status.OBSERVED).sum()
+
+
+@pytest.mark.parametrize("units, excess", [("degC", 3), ("1", 0)])
+def test_one_clear_pixel_leaves_the_rest_of_the_map_and_its_error_bars_right(sst, rng, ocean, units, excess):
+    truth = ocean((96, 96)) + 0.2 * np.array([ocean((96, 96)) - 20 for _ in range(7)]).clip(-1, 1)
+    values = truth + 0.1 * rng.normal(size=truth.shape)
+    values[3], values[3, 20, 40] = np.nan, truth[3, 20, 40] + excess
+    day = geoseg.segment(sst(values, range(7)).assign_attrs(units=units)).isel(time=3)
+    assert abs((day.estimate - truth[3]).mean()) < 0.2
+    assert (abs(day.estimate - truth[3]) < 2 * day.uncertainty)[50:].mean() > 0.85
+
+
+def test_the_flow_does_not_jump_when_a_pair_of_scenes_leaves_its_fit(hatteras):
+    maps = geoseg.segment(hatteras, times=["2026-04-07T01:19:09", "2026-04-07T01:19:14"])
+    assert rms(maps.estimate.diff("time")) < 0.02

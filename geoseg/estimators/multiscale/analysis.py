@@ -105,7 +105,7 @@ def analyse(
     covers, cloud = screened(seen)
     flow = None if alone else fitted_flow(_textures(seen), levels, settings)
     slots = Slots.of(seen[0]) if alone else gathered(seen, covers, flow, levels, settings)
-    model, C = _fitted(slots, time, first.unit, levels, settings)
+    model, C = _fitted(slots, time, max(source.scene.unit for source in seen), levels, settings)
     detail = model.variance.sum(axis=1)
     slots.discount_footprints(detail)
     hierarchy = Hierarchy(levels, detail, first.white_noise, settings.parameters.smoothness, closure, each)

@@ -29,7 +29,7 @@ class Closure:
     scene_error: float = 0.1  # the share of the briefest parts' variance that is the scene's own
     glimpse: float = 0.03  # the share of the sea below which a scene's error is as large as the sea's change
     sensor_bias: float = 0.5
-    leak_cloudiness: float = 0.7  # the share of cloud round a patch from which it may be leaked cloud
+    leak_cloudiness: float = 0.85  # the share of cloud round a patch from which it may be leaked cloud
     leak_deviations: float = 2.0  # how far below the other scenes it must then be
     wrongly_rejected: float = 0.1  # the probability that a rejected pixel was water
 
@@ -46,10 +46,10 @@ class Closure:
     calm: float = 0.04  # the least of either, over its mean
     barrier: float = 10.0  # the factor on the detail of a cell whose parent lies across land
     finer_share: float = 0.3  # of a part's variance, which interpolation leaves to the next finer level
-    sampling: float = 0.07  # of the fine variance, in the mean of a patch that is half seen
-    background_weight: float = 0.12  # a background cell's neighbours share most of its error
-    fine_error: float = 1.5  # the factor on the variance that kriging in time leaves
-    neighbours: float = 0.4  # the weight, in a cell's variance, of the observations beside it
+    sampling: float = 0.05  # of the fine variance, in the mean of a patch that is half seen
+    background_weight: float = 0.08  # a background cell's neighbours share most of its error
+    fine_error: float = 1.2  # the factor on the variance that kriging in time leaves
+    neighbours: float = 0.2  # the weight, in a cell's variance, of the observations beside it
 
     # The links between cells.
     schedule: tuple[tuple[int, int], ...] = ((1, 8), (2, 14), (3, 18), (3, 26))  # alternations and steps
@@ -68,10 +68,11 @@ class Closure:
     # How observations hold the cells against the links.
     nugget: float = 0.12  # the weight of their noise against the local squared gradient
     nugget_fall: float = 0.62  # a level
-    stiffest: float = 8000.0  # the precision of a cell that is wholly observed without noise
+    stiffest: float = 4000.0  # the precision of a cell that is wholly observed without noise
     loosening: float = 0.47  # a level
     crowding: float = 0.025  # the cover at which a cell counts half in its parent
     lever: float = 1.6  # how far a value is moved along the slope, over its distance from the cell's middle
+    glimpse_loosening: float = 0.5  # the error, a level, with which a glimpse's departure holds the cells
     reversion: float = 0.01  # draws a scene's departure from its background to zero; it doubles a level
 
     # Pixels.

@@ -54,10 +54,13 @@ class Model:
         scales, variance = self.scales_km, self.variance
         if not (scales.ndim == 1 and scales.size and scales[0] > 0 and (np.diff(scales) > 0).all()):
             raise GeosegError(f"the model's scales are {scales}. Give rising lengths in kilometres.")
-        if variance.shape != (scales.size, len(PARTS)) or not (np.isfinite(variance) & (variance >= 0)).all():
+        usable = (
+            variance.shape == (scales.size, len(PARTS)) and (np.isfinite(variance) & (variance >= 0)).all()
+        )
+        if not (usable and variance.any(axis=1).all()):
             raise GeosegError(
                 f"the model's variances have the shape {variance.shape}, or are missing or negative. "
-                f"Give {len(PARTS)} numbers of zero or more for each of its {scales.size} scales."
+                f"Give {len(PARTS)} numbers, not all zero, for each of its {scales.size} scales."
             )
 
     @classmethod

@@ -65,7 +65,10 @@ def fitted_flow(
         if end - start < _LONGEST:
             weight = 1 / (1 + ((start + end) / 2 / _LONGEST) ** 2) / (end - start + 0.3)
             pairs.append((weight, end - start, first, second))
-    pairs = sorted(pairs, key=lambda pair: -pair[0])[:_MOST_PAIRS]
+    pairs.sort(key=lambda pair: -pair[0])
+    # A pair's weight falls to nothing as it leaves the list, so that the flow changes smoothly with time.
+    cut = pairs[_MOST_PAIRS][0] if len(pairs) > _MOST_PAIRS else 0.0
+    pairs = [(weight - cut, *rest) for weight, *rest in pairs if weight > cut]  # type: ignore[misc]
     if not pairs:
         return None
     scales = settings.geometry.scales_km(len(levels))

@@ -15,7 +15,7 @@ from geoseg.estimators.multiscale.settings import Settings
 
 _CLOUDS_MOVE = 1 / 16  # days after which a leaked cloud is no longer in the same place
 _WITNESSES = 2  # scenes on each side in time that may show a cold patch to be water
-_OVERLAP = 10  # cells that two sensors must share for their mean difference to count half
+_SAMPLE = 4096  # cells
 _SOON = 0.1  # days: nearer to the output than this, all times are equally worth telling apart
 
 
@@ -52,8 +52,6 @@ class Slots:
         J and h/J, on the axes (slot, row, column).
     days, sensor, footprint, noise : ndarray
         Each slot's mean time, its sensor and footprint, and the variance of one of its pixels.
-    bias : ndarray
-        What was taken from each slot's values as a first guess at its sensor's bias.
     coverage : ndarray
         How many times more of the sea each slot covers than its precision says: 1, but for wide footprints.
     members : list of list of Source
@@ -65,7 +63,6 @@ class Slots:
     sensor: NDArray[np.intp]
     footprint: NDArray[np.float64]
     noise: NDArray[np.float64]
-    bias: NDArray[np.float64]
     coverage: Field
     members: list[list[Source]]
 
@@ -81,10 +78,18 @@ class Slots:
             zero.astype(int),
             zero + 1,
             noise,
-            zero,
             np.ones(1, np.float32),
             [[source]],
         )
+
+    def levels(self) -> Field:
+        """Each slot's mean departure from the others where they overlap, by least squares on some rows."""
+        rows = np.s_[:, :: 1 + self.value[0].size // _SAMPLE]
+        seen = (self.precision[rows] > 0).reshape(len(self.days), -1).astype(np.float32)
+        value, share = self.value[rows].reshape(seen.shape), seen / (seen.sum(axis=0) + TINY)
+        apart = (seen * (value - (share * value).sum(axis=0))).sum(axis=1)
+        normal = np.diag(seen.sum(axis=1, dtype=float) + 0.01) - share @ seen.T
+        return np.linalg.solve(normal, apart).astype(np.float32)
 
     def release(self, kept: NDArray[np.intp]) -> dict[int, tuple[Field, Field]]:
         """Free the maps, which are the largest arrays of an analysis, but return some slots' (J, y)."""
@@ -173,10 +178,7 @@ def gathered(
         error = 4 * max(scene.typical_noise, (settings.closure.noise * scene.unit) ** 2)
         J[slot] *= noise[slot] / error
         noise[slot] = error
-    bias = _biases(J, y, days, sensor)
-    for slot in np.flatnonzero(bias).tolist():
-        y[slot] -= bias[slot]
-    return Slots(J, y, days, sensor, footprint, noise, bias, np.ones(len(days), np.float32), members)
+    return Slots(J, y, days, sensor, footprint, noise, np.ones(len(days), np.float32), members)
 
 
 @kernel
@@ -187,17 +189,6 @@ def merge(J: Field, y: Field, precision: Field, value: Field) -> None:
             J[i, j] += precision[i, j]
         for j in range(J.shape[1]):
             y[i, j] += (value[i, j] - y[i, j]) * precision[i, j] / (J[i, j] + TINY)
-
-
-def _biases(J: Field, y: Field, days: NDArray[np.float64], sensor: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Each sensor's mean difference from the first one's nearest slot, where both saw the sea."""
-    first, sample = np.flatnonzero(sensor == sensor.min()), np.s_[:: 1 + J.shape[1] // 128]
-    sums = np.zeros((2, sensor.max() + 1))
-    for slot in np.flatnonzero(sensor > sensor.min()):
-        other = first[abs(days[first] - days[slot]).argmin()]
-        both = (J[slot, sample] > 0) & (J[other, sample] > 0)
-        sums[:, sensor[slot]] += both.sum(), (y[slot, sample] - y[other, sample])[both].sum(dtype=float)
-    return (sums[1] / (sums[0] + _OVERLAP))[sensor]
 
 
 def _grouped(sources: list[Source], most: int) -> list[list[int]]:

@@ -10,7 +10,7 @@ from geoseg.estimators.multiscale.motion import Flow
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, refined
 from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.slots import Slots, merge
-from geoseg.estimators.multiscale.spatial import Cells, Hierarchy
+from geoseg.estimators.multiscale.spatial import Cells, Guide, Hierarchy
 
 _SAME_DAY = 0.5
 _BRIEF = 0.1  # days in which a scene ceases to be a view of the output's very time
@@ -54,7 +54,7 @@ class Solution:
 def from_one_scene(slots: Slots, C: temporal.Matrices, hierarchy: Hierarchy, settings: Settings) -> Solution:
     """With no other time, the scene itself is all that the spatial solver is given."""
     cells = hierarchy.cells(slots.precision[0], slots.value[0])
-    x = _filled(hierarchy, cells, settings, keep=False)[1]
+    x = _filled(hierarchy, cells, settings)
     coarse = temporal.operators_for_one_scene(slots, x, C, hierarchy.levels, settings.closure)
     fine = np.full(x.shape, temporal.fine_covariance(C, settings.closure)[-1, -1], np.float32)
     return Solution(x, cells.cover, coarse, fine, Nearest(cells.precision, 1.0, 1.0, _change(C, 0)))
@@ -75,7 +75,8 @@ def from_window(
     wide = np.flatnonzero((slots.footprint > 1) & (abs(slots.days) < _SAME_DAY))
     maps = slots.release(np.r_[nearest, wide])
     cells = hierarchy.cells(back.precision, back.mean, growth=2)  # its errors shrink with scale
-    hierarchy, x = _filled(hierarchy, cells, settings, keep=True)
+    guides: list[Guide] = []
+    x = _filled(hierarchy, cells, settings, guides)
     if weight < 0.01:
         return Solution(x, cells.cover, back.coarse, back.fine_variance, None)
 
@@ -91,22 +92,23 @@ def from_window(
     for k in wide.tolist():
         held = held + maps[k][0] * (J == 0)  # what a wide footprint has just seen stays
         departure *= J > 0
-    x += np.float32(weight) * hierarchy.solve(hierarchy.cells(held, departure))
+    x += np.float32(weight) * hierarchy.departure(hierarchy.cells(held, departure), guides)
 
     moved = 0.0 if flow is None else float(np.square(2 * flow.velocity * soonest).mean())  # pixels²
-    offsets = {int(slots.sensor[k]): back.offsets[k] - kept + np.float32(slots.bias[k]) for k in nearest}
+    offsets = {int(slots.sensor[k]): back.offsets[k] - kept for k in nearest}
     leaks = {int(slots.sensor[k]): back.leaks[k] for k in nearest if back.leaks[k].any()}
     own = Nearest(J, weight, weight / (1 + 2 * moved), _change(C, first), offsets, leaks)
     return Solution(x, cells.cover, back.coarse, back.fine_variance, own)
 
 
-def _filled(hierarchy: Hierarchy, cells: Cells, settings: Settings, keep: bool) -> tuple[Hierarchy, Field]:
-    """`Hierarchy.fit`, about the sea's cooling towards the poles."""
+def _filled(
+    hierarchy: Hierarchy, cells: Cells, settings: Settings, guides: list[Guide] | None = None
+) -> Field:
+    """`Hierarchy.fill`, about the sea's cooling towards the poles."""
     trend = extrapolation.zonal_trend(cells.cover, cells.value, settings)
     if trend is None:
-        return hierarchy.fit(cells, keep)
-    hierarchy, x = hierarchy.fit(replace(cells, value=cells.value - trend), keep)
-    return hierarchy, x + trend
+        return hierarchy.fill(cells, guides)
+    return hierarchy.fill(replace(cells, value=cells.value - trend), guides) + trend
 
 
 def _change(C: temporal.Matrices, slot: int) -> float:

@@ -1,8 +1,8 @@
 """One map from its cells' (J, y), with links that follow its fronts.
 
 From the top of the pyramid down, each level starts from its parent and is relaxed towards
-(J + λL + λκL²) x = J y, where L is the Laplacian of the level's links. `fit` finds the links too, by
-alternating with the field as the paper does. `Hierarchy.solve` then takes any other observations.
+(J + λL + λκL²) x = J y, where L is the Laplacian of the level's links. Setting the links up (`diffusion`) and
+solving with them (`relaxation`) alternate, as edges and field do in the paper.
 """
 
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ _SMALLEST_STEERED = 50  # framed cells. A smaller level shows no fronts, so it a
 _SHARPENING = 1.2  # a level's mean squared gradient over that which its parent passes on
 _LEAST_SIGNAL = 0.03  # of the mean squared gradient and the detail, so that flat water still heeds its data
 _CHILDS_SHARE = np.array([0.25, 0.25, 0.25, 1], np.float32)[:, None, None]  # its steps are half its parent's
-_X, _LINKS, _SIGNAL, _TENSOR = 0, slice(1, 5), 5, slice(-4, None)
+_X, _TENSOR = 0, slice(1, 5)
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,35 @@ class Binding(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Guide:
+    """What steers one level besides its own field.
+
+    Attributes
+    ----------
+    tensor : ndarray
+        The structure tensor that it inherits, in its parents' cells.
+    energy : float
+        Its expected mean squared gradient.
+    field : ndarray, optional
+        The map from which it is a departure.
+    """
+
+    tensor: Field
+    energy: float
+    field: Field | None = None
+
+
+@dataclass(frozen=True)
+class _State:
+    """A solved level: its mean and then its children's tensor, and the cells that data reaches."""
+
+    fields: Field
+    known: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
 class Hierarchy:
-    """The operators of a map: its levels, its prior and, once they are fitted, its links.
+    """A map's levels and its prior, with which any observations can be solved.
 
     Attributes
     ----------
@@ -82,8 +109,6 @@ class Hierarchy:
         The model's variance at each level's scale.
     noise : float
         The variance of a pixel's noise, whose gradients have no direction.
-    operators : list of ndarray, optional
-        At each level, the four links of each cell and its squared gradient.
     """
 
     levels: list[Level]
@@ -92,25 +117,24 @@ class Hierarchy:
     smoothness: float
     closure: Closure
     each: Map = map
-    operators: list[Field] | None = None
 
     def cells(self, precision: Field, value: Field, growth: float = 1.0) -> Cells:
         """Level 0's observations. A cell counts as covered once its error is small beside the finest part."""
         half = np.float32(0.5 / (self.detail[0] + self.noise))
         return Cells(precision, value, precision / (precision + half), growth=growth)
 
-    def fit(self, cells: Cells, keep: bool = False) -> tuple["Hierarchy", Field]:
-        """Alternate between the links and the field. With `keep`, the returned hierarchy has the links."""
-        kept: list[Field] | None = [] if keep else None
+    def fill(self, cells: Cells, guides: list[Guide] | None = None) -> Field:
+        """The map that some observations show. A list of `guides` is given what `departure` needs of it."""
         observed, pivot = gather(cells, self.levels, self.closure), PATCH_LEVEL
-        if keep or len(self.levels) <= pivot + 2:
-            state = self._descend(0, observed, self.levels, kept=kept)
-            return replace(self, operators=kept), state.fields[_X]
+        if guides is not None or len(self.levels) <= pivot + 2:
+            return self._descend(0, observed, self.levels, guides=guides).fields[_X]
 
         # Where the coarse cells' borders fall changes a large gap's fill, so two grids are averaged.
         def upper(shift: tuple[int, int]) -> _State:
             moved = _shifted(observed[pivot], self.levels[pivot], shift, self.closure) if any(shift) else None
-            return self._descend(pivot, *(moved or (observed[pivot:], self.levels[pivot:])), each=map)
+            return replace(self, each=map)._descend(
+                pivot, *(moved or (observed[pivot:], self.levels[pivot:]))
+            )
 
         shifts = self.closure.shifts
         state, *others = self.each(upper, ((0, 0), *shifts))
@@ -118,48 +142,32 @@ class Hierarchy:
             state.fields[...] += other.fields[:, down:, across:]
         state.fields[...] /= 1 + len(shifts)
         del observed[pivot:]
-        return self, self._descend(0, observed, self.levels, state).fields[_X]
+        return self._descend(0, observed, self.levels, state).fields[_X]
 
-    def solve(self, cells: Cells) -> Field:
-        """A departure from the fitted map: it follows the same fronts, and fades to zero with distance."""
-        assert self.operators
-        observed, x = gather(cells, self.levels, self.closure), np.zeros(self.levels[-1].shape, np.float32)
-        for number in reversed(range(len(self.operators))):
-            x = self._improve(number, x, observed[number], self.operators[number])
+    def departure(self, cells: Cells, guides: list[Guide]) -> Field:
+        """A departure from a filled map, at the scale of patches and below, where the tree has left it.
+
+        It follows the fronts of their sum, and fades to zero with distance: sooner if it is a mere glimpse.
+        """
+        closure, levels = self.closure, self.levels[: PATCH_LEVEL + 2]
+        share = np.count_nonzero(cells.precision) / (np.count_nonzero(levels[0].water) + 1)
+        loosening = closure.glimpse_loosening / (1 + (5 * share / closure.glimpse) ** 2)
+        observed, x = gather(cells, levels[:-1], closure), np.zeros(levels[-1].shape, np.float32)
+        for number in reversed(range(PATCH_LEVEL + 1)):
+            level, coarser = levels[number : number + 2]
+            start = prolong(x, coarser.water, level.shape) * (level.water < ORPHAN)
+            binding = self._binding(number, closure.reversion * 2**number, loosening * number)
+            x = self._alternate(number, start, observed.pop(), [level, coarser], guides[number], binding)[_X]
         return x
-
-    def _improve(self, number: int, parent: Field, cells: Cells, operators: Field) -> Field:
-        level = self.levels[number]
-        start = prolong(parent, self.levels[number + 1].water, level.shape) * (level.water < ORPHAN)
-        alternations, steps = self._schedule(number, level)
-        alternations = min(alternations, 2)
-
-        def improve(rows: slice, out: Field) -> None:
-            x, own = out[_X], np.ascontiguousarray(operators[:, rows])
-            x[...] = start[rows]
-            for _ in range(alternations):
-                slopes = gradient(x, level.water[rows])
-                self._relax(
-                    number, x, cells, rows, slopes, own[:4], own[4], steps, self.closure.reversion * 2**number
-                )
-
-        fields = np.empty((1, *level.shape), np.float32)
-        in_bands(improve, fields, alternations * (2 * steps + 2) + 4, self.each)
-        return fields[_X]
-
-    def _schedule(self, number: int, level: Level) -> tuple[int, int]:
-        alternations, steps = self.closure.schedule[min(number, len(self.closure.schedule) - 1)]
-        return alternations if level.water.size > _SMALLEST_STEERED else 1, steps
 
     def _descend(
         self,
         first: int,
         observed: list[Cells],
         levels: list[Level],
-        state: "_State | None" = None,
-        kept: list[Field] | None = None,
-        each: Map | None = None,
-    ) -> "_State":
+        state: _State | None = None,
+        guides: list[Guide] | None = None,
+    ) -> _State:
         """Solve the levels of `observed`, the finest being level `first`, from the top or from `state`.
 
         `observed` is emptied on the way, so that a large map holds no level for longer than it is needed.
@@ -169,88 +177,66 @@ class Hierarchy:
             state = _State(np.zeros((5, *top.value.shape), np.float32), (top.cover > 0).view(np.uint8))
             state.fields[_X] = top.value
         for k in reversed(range(len(observed))):
-            state = self._alternate(
-                first + k, state, observed.pop(), levels[k : k + 2], kept, each or self.each
-            )
+            number, cells, pair = first + k, observed.pop(), levels[k : k + 2]
+            start, known = _start(state, cells, pair, guess=number > 1)
+            xx, _, yy, weight = _wet_sums(state.fields[_TENSOR], pair[1].water)
+            guide = Guide(state.fields[_TENSOR], _SHARPENING * (xx + yy) / (weight + 1e-30))
+            state = _State(self._alternate(number, start, cells, pair, guide, self._binding(number)), known)
+            if guides is not None:
+                guides.insert(0, replace(guide, field=state.fields[_X]))
         return state
 
+    def _binding(self, number: int, reversion: float = 0.0, error: float = 0.0) -> Binding:
+        closure = self.closure
+        representation = closure.loosening**-number / closure.stiffest + error
+        nugget = closure.nugget * closure.nugget_fall**number
+        return Binding(*map(np.float32, (representation, nugget, closure.lever, reversion)))
+
     def _alternate(
-        self,
-        number: int,
-        parent: "_State",
-        cells: Cells,
-        levels: list[Level],
-        kept: list[Field] | None,
-        each: Map,
-    ) -> "_State":
+        self, number: int, start: Field, cells: Cells, levels: list[Level], guide: Guide, binding: Binding
+    ) -> Field:
+        """Solve one level, given its own and its parent's `levels`. Returns the fields of its `_State`."""
         (level, coarser), closure, rank = levels, self.closure, min(number, _SETTLED)
-        start, known = _start(parent, cells, levels, guess=number > 1)
-        xx, _, yy, weight = _wet_sums(parent.fields[_TENSOR], coarser.water)
         detail = self.detail[min(number, len(self.detail) - 1)]
-        energy = _SHARPENING * (xx + yy) / (weight + 1e-30) + 0.01 * detail
+        energy = guide.energy + 0.01 * detail
         floor = closure.directionless + closure.noise_direction * 2.0**number * self.noise / energy
-        roundness = closure.roundness * closure.roundness_fall**rank
+        roundness, plate = (
+            closure.roundness * closure.roundness_fall**rank,
+            closure.plate * closure.plate_growth**rank,
+        )
         anisotropy = Anisotropy(*map(np.float32, (energy, floor, roundness, closure.coast)))
-        alternations, steps = self._schedule(number, level)
+        alternations, steps = closure.schedule[min(number, len(closure.schedule) - 1)]
+        alternations = alternations if level.water.size > _SMALLEST_STEERED else 1
 
         def improve(rows: slice, out: Field) -> None:
             def below(fields: Field) -> Field:
                 part = np.ascontiguousarray(fields[..., above(rows), :])
                 return prolong(part, coarser.water[above(rows)], out.shape[1:])
 
-            x, water, inherited = out[_X], level.water[rows], below(parent.fields[_TENSOR])
+            x, water, inherited = out[_X], level.water[rows], below(guide.tensor)
             x[...] = start[rows]
             shore = level.shore[rows] if number else below(coarser.shore)
+            observed, (J, y) = (
+                (cells.precision[rows], cells.value[rows], cells.cover[rows]),
+                np.empty((2, *x.shape), np.float32),
+            )
+            middles = np.zeros((2, 1, x.shape[1]), np.float32)
+            centre = middles if cells.centre is None else np.ascontiguousarray(cells.centre[:, rows])
             for _ in range(alternations):
                 slopes = gradient(x, water)
-                tensor = structure(slopes, cells.cover[rows], water, closure.filled_trust)
+                whole = slopes if guide.field is None else gradient(x + guide.field[rows], water)
+                tensor = structure(whole, cells.cover[rows], water, closure.filled_trust)
                 tensor += inherited
                 links, signal = steer(tensor, shore, level.aspect[rows], water, anisotropy)
                 signal += np.float32(_LEAST_SIGNAL * (energy + detail))
-                self._relax(number, x, cells, rows, slopes, links, signal, steps)
-            if kept is not None:
-                out[_LINKS], out[_SIGNAL] = links, signal
-            if number:
+                _bind(*observed, centre, slopes, signal, binding, J, y)
+                relax(x, J, y, links, self.smoothness, self.smoothness * plate, steps)
+            if len(out) > 1:
                 np.multiply(tensor, np.float32(closure.inherited) * _CHILDS_SHARE, out=out[_TENSOR])
 
-        fields = np.empty((1 + 5 * (kept is not None) + 4 * bool(number), *level.shape), np.float32)
-        in_bands(improve, fields, alternations * (2 * steps + 6) + 4, each)
-        if kept is not None:
-            kept.insert(0, fields[1 : _SIGNAL + 1])
-        return _State(fields, known)
-
-    def _relax(
-        self,
-        number: int,
-        x: Field,
-        cells: Cells,
-        rows: slice,
-        slopes: Field,
-        links: Field,
-        signal: Field,
-        steps: int,
-        reversion: float = 0.0,
-    ) -> None:
-        closure, (J, y) = self.closure, np.empty((2, *x.shape), np.float32)
-        centre = (
-            np.zeros((2, 1, x.shape[1]), np.float32)
-            if cells.centre is None
-            else np.ascontiguousarray(cells.centre[:, rows])
-        )
-        errors = closure.loosening**-number / closure.stiffest, closure.nugget * closure.nugget_fall**number
-        observed = cells.precision[rows], cells.value[rows], cells.cover[rows]
-        binding = Binding(*map(np.float32, (*errors, closure.lever, reversion)))
-        _bind(*observed, centre, slopes, signal, binding, J, y)
-        plate = closure.plate * closure.plate_growth ** min(number, _SETTLED)
-        relax(x, J, y, links, self.smoothness, self.smoothness * plate, steps)
-
-
-@dataclass(frozen=True)
-class _State:
-    """A solved level: its mean first and its children's tensor last, and the cells that data reaches."""
-
-    fields: Field
-    known: NDArray[np.uint8]
+        fields = np.empty((5 if number and guide.field is None else 1, *level.shape), np.float32)
+        in_bands(improve, fields, alternations * (2 * steps + 6) + 4, self.each)
+        return fields
 
 
 def gather(cells: Cells, levels: list[Level], closure: Closure) -> list[Cells]:

@@ -39,6 +39,7 @@ from geoseg.estimators.multiscale.slots import Slots
 from geoseg.estimators.multiscale.tree import Tree
 
 Matrices = NDArray[np.float64]
+_CENTRE = np.float32((70 / 256) ** 2)  # a patch's own weight after two blurs
 _SET_ASIDE = 3.0  # fine variances that are added to the noise of the output's own scene
 
 
@@ -87,7 +88,7 @@ def covariances(model: Model, R: Matrices, slots: Slots, unit: float, closure: C
     variance[-1, STEADY] *= 4  # little is assumed of the mean
     C = (R @ variance.T).transpose(2, 0, 1).copy()
     own = closure.scene_error * variance[:, :1] * (np.arange(count + 1) < count) * (count > 1)
-    jitter = 1e-5 * variance.sum(axis=1, keepdims=True)  # so that float32 can tell two equal times apart
+    jitter = 1e-5 * variance.sum(axis=1, keepdims=True)  # so that two equal times leave C invertible
     C += (own + jitter)[:, :, None] * np.eye(count + 1)
     if (biased := slots.sensor > slots.sensor.min()).any():
         same = np.pad((slots.sensor[:, None] == slots.sensor) & biased, (0, 1))
@@ -116,7 +117,16 @@ def background(
     lower, count = levels[: PATCH_LEVEL + 1], len(nearest)
     pattern, halves = framed((2, *levels[0].shape)), framed((count, 2, *levels[1].shape))
     to_cover = (slots.noise / 4).astype(np.float32)
-    _departures(slots.precision, slots.value, to_cover, slots.coverage, levels[0].water, pattern, halves)
+    _departures(
+        slots.precision,
+        slots.value,
+        slots.levels(),
+        to_cover,
+        slots.coverage,
+        levels[0].water,
+        pattern,
+        halves,
+    )
     cover, total = restrict(halves, levels[1].water).swapaxes(0, 1)
     departure, patches = total / (cover + TINY), coarsened(pattern, lower)
     del pattern, halves
@@ -199,7 +209,9 @@ def _operators(
     if departure is not None:  # the less a scene sees, the less like the rest of the sea is what it sees
         share, slot = seen.sum(axis=(1, 2)) / (pattern[0].sum() + TINY), np.arange(len(seen))
         change = detail[:, -1, -1] - detail[:, -1].min(axis=1)
-        detail[:, slot, slot] += np.outer(change, 1 / (0.1 + (share / closure.glimpse) ** 2))
+        detail[:, slot, slot] += np.outer(change, 1 / (0.01 + (share / closure.glimpse) ** 2))
+        # The tree works in float32, so nothing may be far better known than the sea's change is large.
+        detail += (1e-3 * change + 1e-5 * change.sum())[:, None, None] * np.eye(len(precision))
     return Coarse(Tree(precision, detail, [level.water for level in upper], scales), precision, scales[0])
 
 
@@ -243,6 +255,10 @@ def _leaks(
     compared = (others > 0.25) & (cover > 0)
     apart = (departure - (total.sum(axis=0) - total) / (others + TINY)) * compared
     apart -= _weighted_means(cover * clearness**2, apart, prior_weight=5)
+    # Upwelling lies against a coast, and the wake of a storm cools the clear patches round it too.
+    weight, around = blur(blur(np.stack([cover, cover * apart])))
+    apart -= (around - _CENTRE * cover * apart) / (weight - _CENTRE * cover + _CENTRE / 10).clip(TINY)
+    compared &= lower[-1].shore < _CENTRE
     usual = np.float32(closure.leak_deviations**2 * change) * _roughness(pattern, lower[-1], closure)
     return compared & (clearness < 1 - closure.leak_cloudiness) & (apart < -np.sqrt(contrast**2 + usual))
 
@@ -292,11 +308,19 @@ def _squared_steps(pattern: Field, water: Water, steps: Field) -> None:
 
 @kernel
 def _departures(
-    J: Field, y: Field, to_cover: Field, coverage: Field, water: Water, pattern: Field, halves: Field
+    J: Field,
+    y: Field,
+    level: Field,
+    to_cover: Field,
+    coverage: Field,
+    water: Water,
+    pattern: Field,
+    halves: Field,
 ) -> None:
-    """The slots' mean in each cell, and at level 1 each slot's cover and its sum of departures from that.
+    """The slots' mean in each cell, and in `halves` each slot's cover and its sum of departures from that.
 
-    `pattern` gets a weight and that times the mean.
+    The mean is taken without each slot's `level`, or it would show on which days a cell was clear. `pattern`
+    gets a weight and that times the mean.
     """
     slots, _, columns = J.shape
     cover = np.zeros((slots, 2, columns), np.float32)
@@ -311,7 +335,7 @@ def _departures(
                     w = min(J[t, row, j] * to_cover[t], ONE)
                     count[half, j] += w
                     pair[j] += w * coverage[t]
-                    mean[half, j] += w * y[t, row, j]
+                    mean[half, j] += w * (y[t, row, j] - level[t])
                     cover[t, half, j] = QUARTER * w if water[row, j] & (WET | ORPHAN) == WET else ZERO
             for j in range(columns):
                 mean[half, j] /= count[half, j] + TINY
