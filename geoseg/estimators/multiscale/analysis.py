@@ -133,7 +133,7 @@ def analyse(
         first.white_share,
         scene_error=0.0 if alone else closure.scene_error * float(model.variance[:, 0].sum()),
         freshness=found.nearest.freshness if found.nearest else 0.0,
-        edge_threshold=edge_threshold(found.x, first, settings),
+        edge_threshold=edge_threshold(found.x, found.cover, first, settings),
         lowest=extrapolation.lowest([source.scene for source in seen], geometry),
         age=None if alone else _ages(seen, covers),
         lakes=lakes,

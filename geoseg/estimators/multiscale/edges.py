@@ -29,22 +29,20 @@ OVER_MEAN, OVER_NOISE, OVER_TWIST = 3.5, 1.2, 1.8
 """The learnt threshold's least multiples of the mean slope, the noise and the cells' twist."""
 
 
-def edge_threshold(x: Field, scene: ReducedScene, settings: Settings) -> float:
+def edge_threshold(x: Field, cover: Field, scene: ReducedScene, settings: Settings) -> float:
     """The gradient, in the field's units a kilometre, at which s is one half: as given, or else learnt."""
     geometry, given = settings.geometry, settings.parameters.edge_threshold
     if given:
         return given * (geometry.kelvin or 1)
-    return _learnt_step(x, scene) / float(np.sqrt(geometry.dx * geometry.dy).mean())
+    return _learnt_step(x, cover, scene) / float(np.sqrt(geometry.dx * geometry.dy).mean())
 
 
-def _learnt_step(x: Field, scene: ReducedScene) -> float:
-    """A difference between pixels: several times the mean in the cells `x`, and clear of the noise."""
+def _learnt_step(x: Field, cover: Field, scene: ReducedScene) -> float:
+    """A step between pixels: several times the mean where `x` was ever seen, and clear of the noise."""
     skip = max(round(np.sqrt(x.size) / 64), 1)
     a, b, c, d = (np.s_[i : i - 1 or None : skip, j : j - 1 or None : skip] for i in (0, 1) for j in (0, 1))
     y, full = scene.value, 4 / scene.white_noise
-    trust = (scene.precisions[scene.cover[a]] / full + np.float32(0.01)) * (
-        scene.water[a] & (EAST | SOUTH) == EAST | SOUTH
-    )
+    trust = ((cover[a] > 0) + np.float32(0.01)) * (scene.water[a] & (EAST | SOUTH) == EAST | SOUTH)
     slope = np.sqrt((x[b] - x[a]) ** 2 + (x[c] - x[a]) ** 2)
     mean = float((trust * slope).sum()) / (float(trust.sum()) + 1e-30) / 2
     # Regridding leaves noise smooth from pixel to pixel, but it still twists the cells.

@@ -160,7 +160,10 @@ def _normal_equations(
     `first` and `second` are their textures, carried `half` the interval back and forth.
     """
     rows, columns = flow.shape[1:]
-    both, total = first[0] * second[0], first[1] + second[1]
+    both, total = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
+    for i in range(rows):
+        for j in range(columns):
+            both[i, j], total[i, j] = first[0, i, j] * second[0, i, j], first[1, i, j] + second[1, i, j]
     terms, slight = np.zeros((4, columns), np.float32), np.float32(1e-3)
     for i in range(rows - 2):
         for axis in range(2):

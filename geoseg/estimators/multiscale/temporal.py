@@ -127,7 +127,7 @@ def background(
         pattern,
         halves,
     )
-    cover, total = restrict(halves, levels[1].water).swapaxes(0, 1)
+    cover, total = restrict(halves, levels[1].water).swapaxes(0, 1).copy()
     departure, patches = total / (cover + TINY), coarsened(pattern, lower)
     del pattern, halves
 
