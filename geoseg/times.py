@@ -178,7 +178,10 @@ def written_times(cells: NDArray, label: str, form: str | None = None) -> NDArra
     """
     codes, distinct = pd.factorize(cells)
     texts = pd.Series(distinct, dtype=object)
-    times = pd.to_datetime(texts, format=form or "ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    # pandas 2 gives a time with no zone the offset of the one before it, so those with offsets go last.
+    ordered = texts.iloc[np.argsort([bool(re.search(r"\d[T ]\d.*[+-]", str(text))) for text in texts])]
+    times = pd.to_datetime(ordered, format=form or "ISO8601", errors="coerce", utc=True)
+    times = times.sort_index().dt.as_unit("us")
     rest = texts[times.isna()].map(str).str.strip()
     rest = rest[~rest.str.lower().isin(["", "nan", "nat", "na", "n/a"])]
     if len(rest) and not form:

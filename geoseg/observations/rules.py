@@ -285,11 +285,11 @@ class Rules:
             known = (year > 1970) & (year < 2200) & (day > 0) & (ms >= 0)
             start = np.where(known, year - 1970, 0).astype("M8[Y]").astype("M8[ms]")
             return np.where(known, start + ((day - 1) * 86_400_000 + ms).astype("m8[ms]"), time)
-        if clocks[0].dtype.kind == "m":
-            ms = clocks[0] / np.timedelta64(1, "ms")
-        else:
-            ms = self.packings["delay"].unpack(clocks[0], np.float64)
-            ms *= 1e3 * self.slopes["delay"]
+        delay, packing, unit = clocks[0], self.packings["delay"], self.slopes["delay"]
+        if delay.dtype.kind == "m":  # xarray may make durations of numbers that are still packed
+            delay, packing = delay / np.timedelta64(int(unit), "s"), replace(packing, limits=Packing.limits)
+        ms = packing.unpack(delay, np.float64)
+        ms *= 1e3 * unit
         ms[np.isnan(ms)] = 0
         return (np.rint(ms, out=ms).astype(np.int64) * 1_000_000 + time.view(np.int64)).view("M8[ns]")
 
@@ -355,6 +355,7 @@ def _slope(part: str, variable: xr.Variable, field: xr.Variable) -> float:
     """The factor that takes a companion to the field's units, to seconds or to a fraction."""
     units = str(variable.attrs.get("units", "")).lower()
     if part == "delay":
+        units = units or str(variable.encoding.get("units", ""))
         return next(
             (s for unit, s in {"min": 60, "h": 3600, "d": 86400}.items() if units.startswith(unit)), 1
         )

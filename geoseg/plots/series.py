@@ -99,9 +99,10 @@ def _lines(figure: Figure, series: xr.Dataset, along: str, limits: tuple[float, 
     legend += [(Line2D([], [], color="0.3", linestyle="--", linewidth=1), "Threshold")] * (
         "threshold" in series
     )
-    key = main.legend(*zip(*legend, strict=True), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    for text in key.get_texts():
-        text.set_parse_math(False)
+    marks, names = zip(*legend, strict=True)
+    key = main.legend(marks, [""] * len(marks), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    for text, name in zip(key.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)  # given to `legend`, "_a" is dropped before matplotlib 3.10
     main.set_ylabel(_label(series), parse_math=False)
     main.set_ylim(limits)
     if along == "place":
