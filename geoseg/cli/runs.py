@@ -26,6 +26,9 @@ def run(
         bool,
         typer.Option("--withdraw", help="Take out of the maps the scenes that were taken from the inputs."),
     ] = False,
+    remake: Annotated[
+        bool, typer.Option("--remake", help="Make again the maps that an earlier estimator made.")
+    ] = False,
     scheduler: Scheduler = None,
     workers: WorkerCount = None,
 ) -> None:
@@ -41,6 +44,7 @@ def run(
             output=output,
             dry_run=dry_run,
             withdraw=withdraw,
+            remake=remake,
             scheduler=scheduler,
             workers=workers,
             progress=sys.stderr.isatty(),

@@ -26,6 +26,8 @@ from geoseg.storage.urls import is_url, public
 
 _MAIN_FORMATS = ("netcdf", "zarr", "cube")
 _LATE_DAYS = 30  # by which a scene may be late, and still find copies of all that its maps need
+# Raise a method's revision in a release that changes its maps. Any other is at 1, as all were in 0.1.0.
+_REVISIONS = {"multiscale": 2}
 _PATHS = {
     "netcdf": "maps/{name}_{time}.nc",
     "zarr": "maps/{name}_{time}.zarr",
@@ -122,6 +124,8 @@ class Plan:
         Those to make.
     held : list of int
         The times of those that are out of date, but would lose a scene if they were made again.
+    remakeable : list of int
+        The times of those that an earlier estimator made, and that can be made again with all their scenes.
     withdrawn : list of int
         The times that were called for only by scenes which the user has given up.
     losses : dict
@@ -131,15 +135,19 @@ class Plan:
     paths: list[str] = field(default_factory=list)
     wanted: list[Map] = field(default_factory=list)
     held: list[int] = field(default_factory=list)
+    remakeable: list[int] = field(default_factory=list)
     withdrawn: list[int] = field(default_factory=list)
     losses: dict[str, Loss] = field(default_factory=dict)
 
 
-def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float, base: Path) -> Plan:
+def planned(
+    recipe: Recipe, inventory: Inventory, losses: Losses, now: float, base: Path, remake: bool
+) -> Plan:
     """Compare the maps that a recipe calls for with those that there are.
 
     A map keeps every scene that it has, unless that is corrected or the user gives it up. If one has gone,
-    the map is made again with the run's copy of it or, failing that, not at all.
+    the map is made again with the run's copy of it or, failing that, not at all. One that an earlier
+    estimator made is out of date only with `remake`.
     """
     scenes, (before, after), kind = inventory.scenes, reach(recipe), main_format(recipe)
     times, ids = [scene.time for scene in scenes], [scene.id for scene in scenes]
@@ -170,6 +178,7 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float, ba
         ages = [abs(scene.time - time) / DAY for scene in used if scene.clear]
         notes: dict[str, Any] = {
             "settings": settings,
+            "estimator": _estimator(recipe),
             "scenes": named,
             "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
             "age_days": round(min(ages), 3) if ages else None,
@@ -178,9 +187,12 @@ def planned(recipe: Recipe, inventory: Inventory, losses: Losses, now: float, ba
         if readings is not None:
             notes |= {"insitu": digest_of(readings), "insitu_count": len(readings)}
         path = path_of(recipe, kind, time)
-        if _is_current(state.outputs.get(path), notes, recipe):
+        would_lose = any(each.scene.clear and not each.usable for each in lost)
+        if remakeable := bool(old and has_earlier_estimator(old, recipe) and not would_lose):
+            plan.remakeable.append(time)
+        if _is_current(state.outputs.get(path), notes, recipe) and not (remake and remakeable):
             plan.paths.append(path)
-        elif old and any(each.scene.clear and not each.usable for each in lost):
+        elif old and would_lose:
             plan.paths.append(old.path)
             plan.held.append(time)
         elif not old and _has_other_sources(Output(path, kind, time, "", {}), used, state):
@@ -224,6 +236,16 @@ def earlier_maps(recipe: Recipe, state: State) -> dict[int, Output]:
             elif output.path.rpartition("/")[2].startswith(start) or output.file == f"{recipe.name}.zarr":
                 found.setdefault(output.time, output)
     return found
+
+
+def _estimator(recipe: Recipe) -> str:
+    name = recipe.method.chosen.name
+    return f"{name} {_REVISIONS.get(name, 1)}"
+
+
+def has_earlier_estimator(made: Output, recipe: Recipe) -> bool:
+    """Whether a map was made by another estimator than a new one would be. 0.1.0 recorded none."""
+    return made.notes.get("estimator", f"{recipe.method.name} 1") != _estimator(recipe)
 
 
 def _settings(recipe: Recipe) -> str:

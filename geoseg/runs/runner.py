@@ -16,7 +16,16 @@ from geoseg.runs import site
 from geoseg.runs.inputs import Input, listed, reading_of
 from geoseg.runs.inventory import Inventory
 from geoseg.runs.losses import Losses
-from geoseg.runs.plan import Map, Plan, copies_from, needed_span, path_of, planned
+from geoseg.runs.plan import (
+    Map,
+    Plan,
+    copies_from,
+    earlier_maps,
+    has_earlier_estimator,
+    needed_span,
+    path_of,
+    planned,
+)
 from geoseg.runs.publishing import (
     publish_matchups,
     publish_series,
@@ -43,6 +52,7 @@ def run(
     output: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
     withdraw: bool = False,
+    remake: bool = False,
     scheduler: Any = None,
     workers: int | None = None,
     progress: bool = False,
@@ -62,6 +72,8 @@ def run(
     withdraw : bool
         Make the maps again without the scenes whose files have been taken from among the inputs, and delete
         the outputs of times that have no other scene. By default a map keeps all that it has.
+    remake : bool
+        Make again the period's maps that an earlier estimator made, but for any that would lose a scene.
     scheduler : str or distributed.Client, optional
         "threads", "local" (a new cluster of processes), or a running cluster's address or scheduler file.
         By default an active client, or else threads.
@@ -105,7 +117,7 @@ def run(
         inventory.take(inputs, span)
         units, recent = settle_units(checked, inventory), copies_from(checked, inventory, now)
         readings = [reading_of(checked, number, base).key for number in sources]
-        plan = planned(checked, inventory, Losses(inventory, readings, withdraw), now, base)
+        plan = planned(checked, inventory, Losses(inventory, readings, withdraw), now, base, remake)
         wanted = plan.wanted if dry_run else _supplied(plan.wanted, inventory, recent)
         bars.remove_task(with_files)
         stages = Stages(checked, state, pool, summary, bars)
@@ -119,6 +131,7 @@ def run(
         stages.matchups(mains, base)
         _note_sources(checked, inputs, inventory, now, summary)
         _note_maps(plan, mains, _ours(checked, state), summary)
+        _note_estimators(checked, plan, state, summary)
         if not dry_run:
             if extraction:
                 publish_series(checked, extraction, _ours(checked, state), state, summary)
@@ -194,6 +207,13 @@ def _note_sources(
         summary.fail(
             summary.name, "no scene falls in the region and the period. Check both, and the sources."
         )
+
+
+def _note_estimators(recipe: Recipe, plan: Plan, state: State, summary: Summary) -> None:
+    """The whole folder counts, since a series runs on past the period of a scheduled job."""
+    times = {at for at, made in earlier_maps(recipe, state).items() if has_earlier_estimator(made, recipe)}
+    summary.earlier_estimator = [utc_text(at) for at in sorted(times)]
+    summary.remakeable = len(times.intersection(plan.remakeable))
 
 
 def _note_maps(plan: Plan, mains: list[Output], outputs: list[Output], summary: Summary) -> None:

@@ -61,6 +61,10 @@ class Summary:
         ``cause``: ``cleared`` with all before it, ``withdrawn`` from among others, or ``unreadable``.
     held : list of str
         The times of the maps that are out of date but are left, since they would lose such a scene.
+    earlier_estimator : list of str
+        The times of the folder's maps that another estimator made than the one that makes new maps.
+    remakeable : int
+        How many of those `remake` would make again. The rest are outside the period, or would lose a scene.
     left_out : list of str
         geoseg's own outputs that were found among the inputs.
     removed : list of str
@@ -82,6 +86,8 @@ class Summary:
     missing: list[str] = field(default_factory=list)
     gone: list[dict[str, str]] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
+    earlier_estimator: list[str] = field(default_factory=list)
+    remakeable: int = 0
     left_out: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     latest: dict[str, str] = field(default_factory=dict)
@@ -93,7 +99,7 @@ class Summary:
 
     @property
     def warnings(self) -> list[str]:
-        """Sentences about input that is missing, stale, gone or left out."""
+        """Sentences about input that is missing, stale, gone or left out, and maps that are behind."""
         told = [
             f"Source '{source['source']}' has no clear scene in the period."
             if source["input"] == "missing"
@@ -114,6 +120,16 @@ class Summary:
             told.append(
                 f"{len(self.held)} of the maps, most recently {self.held[-1]}, are out of date but would "
                 "lose scenes that have gone. Restore those inputs, or delete the maps to have them remade."
+            )
+        if earlier := self.earlier_estimator:
+            rest = len(earlier) - self.remakeable
+            told.append(
+                f"An earlier estimator made {len(earlier)} of the maps, most recently {earlier[-1]}, so "
+                "their values and error bars do not match those of new maps."
+                + f" To remake {self.remakeable}, run once with --remake."
+                * bool(self.remakeable)
+                + f" The period or the inputs no longer cover {rest}: widen the period or restore the inputs "
+                "and run with --remake, or move those maps out of the folder." * bool(rest)
             )
         if self.left_out:
             more = f" and {len(self.left_out) - 1} more" * (len(self.left_out) > 1)
