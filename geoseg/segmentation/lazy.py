@@ -115,7 +115,7 @@ class _Graph:
         return copy
 
     def scene(self, sensor: Sensor, arrays: list[Any], name: tuple[int, ...]) -> Any:
-        """The key of a scene's scene. `name` is the sensor's number, then the scene's index."""
+        """The key of a reduced scene. `name` is the sensor's number, then the scene's index."""
         key = (f"geoseg-scene-{self.token}", *name)
         if key not in self.tasks:
             parts = [(f"geoseg-cells-{self.token}", *name, k) for k in range(len(self.areas))]

@@ -77,3 +77,19 @@ def test_each_analysis_is_solved_once_for_all_the_variables(scene, monkeypatch, 
     monkeypatch.setattr(multiscale, "analyse", lambda *arguments: solves.append(1) or solve(*arguments))
     geoseg.write(solved(scene.chunk(), block=64), tmp_path / "out.nc")
     assert len(solves) == 1
+
+
+def test_a_lazy_stack_is_read_scene_by_scene_and_not_all_at_once(sst):
+    read = []
+
+    def noted(block, block_id):
+        read.append(block_id[0])
+        return block + 20
+
+    stack = sst(np.zeros((12, 300, 600)), np.arange(12))
+    lazy = da.zeros(stack.shape, chunks=(1, 300, 300), dtype="f4").map_blocks(
+        noted, meta=np.empty((0, 0, 0), "f4")
+    )
+    with dask.config.set(num_workers=1):
+        geoseg.segment(stack.copy(data=lazy), times=stack.time.values[6]).estimate.compute()
+    assert np.count_nonzero(np.diff(read)) < 14
