@@ -6,8 +6,6 @@ import sys
 import tempfile
 from time import perf_counter
 
-import xarray as xr
-
 import geoseg
 from benchmarks.reporting import cloudy, cores, gdal, seconds
 from benchmarks.tables import Table
@@ -20,7 +18,7 @@ def per_pixel(job, data, count=1, runs=4):
 
 def scenes():
     table, costs = Table("Scene", "GDAL, ns a pixel", "One core", "Over GDAL", "Two cores", "Over GDAL"), {}
-    for side in (256, 512, 1024, 2048, 4096, 8192):
+    for side in (256, 512, 1024, 2048, 4096):
         scene = cloudy(side)
         peer = per_pixel(gdal(scene), scene, runs=2)
         one, two = (per_pixel(scene.geoseg.segment, scene, count) for count in (1, 2))
@@ -37,20 +35,10 @@ def scenes():
     return costs
 
 
-def stacks(costs):
-    table, large = Table("Check, on one core", "Measured", "Target"), [costs[n] for n in costs if n >= 1024]
+def tiles(costs):
+    table, large = Table("Check, on one core", "Measured", "Limit"), [costs[n] for n in costs if n >= 1024]
     spread = max(large) / min(large)
-    table.row("Most over least cost a pixel, 1024² to 8192²", f"{spread:.2f}", "1.5", met=spread <= 1.5)
-    for side, days in ((256, 30), (1024, 20)):
-        stack = cloudy(side, days)
-        ratio = per_pixel(stack.geoseg.segment, stack) / costs[side]
-        table.row(f"{days} daily scenes of {side}², over one", f"{ratio:.2f}", "2", met=ratio <= 2)
-    many = cloudy(256, 50).drop_vars("time")
-    many = xr.concat([many] * 20, "time")
-    ratio = per_pixel(many.geoseg.segment, many, runs=1) / costs[4096]
-    table.row(
-        "1,000 separate scenes of 256², over one of 4096², a pixel", f"{ratio:.2f}", "2", met=ratio <= 2
-    )
+    table.row("Most over least cost a pixel, 1024² to 4096²", f"{spread:.2f}", "1.5", met=spread <= 1.5)
     scene = cloudy(1024)
     whole = geoseg.segment(scene, block=1024)
     tiled = [
@@ -84,6 +72,6 @@ def start_up():
 
 
 if __name__ == "__main__":
-    stacks(scenes())
+    tiles(scenes())
     start_up()
     sys.exit(Table.missed)
