@@ -63,7 +63,8 @@ def test_each_command_is_listed_and_explains_its_options(name):
     assert f"`geoseg {name}`" in page("commands.md")
     for command in (COMMANDS[name], *getattr(COMMANDS[name], "commands", {}).values()):
         assert command.help
-        assert not [parameter.name for parameter in command.params if not parameter.help]
+        options = [parameter for parameter in command.params if parameter.opts[0].startswith("-")]
+        assert not [option.name for option in options if not option.help]
 
 
 def test_the_citation_is_of_this_version():

@@ -177,9 +177,7 @@ def in_graph(
         shared, f"geoseg-block-{token}", ones + graph.chunks, meta=np.empty((0,) * (len(lead) + 2), object)
     )
     arrays = {
-        name: blocks.map_blocks(
-            getitem, name, meta=np.empty((0,) * blocks.ndim, kind), token=f"geoseg-{name}"
-        )
+        name: blocks.map_blocks(getitem, name, meta=np.empty((0,) * blocks.ndim, kind))
         for name, kind in tiling.outputs.items()
     }
     layer = HighLevelGraph.from_collections(f"geoseg-learnt-{token}", learnt, [blocks])  # type: ignore[list-item]

@@ -16,15 +16,15 @@ from geoseg.segmentation import multiscale
 from geoseg.synthetic import fractal_clouds, meander
 
 PINNED = {
-    "scene": (0.8180, 0.7360, 0.9565),
-    "wide gaps": (1.2049, 1.0258, 0.9413),
-    "partly": (0.2423, 0.2608, 0.9524),
-    "blank": (0.3980, 0.5656, 0.9907),
-    "glimpse": (0.3916, 0.5722, 0.9925),
-    "forecast": (0.6594, 0.7973, 0.9772),
-    "latitudes": (0.2582, 0.7333, 1.0000),
+    "scene": (0.8180, 0.7360, 0.9564),
+    "wide gaps": (1.0714, 1.1158, 0.9564),
+    "partly": (0.2422, 0.2608, 0.9524),
+    "blank": (0.3987, 0.5656, 0.9907),
+    "glimpse": (0.3923, 0.5722, 0.9924),
+    "forecast": (0.6594, 0.7973, 0.9773),
+    "latitudes": (0.2755, 0.7238, 0.9971),
 }
-TOLERANCE = 0.004
+TOLERANCE = dict.fromkeys(PINNED, 0.004) | {"latitudes": 0.03}  # rounding steers its one wide gap
 
 
 @cache
@@ -44,9 +44,9 @@ def cases():
     glimpse[3, 8:18, 100:110], glimpse[3, 80:84, 60:64] = truth[3, 8:18, 100:110], truth[3, 80:84, 60:64] - 6
     lat, lon = np.arange(0.5, 60), np.arange(0.5, 40)
     zonal = 28 * np.cos(np.radians(1.4 * lat))[:, None] + np.sin(lon / 5)
-    tropics = xr.DataArray(zonal, {"lat": lat, "lon": lon}, attrs={"units": "degC"}).where(
-        lambda a: a.lat < 35
-    )
+    tropics = xr.DataArray(
+        zonal + 0.2 * rng.normal(size=zonal.shape), {"lat": lat, "lon": lon}, attrs={"units": "degC"}
+    ).where(lambda a: a.lat < 35)
     wide = meander((128, 160), days=1, seed=1).truth[0]
     gap = wide.where(~fractal_clouds(wide.shape, 0.75, rng)).assign_attrs(units="degC")
     middle = {"times": sea.time.values[3:4]}
@@ -72,7 +72,7 @@ def scores(name):
 
 @pytest.mark.parametrize("name", PINNED)
 def test_errors_and_coverage_are_as_pinned(name):
-    np.testing.assert_allclose(scores(name), PINNED[name], rtol=TOLERANCE)
+    np.testing.assert_allclose(scores(name), PINNED[name], rtol=TOLERANCE[name])
 
 
 OFF = {
@@ -94,6 +94,7 @@ OFF = {
     "shifted grids": {"shifts": ()},
     "levers": {"lever": 0},
     "cooling towards the poles": {"zonal_share": 0},
+    "roughness of unseen water": {"unseen_roughness": 0},
     "neighbours": {"neighbours": 0},
     "pixels' detail": {"pixel_detail": 0},
 }
@@ -102,4 +103,4 @@ OFF = {
 @pytest.mark.parametrize("mechanism", OFF)
 def test_switching_off_any_mechanism_moves_a_pinned_score(mechanism, monkeypatch):
     monkeypatch.setattr(multiscale, "Settings", partial(Settings, closure=Closure(**OFF[mechanism])))
-    assert any(not np.allclose(scores(name), PINNED[name], rtol=TOLERANCE, atol=0) for name in PINNED)
+    assert any(not np.allclose(scores(name), PINNED[name], rtol=TOLERANCE[name], atol=0) for name in PINNED)

@@ -49,6 +49,7 @@ class Closure:
     sampling: float = 0.05  # of the fine variance, in the mean of a patch that is half seen
     background_weight: float = 0.08  # a background cell's neighbours share most of its error
     fine_error: float = 1.2  # the factor on the variance that kriging in time leaves
+    unseen_roughness: float = 4.0  # the variance that is added, as a multiple, when almost no water was seen
     neighbours: float = 0.2  # the weight, in a cell's variance, of the observations beside it
 
     # The links between cells.
