@@ -46,18 +46,21 @@ def test_tiny_chunks_work(sst, rng, shape, chunks):
     xr.testing.assert_allclose(geoseg.segment(data.chunk(chunks)).compute(), geoseg.segment(data))
 
 
-def test_building_the_graph_reads_no_pixels_and_a_day_reads_only_its_window(sst):
+def watched(sst, shape, chunks):
+    """A lazy daily stack of 20 °C, and a list that gets the time step of each block as it is read."""
     read = []
 
-    def day(block, block_id):
+    def noted(block, block_id):
         read.append(block_id[0])
         return block + 20
 
-    stack = sst(np.zeros((30, 16, 16)), np.arange(30))
-    lazy = da.zeros(stack.shape, chunks=(1, 16, 16), dtype="f4").map_blocks(
-        day, meta=np.empty((0, 0, 0), "f4")
-    )
-    result = geoseg.segment(stack.copy(data=lazy), time_window=2)
+    lazy = da.zeros(shape, chunks=chunks, dtype="f4").map_blocks(noted, meta=np.empty((0, 0, 0), "f4"))
+    return sst(np.zeros(shape), np.arange(shape[0])).copy(data=lazy), read
+
+
+def test_building_the_graph_reads_no_pixels_and_a_day_reads_only_its_window(sst):
+    stack, read = watched(sst, (30, 16, 16), (1, 16, 16))
+    result = geoseg.segment(stack, time_window=2)
     assert not read
     assert float(result.estimate[10].mean()) == pytest.approx(20, abs=1e-3)
     assert sorted(read) == [8, 9, 10, 11, 12]
@@ -80,16 +83,7 @@ def test_each_analysis_is_solved_once_for_all_the_variables(scene, monkeypatch, 
 
 
 def test_a_lazy_stack_is_read_scene_by_scene_and_not_all_at_once(sst):
-    read = []
-
-    def noted(block, block_id):
-        read.append(block_id[0])
-        return block + 20
-
-    stack = sst(np.zeros((12, 300, 600)), np.arange(12))
-    lazy = da.zeros(stack.shape, chunks=(1, 300, 300), dtype="f4").map_blocks(
-        noted, meta=np.empty((0, 0, 0), "f4")
-    )
+    stack, read = watched(sst, (12, 300, 600), (1, 300, 300))
     with dask.config.set(num_workers=1):
-        geoseg.segment(stack.copy(data=lazy), times=stack.time.values[6]).estimate.compute()
+        geoseg.segment(stack, times=stack.time.values[6]).estimate.compute()
     assert np.count_nonzero(np.diff(read)) < 14
