@@ -3,6 +3,7 @@
 import os
 import re
 import reprlib
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from geoseg.errors import GeosegError, suggestion
 
 LARGEST_FILE = 1_000_000
+_KEY_WIDTH = 23
 _TAG = "tag:yaml.org,2002:"
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -96,6 +98,24 @@ def checked(content: Any, model: type[Model], origin: str, root: yaml.Node | Non
         told = [f"{_where(fault['loc'], root)}{_explain(fault, model)}" for fault in faults[:3]]
         more = f" ({len(faults) - 3} more follow.)" if len(faults) > 3 else ""
         raise GeosegError(" ".join(f"{origin}, {' Also '.join(told)}{more}".split())) from None
+
+
+def described(model: type[BaseModel], indent: str = "") -> Iterator[str]:
+    """Lines of text that explain each key of a schema, nested as in the file."""
+    for name, field in model.model_fields.items():
+        inner = list(_models(field.annotation))
+        if field.is_required():
+            note = " (required)"
+        elif inner or field.default_factory or field.default in (None, ""):
+            note = ""
+        else:
+            note = f" (default: {yaml.safe_dump([field.default], default_flow_style=True).strip()[1:-1]})"
+        key = f"{indent}{name}:".ljust(_KEY_WIDTH)
+        yield textwrap.fill(
+            f"{field.description}{note}", 100, initial_indent=key, subsequent_indent=" " * _KEY_WIDTH
+        )
+        for section in inner:
+            yield from described(section, indent + "  ")
 
 
 def _remedy(problem: str) -> str:

@@ -1,5 +1,6 @@
-# A start for your own files, with every choice explained.
+# A start for your own files, with the usual choices explained.
 #
+# `geoseg recipe keys` explains every key.
 # See the plan with `geoseg run THIS.yaml --dry-run`. Relative paths start from this file's folder.
 version: 1                    # of the recipe format
 name: map                     # starts the name of each output
@@ -21,7 +22,7 @@ sources:                      # one entry for each sensor
 #   last_days: 7              # in place of the dates, for a scheduled job
 #   every: 1 day              # regular maps, at noon UTC
 
-stale_after_days: 2           # a map is marked if its nearest clear scene is further off
+stale_after_days: 2           # a map is stale if under half of its sea was seen so near in time
 
 method:
   name: multiscale

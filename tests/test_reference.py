@@ -11,7 +11,9 @@ import typer
 import yaml
 
 import geoseg
+from geoseg.catalog.entries import Entry
 from geoseg.cli import app
+from geoseg.runs.recipe import Recipe
 from geoseg.segmentation import METHODS
 from geoseg.status import Status
 from geoseg.synthetic import meander
@@ -65,6 +67,18 @@ def test_each_command_is_listed_and_explains_its_options(name):
         assert command.help
         options = [parameter for parameter in command.params if parameter.opts[0].startswith("-")]
         assert not [option.name for option in options if not option.help]
+
+
+@pytest.mark.parametrize("schema", [Recipe, Entry])
+def test_each_key_of_a_yaml_file_is_explained(schema):
+    whole = schema.model_json_schema()
+    for section in (whole, *whole["$defs"].values()):
+        assert not [key for key, field in section["properties"].items() if not field.get("description")]
+
+
+def test_the_keys_are_printed_nested_and_with_their_defaults(cli):
+    assert re.search(r"(?m)^    min_radius_km: .*\(default: 25.0\)$", cli("recipe", "keys")[1])
+    assert re.search(r"(?m)^  collection: .*\(required\)$", cli("catalog", "keys")[1])
 
 
 def test_the_citation_is_of_this_version():

@@ -59,79 +59,102 @@ Day = Annotated[date, BeforeValidator(lambda day: instant(day).astype("M8[D]").i
 class Listing(Section):
     """Folders on the web or in a bucket, one for each year, month or day, of files with dated names."""
 
-    url: Address
-    pattern: Text = "*.nc"
-    provisional: Text | None = None
+    url: Address = Field(description="The folder, with any of {year}, {month}, {day} and {doy}.")
+    pattern: Text = Field(default="*.nc", description="The names to take, which must hold the date.")
+    provisional: Text | None = Field(
+        default=None,
+        description="Text in the name of a file that is dropped once the same name without it appears.",
+    )
 
 
 class Erddap(Section):
     """An ERDDAP griddap dataset, which sends only the box. The first variable must exist."""
 
-    server: Address
-    dataset: Word
-    variables: Annotated[list[Word], Field(min_length=1)]
-    settles_after_days: Days = 30
+    server: Address = Field(description="The address, up to /erddap.")
+    dataset: Word = Field(description="The griddap id.")
+    variables: Annotated[list[Word], Field(min_length=1)] = Field(
+        description="The field, and then any flags and errors, which are skipped if absent."
+    )
+    settles_after_days: Days = Field(
+        default=30,
+        description="Younger data may be revised. Its copy is trusted for six hours, and then until the "
+        "data's age has doubled.",
+    )
 
 
 class Earthdata(Section):
     """A collection in NASA's Common Metadata Repository."""
 
-    collection: Word
-    provider: Word | None = None
-    server: Address = "https://cmr.earthdata.nasa.gov"
+    collection: Word = Field(description="The collection's short name.")
+    provider: Word | None = Field(default=None, description="Its archive.")
+    server: Address = Field(default="https://cmr.earthdata.nasa.gov", description="The repository.")
 
 
 class Copernicus(Section):
     """A gridded dataset of the Copernicus Marine Service. The first variable must exist."""
 
-    dataset: Word
-    variables: Annotated[list[Word], Field(min_length=1)]
-    settles_after_days: Days = 30
+    dataset: Word = Field(description="The dataset's id.")
+    variables: Annotated[list[Word], Field(min_length=1)] = Field(description="As for `erddap`.")
+    settles_after_days: Days = Field(default=30, description="As for `erddap`.")
 
 
 class Tabledap(Section):
     """Readings in an ERDDAP table, with the columns of the temperature in °C and of the platform's name."""
 
-    server: Address
-    dataset: Word
-    temperature: Word
-    platform: Word
-    settles_after_days: Days = 60
+    server: Address = Field(description="The address, up to /erddap.")
+    dataset: Word = Field(description="The table's id.")
+    temperature: Word = Field(
+        description="The column of temperatures in °C. Those outside -2.5 to 40 are dropped."
+    )
+    platform: Word = Field(description="The column of platforms' names.")
+    settles_after_days: Days = Field(default=60, description="As for `erddap`.")
 
 
 class Iquam(Section):
     """The web folder of NOAA's iQuam, which has a file of readings for each month."""
 
-    url: Address
-    min_quality: Annotated[int, Field(ge=0, le=5)] = 5
+    url: Address = Field(description="The folder of monthly files.")
+    min_quality: Annotated[int, Field(ge=0, le=5)] = Field(
+        default=5, description="The lowest quality to keep."
+    )
 
 
 class Folder(Section):
     """Files on disk, in a folder and those below it."""
 
-    path: Text
-    pattern: Text | None = None
+    path: Text = Field(description="Relative to the entry's file. ~ and $VARIABLES are expanded.")
+    pattern: Text | None = Field(default=None, description="The names to take. By default every data file.")
 
 
 class Entry(Section):
     """One product, and the one service that holds it."""
 
-    version: Annotated[Literal[1], BeforeValidator(_version)]
-    title: Text
-    description: str = ""
-    reference: Text | None = None
-    start: Day | None = None
-    tested_live: bool = False
-    variable: Text | None = None
-    min_quality: Annotated[int, Field(ge=0, le=5)] | None = None
-    listing: Listing | None = None
-    erddap: Erddap | None = None
-    earthdata: Earthdata | None = None
-    copernicus: Copernicus | None = None
-    tabledap: Tabledap | None = None
-    iquam: Iquam | None = None
-    folder: Folder | None = None
-    mirrors: list[dict[str, Any]] | None = None
+    version: Annotated[Literal[1], BeforeValidator(_version)] = Field(
+        description="The entry's format, which is 1."
+    )
+    title: Text = Field(description="One line for `geoseg catalog list`.")
+    description: str = Field(default="", description="Free text.")
+    reference: Text | None = Field(default=None, description="Where to read about the product.")
+    start: Day | None = Field(default=None, description="The first day of the record, as 1981-09-01.")
+    tested_live: bool = Field(default=False, description="Whether it has been tried against its service.")
+    variable: Text | None = Field(default=None, description="The field to read by default.")
+    min_quality: Annotated[int, Field(ge=0, le=5)] | None = Field(
+        default=None, description="The lowest quality to keep by default."
+    )
+    listing: Listing | None = Field(default=None, description="A service: folders on the web or in a bucket.")
+    erddap: Erddap | None = Field(default=None, description="A service: an ERDDAP grid.")
+    earthdata: Earthdata | None = Field(
+        default=None, description="A service: NASA's Common Metadata Repository."
+    )
+    copernicus: Copernicus | None = Field(default=None, description="A service: Copernicus Marine.")
+    tabledap: Tabledap | None = Field(default=None, description="A service: an ERDDAP table of readings.")
+    iquam: Iquam | None = Field(default=None, description="A service: NOAA's iQuam readings.")
+    folder: Folder | None = Field(default=None, description="A service: files on disk.")
+    mirrors: list[dict[str, Any]] | None = Field(
+        default=None,
+        description="Other places, each as the service's keys that differ there. The files come from the "
+        "first server whose search finds any.",
+    )
 
     @field_validator("mirrors")
     @classmethod

@@ -69,7 +69,9 @@ def _some(lines: list[str]) -> list[str]:
     )
 
 
-recipe = typer.Typer(help="Write a first recipe, or list those that come with geoseg.", no_args_is_help=True)
+recipe = typer.Typer(
+    help="Write a first recipe, list the examples, or explain the keys.", no_args_is_help=True
+)
 
 
 @recipe.command()
@@ -100,6 +102,15 @@ def show_all() -> None:
         print(f"{file.stem:20}{file.read_text('utf-8').splitlines()[0].lstrip('# ')}")
 
 
+@recipe.command("keys")
+def recipe_keys() -> None:
+    """Explain every key of a recipe."""
+    from geoseg.runs.recipe import Recipe
+    from geoseg.yamlfiles import described
+
+    print(*described(Recipe), sep="\n")
+
+
 catalog = typer.Typer(
     help="List, show, check and fetch the products that can be opened by name.", no_args_is_help=True
 )
@@ -121,6 +132,15 @@ def list_entries() -> None:
             faults.append(error)
     if faults:
         raise faults[0]
+
+
+@catalog.command("keys")
+def entry_keys() -> None:
+    """Explain every key of an entry, which must name exactly one service."""
+    from geoseg.catalog.entries import Entry
+    from geoseg.yamlfiles import described
+
+    print(*described(Entry), sep="\n")
 
 
 @catalog.command()

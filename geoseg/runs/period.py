@@ -19,11 +19,23 @@ MOST_MAPS = 1_000_000
 class PeriodSection(Section):
     """Which maps to make: by default, one for each time at which there is a scene."""
 
-    start: int | None = None
-    end: int | None = None
-    last_days: float | None = Field(default=None, gt=0, le=36500)
-    every: int | None = None
-    at: time | None = None
+    start: int | None = Field(
+        default=None, description="The first date, with the year first or the month by name."
+    )
+    end: int | None = Field(default=None, description="The last date. 2020 includes all of that year.")
+    last_days: float | None = Field(
+        default=None,
+        gt=0,
+        le=36500,
+        description="In place of `start`: this many days up to now, or up to `end`.",
+    )
+    every: int | None = Field(
+        default=None, description="The step between maps, such as '1 day' or '6 hours'."
+    )
+    at: time | None = Field(
+        default=None,
+        description="The hour that the steps fall on. By default 12:00 for whole days, and else 00:00.",
+    )
 
     @field_validator("start", "end", mode="before")
     @classmethod

@@ -52,25 +52,36 @@ MapFormat = Annotated[Literal["netcdf", "zarr", "geotiff", "ghrsst", "cube"], Be
 class Synthetic(Section):
     """Scenes of `geoseg.synthetic.meander`, which need no download."""
 
-    days: int = Field(default=7, ge=1, le=366)
-    cloud: float = Field(default=0.5, ge=0, le=1)
-    seed: int = Field(default=0, ge=0)
+    days: int = Field(default=7, ge=1, le=366, description="How many daily scenes.")
+    cloud: float = Field(default=0.5, ge=0, le=1, description="The cloudy fraction of each.")
+    seed: int = Field(default=0, ge=0, description="Chooses the sea and its clouds.")
 
 
 class Source(Section):
     """One sensor's files."""
 
-    path: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
-    catalog: Text | None = None
-    synthetic: Synthetic | None = None
-    variable: Text | None = None
-    min_quality: int | None = Field(default=None, ge=0, le=5)
-    missing_value: float | tuple[float, ...] | None = None
-    scale_factor: float | None = None
-    add_offset: float | None = None
-    units: Text | None = None
-    quantity: Text | None = None
-    dates: Annotated[str | None, BeforeValidator(_dates_as_text)] = None
+    path: Annotated[list[Text], BeforeValidator(_listed)] = Field(
+        default_factory=list, description="Files, folders or patterns, on disk or remote."
+    )
+    catalog: Text | None = Field(
+        default=None, description="In place of a path, an entry of `geoseg catalog list`."
+    )
+    synthetic: Synthetic | None = Field(default=None, description="In place of a path, generated scenes.")
+    variable: Text | None = Field(default=None, description="The field to read, if the files have several.")
+    min_quality: int | None = Field(
+        default=None, ge=0, le=5, description="The lowest quality to keep, from 0 to 5. By default 4."
+    )
+    missing_value: float | tuple[float, ...] | None = Field(
+        default=None, description="Stored numbers that mean no value."
+    )
+    scale_factor: float | None = Field(default=None, description="Multiplies the stored numbers.")
+    add_offset: float | None = Field(default=None, description="Is added after `scale_factor`.")
+    units: Text | None = Field(default=None, description="The units, in place of the files' own.")
+    quantity: Text | None = Field(default=None, description="temperature, anomaly, positive or linear.")
+    dates: Annotated[str | None, BeforeValidator(_dates_as_text)] = Field(
+        default=None,
+        description="The files' dates, as for `open_scene`. For several files, a pattern in quotes.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -116,16 +127,20 @@ class Source(Section):
 class Spacing(Section):
     """A regular grid over the region."""
 
-    resolution: float = Field(gt=0, le=90)
+    resolution: float = Field(gt=0, le=90, description="The spacing in degrees.")
 
 
 class ReadingsSection(Section):
     """In-situ readings, in files or in an entry of the catalog. Paths alone will do."""
 
-    readings: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
-    catalog: Text | None = None
-    positions: dict[Text, tuple[float, float]] | None = None
-    date_format: Text | None = None
+    readings: Annotated[list[Text], BeforeValidator(_listed)] = Field(
+        default_factory=list, description="Files of in-situ readings."
+    )
+    catalog: Text | None = Field(default=None, description="An entry of readings, such as ndbc.")
+    positions: dict[Text, tuple[float, float]] | None = Field(
+        default=None, description="[lon, lat] by platform, for files that have none."
+    )
+    date_format: Text | None = Field(default=None, description="How times are written, such as '%d/%m/%Y'.")
 
     @model_validator(mode="before")
     @classmethod
@@ -142,19 +157,40 @@ class ReadingsSection(Section):
 class MethodSection(Section):
     """The arguments of `geoseg.segment`."""
 
-    name: Annotated[Literal[*METHODS], BeforeValidator(_lower)] = DEFAULT_METHOD  # type: ignore[valid-type]
-    preset: Text | None = None
-    time_window: float | None = Field(default=None, ge=0, le=366)
-    past_only: bool = False
-    mean_over: Text | None = None
-    draws: int = Field(default=0, ge=0, le=MOST_DRAWS)
-    seed: int = Field(default=0, ge=0)
-    foundation: bool = False
-    keep_model: bool = False
-    model: Text | None = None
-    background: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
-    insitu: ReadingsSection | None = None
-    parameters: dict[str, Any] = Field(default_factory=dict)
+    name: Annotated[Literal[*METHODS], BeforeValidator(_lower)] = Field(  # type: ignore[valid-type]
+        default=DEFAULT_METHOD,
+        description="multiscale, quadtree or exact. The last two solve each scene alone.",
+    )
+    preset: Text | None = Field(default=None, description="Published parameters, for quadtree and exact.")
+    time_window: float | None = Field(
+        default=None, ge=0, le=366, description="Use the scenes within this many days of a map. By default 7."
+    )
+    past_only: bool = Field(default=False, description="Use no scene that is later than the map.")
+    mean_over: Text | None = Field(
+        default=None,
+        description="Make means over 1D, 7D, MS and so on, or with `period.every` running means. Periods "
+        "count from `period.start`, or else from 1970, so that weeks start on Thursdays.",
+    )
+    draws: int = Field(default=0, ge=0, le=MOST_DRAWS, description="How many possible seas to add.")
+    seed: int = Field(default=0, ge=0, description="Chooses the draws.")
+    foundation: bool = Field(default=False, description="Leave out daytime warming.")
+    keep_model: bool = Field(default=False, description="Record each map's fitted model.")
+    model: Text | None = Field(
+        default=None, description="Fit nothing, and use the model in this result or .json file."
+    )
+    background: Annotated[list[Text], BeforeValidator(_listed)] = Field(
+        default_factory=list,
+        description="Files of a first guess. When one changes or is added, the period's maps are made again.",
+    )
+    insitu: ReadingsSection | None = Field(
+        default=None,
+        description="Readings that correct the maps: their files, or the keys below. A map is made again "
+        "when its window gains or changes a reading, but not when it only loses some.",
+    )
+    parameters: dict[str, Any] = Field(
+        default_factory=dict,
+        description="The method's own parameters, as for `segment`, and `observation_error`.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -205,11 +241,18 @@ class MethodSection(Section):
 class Walls(Section):
     """The arguments of `geoseg.gulf_stream`: a named current, or a corridor of one's own."""
 
-    current: Text = "gulf_stream"
-    axis: list[tuple[float, float]] | None = None
-    width_km: float | None = None
-    warm_side: Literal["right", "left"] | None = None
-    min_contrast: float = Field(default=1.0, gt=0)
+    current: Text = Field(
+        default="gulf_stream", description="gulf_stream, kuroshio, agulhas, east_australian or loop."
+    )
+    axis: list[tuple[float, float]] | None = Field(
+        default=None,
+        description="The middle line of your own corridor, as [lon, lat] points going downstream.",
+    )
+    width_km: float | None = Field(default=None, description="The corridor's whole width.")
+    warm_side: Literal["right", "left"] | None = Field(
+        default=None, description="right or left, looking downstream."
+    )
+    min_contrast: float = Field(default=1.0, gt=0, description="The weakest north wall or ring, in K.")
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -234,8 +277,8 @@ class Walls(Section):
 class EddyTracks(Section):
     """The arguments of `geoseg.eddies`."""
 
-    min_contrast: float = Field(default=1.0, gt=0)
-    min_radius_km: float = Field(default=25.0, ge=2, le=100)
+    min_contrast: float = Field(default=1.0, gt=0, description="The weakest eddy, in K.")
+    min_radius_km: float = Field(default=25.0, ge=2, le=100, description="The smallest eddy.")
 
     def tracer(self) -> Callable[..., Any]:
         """`geoseg.eddies` with these arguments."""
@@ -245,42 +288,76 @@ class EddyTracks(Section):
 class FrontLines(Section):
     """The arguments of `geoseg.fronts`."""
 
-    threshold: float | None = Field(default=None, gt=0)
-    min_probability: float = Field(default=0.5, ge=0.5, lt=1)
-    min_length_km: float = Field(default=20.0, ge=0)
+    threshold: float | None = Field(
+        default=None, gt=0, description="The weakest front. By default 0.05 K/km."
+    )
+    min_probability: float = Field(
+        default=0.5, ge=0.5, lt=1, description="The least chance of exceeding the threshold."
+    )
+    min_length_km: float = Field(default=20.0, ge=0, description="The shortest line.")
 
 
 class SeriesSection(Section):
     """The arguments of `geoseg.extract`, whose `where` is `at`."""
 
-    at: Any
-    above: float | Text | None = None
-    spacing_km: float | None = Field(default=None, gt=0)
+    at: Any = Field(
+        description="The places, as for `extract`: by name, [lon, lat], a box or a file. Regions need "
+        "`method.draws`."
+    )
+    above: float | Text | None = Field(
+        default=None, description="Also give the probability of exceeding this value, or this file's field."
+    )
+    spacing_km: float | None = Field(
+        default=None, gt=0, description="The step along a line. By default a pixel."
+    )
 
 
 class Matchup(ReadingsSection):
     """The arguments of `geoseg.matchup`."""
 
-    hours: float = Field(default=12.0, ge=0, le=1e4)
+    hours: float = Field(
+        default=12.0, ge=0, le=1e4, description="The longest time from a reading to its map."
+    )
 
 
 class Outputs(Section):
     """What to make for each time, and where."""
 
-    folder: Text
-    maps: Annotated[list[MapFormat], BeforeValidator(_listed)] = Field(default=["netcdf"])
-    zarr_version: Annotated[int, Field(ge=2, le=3)] = 2
-    compact: bool = False
-    attributes: dict[str, str] = Field(default_factory=dict)
-    walls: Walls | None = None
-    eddies: EddyTracks | None = None
-    fronts: FrontLines | None = None
-    series: SeriesSection | None = None
-    matchup: Matchup | None = None
-    pictures: bool = False
-    pages: bool = False
-    index: bool = False
-    limits: tuple[float, float] | None = None
+    folder: Text = Field(
+        description="Where everything goes, on disk or in a bucket. Give each recipe its own."
+    )
+    maps: Annotated[list[MapFormat], BeforeValidator(_listed)] = Field(
+        default=["netcdf"],
+        description="Any of netcdf, zarr, geotiff, ghrsst and cube, which is one Zarr store of all the maps.",
+    )
+    zarr_version: Annotated[int, Field(ge=2, le=3)] = Field(
+        default=2, description="2 or 3, for zarr and cube."
+    )
+    compact: bool = Field(default=False, description="Round to 0.001 K and 0.1%, for smaller files.")
+    attributes: dict[str, str] = Field(default_factory=dict, description="Global attributes to add.")
+    walls: Walls | None = Field(
+        default=None, description="A current's walls and rings: true, its name, or the keys below."
+    )
+    eddies: EddyTracks | None = Field(
+        default=None, description="The eddies of any sea: true, or the keys below."
+    )
+    fronts: FrontLines | None = Field(
+        default=None, description="Each map's front lines: true, or the keys below."
+    )
+    series: SeriesSection | None = Field(default=None, description="Keep series.csv up to date.")
+    matchup: Matchup | None = Field(
+        default=None,
+        description="Readings to score the maps against: their files, or the keys below. A map's table "
+        "stays when its readings have left their file.",
+    )
+    pictures: bool = Field(default=False, description="Draw a PNG of each map.")
+    pages: bool = Field(default=False, description="Make an interactive page of each map.")
+    index: bool = Field(default=False, description="Keep index.html and the `latest` files.")
+    limits: tuple[float, float] | None = Field(
+        default=None,
+        description="[low, high]: fixes the colour scale, in the maps' units. By default the scale holds "
+        "until a map overruns it by a tenth, or fills under a third of it.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -338,16 +415,29 @@ def _switch(value: Any) -> bool | None:
 class Recipe(Section):
     """A job that `geoseg.run` can do again and again."""
 
-    version: int
-    name: str = "map"
-    title: str | None = None
-    sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)]
-    region: tuple[float, float, float, float] | None = None
-    grid: Spacing | None = None
-    period: PeriodSection = PeriodSection()
-    stale_after_days: float = Field(default=2.0, gt=0)
-    method: MethodSection = MethodSection()
-    outputs: Outputs
+    version: int = Field(description="The recipe's format, which is 1.")
+    name: str = Field(default="map", description="The start of each output's name.")
+    title: str | None = Field(default=None, description="For pictures and the index. By default the name.")
+    sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)] = Field(
+        description="A list with an entry for each sensor: a path, or the keys below."
+    )
+    region: tuple[float, float, float, float] | None = Field(
+        default=None, description="[west, south, east, north] in degrees. By default the files' own."
+    )
+    grid: Spacing | None = Field(
+        default=None, description="A regular grid over the region, in place of the files' own."
+    )
+    period: PeriodSection = Field(
+        default=PeriodSection(),
+        description="Which maps to make. By default one for each scene. Times are UTC.",
+    )
+    stale_after_days: float = Field(
+        default=2.0,
+        gt=0,
+        description="A map is stale if under half of its sea was seen within this many days.",
+    )
+    method: MethodSection = Field(default=MethodSection(), description="How the maps are made.")
+    outputs: Outputs = Field(description="What to make, and where.")
 
     @field_validator("version")
     @classmethod
