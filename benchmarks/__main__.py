@@ -1,6 +1,6 @@
 """Time every feature through each interface that offers it, beside its peer and beside copying its input.
 
-    python -m benchmarks [DATA]
+    python -m benchmarks DATA
 
 Commands run inside this process, so their times leave out Python's start, which speed.py measures.
 """
@@ -21,11 +21,13 @@ from skimage.feature import canny
 from sklearn.mixture import GaussianMixture
 
 import geoseg
-from benchmarks.reporting import DATA, cloudy, gdal, seconds
+from benchmarks.datasets import data_folder
+from benchmarks.reporting import cloudy, gdal, seconds
 from benchmarks.tables import Table
 from geoseg.cli import main
 from geoseg.synthetic import meander
 
+DATA = data_folder()
 SIZES = {"small": 256, "large": 2048}
 
 

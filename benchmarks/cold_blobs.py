@@ -6,8 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 import geoseg
-from benchmarks.datasets import ANALYSES, SHORT_STACKS, opened
-from benchmarks.reporting import DATA
+from benchmarks.datasets import ANALYSES, SHORT_STACKS, data_folder, opened
 from benchmarks.tables import Table
 from geoseg.status import Status
 from geoseg.validation.peers import gdal_fill
@@ -39,7 +38,7 @@ def shares(scene, sea, fronts, shape, seed):
 
 if __name__ == "__main__":
     table, rows = Table("Scene", *SHAPES), []
-    for name, scenes in opened(DATA, SHORT_STACKS | ANALYSES):
+    for name, scenes in opened(data_folder(), SHORT_STACKS | ANALYSES):
         scene, sea = scenes.sst, scenes.sea
         if "time" in scene.dims:
             scene = scene[scene.count(["lat", "lon"]).values.argmax()]
@@ -50,5 +49,5 @@ if __name__ == "__main__":
         table.row(name, *(f"{blobs:.0%}; {lost:.1%}" for blobs, lost in rows[-1]))
     blobs, lost = np.mean(rows, axis=(0, 1))
     cells = (f"{b:.0%}; {f:.1%}" for b, f in np.mean(rows, axis=0))
-    table.row("All (targets: 90%; 1%)", *cells, met=blobs >= 0.9 and lost < 0.01)
+    table.row("All (bounds: 90%; 1%)", *cells, met=blobs >= 0.9 and lost < 0.01)
     sys.exit(Table.missed)

@@ -1,5 +1,8 @@
 """The real scenes on which accuracy is measured. docs/measurements.md names their public sources."""
 
+import sys
+from pathlib import Path
+
 import geoseg
 
 SHORT_STACKS = {
@@ -10,6 +13,17 @@ SHORT_STACKS = {
 }
 LONG_RECORDS = {"Gulf Stream ACSPO": "gulf_stream_acspo.nc", "Florida MODIS": "florida_modis.nc"}
 ANALYSES = {"1 km analysis": "gulf_stream_1km.nc"}
+
+
+def data_folder():
+    """The folder of real files, which is the script's first argument."""
+    if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir():
+        sys.exit("Give DATA, the folder of real files. docs/measurements.md lists them, with their sources.")
+    return Path(sys.argv[1])
+
+
+def real_stack(name):
+    return geoseg.open_scene(data_folder() / name).sst.load()
 
 
 def opened(folder, names, only=None):

@@ -52,5 +52,5 @@ if __name__ == "__main__":
         table.row(name, *(f"{figure:.1%}" for figure in figures))
     *held, noise = pooled = np.mean(list(rows.values()), axis=0)
     met = all(0.93 <= share <= 0.97 for share in held) and noise <= 0.25
-    table.row("All (targets: 93-97%, 93-97%, 25%)", *(f"{figure:.1%}" for figure in pooled), met=met)
+    table.row("All (bounds: 93-97%, 93-97%, 25%)", *(f"{figure:.1%}" for figure in pooled), met=met)
     sys.exit(Table.missed)

@@ -3,7 +3,7 @@
 import sys
 
 import geoseg
-from benchmarks.readers._granules import data_folder
+from benchmarks.datasets import data_folder
 from benchmarks.tables import Table
 
 

@@ -1,8 +1,6 @@
 """Test scenes and timing for the scripts in this folder."""
 
-import sys
 from contextlib import contextmanager
-from pathlib import Path
 from time import perf_counter
 
 import dask
@@ -13,8 +11,6 @@ from rasterio.fill import fillnodata
 from scipy import ndimage
 
 from geoseg.synthetic import fractal_clouds, meander
-
-DATA = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared" / "data"
 
 
 def cloudy(side, days=0, seed=11):

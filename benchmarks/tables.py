@@ -14,15 +14,15 @@ class Table:
         print("\n| " + " | ".join(map(str, headings)) + " |\n" + "|---" * len(headings) + "|")
 
     def row(self, *cells, met=None):
-        """`met` is None for a figure that has no target."""
+        """`met` is None for a figure that has no bound."""
         failed = met is not None and not met
         texts = (f"{cell:.3f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells)
-        print("| " + " | ".join(texts) + " **missed**" * failed + " |", flush=True)
+        print("| " + " | ".join(texts) + " **fails**" * failed + " |", flush=True)
         Table.missed |= failed
 
 
-def report(rows, headings=("Check", "Result", "Target")):
-    """Print a table whose rows end with whether their target is met, and exit with 1 if any was missed."""
+def report(rows, headings=("Check", "Result", "Bound")):
+    """Print a table whose rows end with whether they are within their bound, and exit with 1 if any is not."""
     table = Table(*headings)
     for *cells, met in rows:
         table.row(*cells, met=met)

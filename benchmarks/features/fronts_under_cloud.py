@@ -1,6 +1,6 @@
 """How well each detector keeps its own clear-sky fronts when real scenes get another time's clouds.
 
-python -m benchmarks.features.fronts_under_cloud [DATA]
+python -m benchmarks.features.fronts_under_cloud DATA
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from fronts_toolbox.cayula_cornillon import cayula_cornillon_numpy
 from scipy.ndimage import distance_transform_edt as distance_to_zero
 
 import geoseg
-from benchmarks.features.verdicts import real_stack
+from benchmarks.datasets import real_stack
 from benchmarks.tables import report
 from geoseg.features.front_detection import THRESHOLD
 from geoseg.grid import Grid
@@ -100,4 +100,4 @@ if __name__ == "__main__":
         (label, *(f"{value:.3f}" for value in values), target, met)
         for (label, target, met), values in zip(targets, columns, strict=True)
     ]
-    report(rows, ["Measure", *methods, "Target"])
+    report(rows, ["Measure", *methods, "Bound"])

@@ -1,6 +1,6 @@
 """Distance from the walls that the US Navy's analysts drew, beside that of their long-term median.
 
-python -m benchmarks.features.navy_walls [DATA]
+python -m benchmarks.features.navy_walls DATA
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 
 import geoseg
-from benchmarks.features.verdicts import DATA, real_stack
+from benchmarks.datasets import data_folder, real_stack
 from benchmarks.tables import report
 
 CASES = {
@@ -29,7 +29,7 @@ def apart(first: np.ndarray, second: np.ndarray, box: tuple) -> float:
     return float(np.mean(means))
 
 
-navy = pd.read_csv(DATA / "navy_walls.csv.gz", parse_dates=["date"])
+navy = pd.read_csv(data_folder() / "navy_walls.csv.gz", parse_dates=["date"])
 navy = navy[navy.groupby("line").lon.transform("size") > 20]  # the rest are stubs
 rows, ratios = [], []
 for name, box in CASES.items():
@@ -57,5 +57,5 @@ for name, box in CASES.items():
         cells = f"{share:.0%} of {len(scores)}", f"{km:.1f}", f"{median:.1f}", f"{km / median:.2f}"
         rows.append((name, side, *cells, share >= 0.9))
 mean = np.exp(np.log(ratios[:4]).mean())
-rows.append(("OISST and ACSPO, geometric mean (target: 0.58)", "", "", "", "", f"{mean:.3f}", mean <= 0.58))
+rows.append(("OISST and ACSPO, geometric mean (bound: 0.58)", "", "", "", "", f"{mean:.3f}", mean <= 0.58))
 report(rows, ["Data", "Wall", "Days found", "geoseg, km", "Median wall, km", "Ratio"])

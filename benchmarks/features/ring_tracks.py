@@ -1,6 +1,6 @@
 """The rings of real records, and whether daily calls give the tracks of one past-only call.
 
-python -m benchmarks.features.ring_tracks [DATA]
+python -m benchmarks.features.ring_tracks DATA
 """
 
 import json
@@ -8,7 +8,7 @@ import json
 import numpy as np
 
 import geoseg
-from benchmarks.features.verdicts import real_stack
+from benchmarks.datasets import real_stack
 from benchmarks.tables import report
 
 # Two cold rings' places at the end of the ACSPO record, model-labelled from its pictures.

@@ -1,6 +1,6 @@
 """The CPU time of `fronts` with its lines, and of `gulf_stream`, beside that of `segment`, on one thread.
 
-python -m benchmarks.features.speed [DATA]
+python -m benchmarks.features.speed DATA
 """
 
 from time import process_time
@@ -9,7 +9,7 @@ from timeit import repeat
 import dask
 
 import geoseg
-from benchmarks.features.verdicts import real_stack
+from benchmarks.datasets import real_stack
 from benchmarks.tables import report
 from geoseg.synthetic import meander
 
@@ -28,4 +28,4 @@ for name, scenes in cases.items():
     ratio = (fronts + walls) / segment
     size = "×".join(map(str, scenes.shape))
     rows.append((name, size, f"{segment:.0f}", f"{fronts:.0f}", f"{walls:.0f}", f"{ratio:.2f}", ratio < 1))
-report(rows, ["Data", "Size", "segment, ms", "fronts, ms", "walls, ms", "Ratio (target: under 1)"])
+report(rows, ["Data", "Size", "segment, ms", "fronts, ms", "walls, ms", "Ratio (bound: under 1)"])

@@ -50,4 +50,4 @@ rows += [
     ("Rings that keep one number", f"{steady.sum()} of {len(steady)}", "", None),
     ("Rings in 100 scenes of noise", str(noise_rings), "none", noise_rings == 0),
 ]
-report(rows, ["Measure", "Result", "Target"])
+report(rows, ["Measure", "Result", "Bound"])

@@ -1,6 +1,6 @@
 """The north wall of a clear scene put under each sky, beside the wall of that scene alone.
 
-python -m benchmarks.features.walls_under_cloud [DATA]
+python -m benchmarks.features.walls_under_cloud DATA
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import shapely
 import xarray as xr
 
 import geoseg
-from benchmarks.features.verdicts import real_stack
+from benchmarks.datasets import real_stack
 from benchmarks.tables import report
 from geoseg.validation.hiding import SKIES
 

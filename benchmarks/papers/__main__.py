@@ -1,6 +1,6 @@
-"""Repeat the experiments of both papers, print their tables and draw their figures for the manual.
+"""Repeat the experiments of both papers, print their tables and draw their figures.
 
-Run ``python -m benchmarks.papers [DATA]``. The exit status is 1 if a target is missed.
+Run ``python -m benchmarks.papers [DATA]``. The exit status is 1 if a check fails.
 """
 
 import argparse
@@ -10,21 +10,18 @@ from pathlib import Path
 
 from benchmarks.papers.report import Report
 
-ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("signals", "models", "scenes", "classes", "speed")
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", nargs="?", type=Path, default=ROOT.parent / "shared" / "data")
-parser.add_argument("--figures", type=Path, default=ROOT / "docs" / "images")
+parser.add_argument("data", nargs="?", type=Path, help="the folder of real files, for scenes and classes")
+parser.add_argument("--figures", type=Path, default=Path("paper-figures"), help="the folder to draw in")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 options = parser.parse_args()
-if {"scenes", "classes"} & set(options.only) and not options.data.is_dir():
-    parser.error(
-        f"{options.data} is absent. Name the folder of real data, or use --only signals models speed."
-    )
+if {"scenes", "classes"} & set(options.only) and not (options.data and options.data.is_dir()):
+    parser.error("Name the folder of real data, or use --only signals models speed.")
 
 report = Report(options.data, options.figures)
 for part in options.only:
     import_module(f"benchmarks.papers.{part}").run(report)
-report.table("Targets", ["Target", "Measured", "Met"], report.targets)
+report.table("Checks", ["Check", "Measured", "Holds"], report.targets)
 sys.exit(any(met == "NO" for *_, met in report.targets))

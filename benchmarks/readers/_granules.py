@@ -1,18 +1,11 @@
 """Synthetic GHRSST files, and the timing and reporting that the benchmarks of reading share."""
 
-import sys
 import time
-from pathlib import Path
 
 import netCDF4
 import numpy as np
 
 from geoseg.synthetic import fractal_clouds
-
-
-def data_folder():
-    """The folder of real files: the first argument, or ../shared/data."""
-    return Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parents[3] / "shared/data"
 
 
 def write_l3(path, shape, chunk):

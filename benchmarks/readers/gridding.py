@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 from pyresample import create_area_def, geometry, kd_tree
 
-from benchmarks.readers._granules import best, data_folder
+from benchmarks.datasets import data_folder
+from benchmarks.readers._granules import best
 from benchmarks.tables import Table
 from geoseg.observations import covering, regrid, screen
 

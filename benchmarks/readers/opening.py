@@ -10,7 +10,8 @@ from pathlib import Path
 import xarray as xr
 
 import geoseg
-from benchmarks.readers._granules import best, data_folder, write_days, write_l3
+from benchmarks.datasets import data_folder
+from benchmarks.readers._granules import best, write_days, write_l3
 from benchmarks.tables import Table
 
 GHRSST = ["sea_surface_temperature", "sses_bias", "sses_standard_deviation", "quality_level", "l2p_flags"]
