@@ -22,7 +22,7 @@ class Table:
 
 
 def report(rows, headings=("Check", "Result", "Bound")):
-    """Print a table whose rows end with whether they are within their bound, and exit with 1 if any is not."""
+    """Print a table whose rows end with whether they are within their bound, and exit with 1 if not."""
     table = Table(*headings)
     for *cells, met in rows:
         table.row(*cells, met=met)
