@@ -72,6 +72,16 @@ def classify(
         ``class``; and the mixture, as ``class_weight``, ``class_mean`` and ``class_deviation``, the last
         two in the data's units.
 
+    Notes
+    -----
+    A larger `neighbour_weight` gives smoother classes, and loses thin ones. The paper gives no weights, so
+    these were chosen on the three-class image and the brain of ``benchmarks.papers``. With a spatial prior
+    the textbook update of p(k) counts a class's abundance twice, and the commonest class can swallow the
+    others. By default p(k) is set so that the whole prior predicts each class's share.
+
+    With fewer distinct values than classes, the last classes are empty. An image with no usable pixel is an
+    error, but in a stack or a lazy result it gets labels of -1.
+
     Examples
     --------
     >>> classify(np.array([[1.0, 1.2, 5.0, 5.1]]), 2).label.values

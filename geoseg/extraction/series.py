@@ -74,6 +74,13 @@ def extract(
         ``distance`` for a line. With `above`, also ``threshold``, ``probability`` and ``share_above``.
         It is in memory: `geoseg.write` saves it as CSV, and `geoseg.plot` draws it.
 
+    Notes
+    -----
+    A point on land takes the nearest sea among the eight pixels round it. A place with no sea on the map is
+    NaN, with a warning. A mean leaves out ice and pixels with no estimate. A box may cross the date line, but
+    a polygon must be cut there or run on past 180. Names come from a property or column such as ``name``,
+    ``station`` or ``id``. Probabilities take the error to be normal, or lognormal for a positive quantity.
+
     Examples
     --------
     >>> result = geoseg.segment(geoseg.synthetic.meander((48, 64), days=2).sst)

@@ -150,6 +150,16 @@ def gulf_stream(
     GulfStream
         A wall that cannot be found is "undetermined", and gives the reason.
 
+    Notes
+    -----
+    A wall is undetermined if the map misses the corridor, if its pixels are wider than 60 km, if no front
+    runs for 100 km, if the best front is a shelf front, or if the contrast is too weak. Without a recent wall
+    to go by, the north wall's contrast must also be 1.5 times the uncertainty.
+
+    A ring is provisional until it has been seen over three days and its evidence is strong. It ends when
+    clear maps no longer show it, or after 15 days unseen. If a run overlaps `previous` in time, only the
+    rings' numbers are kept.
+
     Examples
     --------
     >>> import geoseg, geoseg.synthetic

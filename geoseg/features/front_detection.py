@@ -154,6 +154,13 @@ def fronts(
     -------
     Fronts
 
+    Notes
+    -----
+    The gradient is Sobel's, with true distances. Its error is taken as ``uncertainty`` over three pixels, or
+    over 10 km under cloud if that is longer. A fill is flatter than the sea that it stands for, so under
+    cloud the threshold is lowered by that error, in quadrature, to no less than 60%. In clear water a front
+    must also exceed twice the gradient's noise.
+
     Examples
     --------
     >>> import geoseg, geoseg.synthetic

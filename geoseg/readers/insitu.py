@@ -69,6 +69,22 @@ def open_readings(
         ``depth`` (m) and ``error`` (K), both NaN if unknown, and ``rejected``, which is the reason or is
         empty. A profile gives its top reading. A warning names the platforms that were rejected.
 
+    Notes
+    -----
+    Text must be UTF-8, with cells parted by commas, semicolons, tabs or spaces. Titles, a row of units,
+    decimal commas, °F, kelvin, and degrees with minutes are understood. A time with no zone is UTC, unless
+    its heading says otherwise, as in ``time (UTC-5)``. A repeated row counts once, and a row with no
+    temperature, time or place is dropped. Of iQuam, quality levels 4 and 5 are kept. Of Argo, adjusted values
+    are preferred. A table may hold 2 GiB of text, or 50 million values.
+
+    A rejected reading keeps its row, with one of these reasons:
+
+    - ``flagged`` by its producer, ``too deep`` (below 10 m) or ``impossible`` (beyond -3 to 45 °C);
+    - ``stuck`` at one value for a day or more, unless the water is freezing;
+    - ``spike``, if it is over 4 K beyond both of its neighbours within two days and 25 km;
+    - ``erratic``, if its platform's median step between such neighbours is over 2 K;
+    - ``astray``, in `matchup`, if its platform differs from the map far more than the others do.
+
     Examples
     --------
     >>> table = pd.DataFrame({"Date": ["1 May 2024"], "Lat": [35], "Lon": [285], "Water Temp (°F)": [68]})

@@ -94,6 +94,36 @@ def open_scene(
         ``ice``, ``observation_error`` (one standard deviation) and ``pixel_time`` if the files give them.
         If there are several sensors, the coordinate ``sensor`` says which made each scene.
 
+    Notes
+    -----
+    **Land.** A mask with no flag attributes is read by its description, such as "1 = land", or else by its
+    name: 1 is water in ``mask``, ``lsmask``, ``mask_rho``, ``tmask`` and ``wet``, and land in ``land_mask``
+    and ``lsm``. A mask of cloud or of valid pixels is not land, nor is a bare ``mask`` that has a layer for
+    each time.
+
+    **Fill.** A field with neither units nor a fill value loses -999, -9999, -99999, -32767 and -32768. A
+    field with no quality flags loses any patch of exact zeros, or of a number such as -1 or 99, at whose rim
+    it jumps by over 1 K more than three of its usual steps. Water that cools gradually to 0 °C stays. Zeros
+    are judged only in temperature, its anomaly, salinity and fields without units.
+
+    **Counts.** Bare counts are scaled if the names show Landsat Collection 2, ECOSTRESS, MODIS, an OBPG map,
+    OISST, Pathfinder, MUR, HYCOM or GCOM-C. Other counts of a sea temperature are refused.
+
+    **Grids.** Axes of length one are dropped, and a depth axis is read at the surface. When a field is put on
+    another grid, pixels smaller than a cell are averaged by area and precision, and larger ones are
+    interpolated. A cell's error stays that of one pixel, because neighbours share most of theirs.
+
+    **Sensors.** Files are of one sensor if they are grids with pixels of one size, or swaths whose names
+    differ only in digits. Its views of one instant are averaged, so a second copy of a file changes nothing.
+    The finest sensor's grid is widened for a sensor beside it. One that surrounds it is cut to it, unless
+    `bbox` asks for more.
+
+    **Times.** A time variable may be in CF's units, text, numbers such as 20240501.5, MATLAB's day numbers or
+    decimal years. A GeoTIFF's bands are dated by their tags or names, or by terra's ``.aux.json``. A date in
+    a file's name must start with the year, or have the month in letters. A composite is a scene that covers
+    more than 1.75 days. A model's calendar is taken date for date if all its dates are real ones from 1678 to
+    2261, and otherwise keeps its cftime dates, which may span 550 years.
+
     Examples
     --------
     >>> scene = open_scene("passes/*.nc", bbox=(-76, 34, -70, 39), time="2024-05")  # doctest: +SKIP

@@ -2,6 +2,9 @@
 
 The scenes are solved twice, as they are and as departures from the background. The second model is fitted to
 those departures, so it learns the background's bias and how far to trust it. The maps are then blended.
+
+With x ± s from the scenes and y ± t from the departures, the estimate is x + w (y - x), where w = s⁴ / (s⁴ +
+t⁴). Its variance is that of the mixture, (1 - w) s² + w t² + w (1 - w)(y - x)².
 """
 
 import os

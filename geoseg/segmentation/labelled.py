@@ -90,6 +90,20 @@ def segment(
         the screened ``observation``, on the input's grid and axes; for a stack, ``observation_age`` too. It
         is lazy if the input is.
 
+    Notes
+    -----
+    **Means.** Periods count from midnight UTC before the first scene, and the first and last are cut to the
+    scenes' days. A mean is made of at least eight maps, and two a day, spread over all hours, and it costs as
+    much as they do. Its error allows for the correlation of their errors. Times under ice are left out, and a
+    pixel with no data at some time has no mean. It is observed if it was at any time.
+
+    **Backgrounds.** One map with a date serves for 60 days on either side, and one without serves always. A
+    series is interpolated in time or, with `past_only`, read at its last time that is not later. A map more
+    than a week, or one step, from all its times is refused, unless the series covers one year and so serves
+    as a climatology. Where the scenes give no estimate, a sea temperature is the background itself, with an
+    assumed error of 1 K for a dated series and 2 K otherwise. On a log scale, ``anomaly`` is the logarithm of
+    the ratio.
+
     Examples
     --------
     >>> cloudy = xr.DataArray(np.full((8, 8), 20.0), dims=("y", "x"), attrs={"units": "degC"})

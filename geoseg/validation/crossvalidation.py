@@ -82,6 +82,22 @@ def validate(
         The error and the error bars' coverage by kind of day, with warnings where the bars mislead, and for
         partly cloudy days also at fronts and by distance from the nearest pixel that was shown.
 
+    Notes
+    -----
+    The scenes are cut into `samples` runs, and a clear one from each is tested. Its cloud is another time's
+    if that hides the right share. Failing that it is several of those together, the scene's own shifted, or
+    synthetic cloud, in that order. A sky is tried only where other scenes lie near enough in time for it. A
+    trial reads one tile of one time window, so its cost does not grow with the archive.
+
+    An error bar is ``uncertainty`` and ``observation_error`` in quadrature. Where the data state an error,
+    the part of it that neighbouring pixels share is taken out of both, since it cancels in this test. A pixel
+    3 K colder than 99% of its tile is taken for unflagged cloud, and is not scored. Fields on a log scale are
+    scored in natural logarithms. Of several sensors, the cloud spares those with a wide footprint.
+
+    The report warns of a sky where under 85% of the errors are within two bars, where over a fifth of the
+    maps are misleading, where the bars are over twice the error, or where the error is over 1.25 times the
+    plain fill's. A map is misleading if under 75% of its errors are within two bars.
+
     Examples
     --------
     >>> from geoseg.synthetic import meander

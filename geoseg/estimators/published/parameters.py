@@ -52,6 +52,17 @@ class Parameters:
         The unit of λ, r, P₀ and Bᶠ, in the data's units. None, for images on an arbitrary grey scale, takes
         twice the typical step between neighbours.
 
+    Notes
+    -----
+    The presets are the columns of the paper's Tables I and II: print ``PRESETS`` of this module to see them.
+    Where the paper gives no legible value, the default stands. On temperatures, a preset's `unit` is one
+    kelvin. That of ``mri`` was chosen by eye on one BrainWeb slice. An ``observation_error`` replaces r
+    unless `noise_variance` is set. Each extra scale of `overlap` quadruples the work.
+
+    An edge lies between its pixel and the next towards higher coordinates. The paper's rule that 0 °C or less
+    is cloud is not applied. The quadtree cuts a map with a side above 352 pixels into tiles, and blends them
+    over 48 pixels, where its variance is an upper bound.
+
     Examples
     --------
     >>> PRESETS["step"].smoothness
