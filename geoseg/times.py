@@ -106,6 +106,11 @@ def duration(step: Any) -> np.timedelta64:
         raise GeosegError(f"{step!r} is not a step in time. Write it like '1 day' or '6 hours'") from None
 
 
+def is_step(times: Any) -> bool:
+    """Whether some output times are given as a step, such as "1D", and not as dates."""
+    return isinstance(times, str) and not times[:4].isdigit()
+
+
 def period(time: Any) -> Period:
     """The first and last instants of a period.
 
@@ -138,6 +143,15 @@ def in_period(times: NDArray, time: Any) -> NDArray[np.bool_]:
             text = written[0].replace(" ", "T")
             chosen &= [within(iso(date)[: len(text)], text) for date in times]
     return chosen
+
+
+def near_period(times: NDArray, time: Any, before: float, after: float) -> NDArray[np.bool_]:
+    """Which of some times may be so many days `before` or `after` a period: in a model's calendar, all."""
+    if times.dtype.kind != "M" or _MODEL_DAY.search(str(time)):
+        return np.ones(times.shape, bool)
+    start, end = (bound.astype("M8[us]") for bound in period(time))  # so that no difference overflows
+    day, times = np.timedelta64(1, "D"), times.astype("M8[us]")
+    return ((start - times) / day <= before) & ((times - end) / day <= after)
 
 
 def _ends(time: Any) -> tuple[Any, Any]:

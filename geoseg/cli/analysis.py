@@ -11,11 +11,12 @@ import typer
 from geoseg.cli.options import (
     Bbox,
     Inputs,
+    MapPeriod,
     MinQuality,
     Resolution,
     Time,
     Variable,
-    observed_scene,
+    segmented,
     with_stated,
 )
 from geoseg.errors import GeosegError
@@ -55,7 +56,7 @@ def walls(
     past_only: PastOnly = False,
     min_contrast: Annotated[float, typer.Option(metavar="K", help="The weakest north wall or ring.")] = 1.0,
     bbox: Bbox = None,
-    time: Time = None,
+    time: MapPeriod = None,
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
@@ -91,7 +92,7 @@ def eddies(
     min_contrast: Annotated[float, typer.Option(metavar="K", help="The weakest eddy.")] = 1.0,
     min_radius: Annotated[float, typer.Option(metavar="KM", help="The smallest eddy.")] = 25.0,
     bbox: Bbox = None,
-    time: Time = None,
+    time: MapPeriod = None,
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
@@ -158,7 +159,7 @@ def fronts(
     ] = 0.5,
     min_length: Annotated[float, typer.Option(metavar="KM", help="The shortest line.")] = 20.0,
     bbox: Bbox = None,
-    time: Time = None,
+    time: MapPeriod = None,
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
@@ -207,7 +208,7 @@ def extract(
         float | None, typer.Option(metavar="KM", help="The step along a line. By default, a pixel.")
     ] = None,
     bbox: Bbox = None,
-    time: Time = None,
+    time: MapPeriod = None,
     variable: Variable = None,
     resolution: Resolution = None,
     min_quality: MinQuality = None,
@@ -249,15 +250,12 @@ def _result(
     draws: int = 0,
 ) -> "xr.Dataset":
     """The results in some files, or the result of segmenting the scenes in them."""
-    import geoseg
     from geoseg.readers.results import open_results
 
     result = open_results(inputs, bbox=bbox, time=time)
     if result is None:
-        scene = observed_scene(
-            inputs, resolution, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
-        )
-        result = geoseg.segment(scene, past_only=past_only, draws=draws)
+        reading = {"variable": variable, "bbox": bbox, "time": time, "min_quality": min_quality, **stated}
+        result = segmented(inputs, resolution, reading, past_only=past_only, draws=draws)
     elif variable or resolution or stated or min_quality is not None:
         raise GeosegError(f"{inputs[0]} is a result. Leave out --variable and the other options for scenes.")
     return result

@@ -10,6 +10,7 @@ from geoseg.cli.options import (
     Bbox,
     DateFormat,
     Inputs,
+    MapPeriod,
     MinQuality,
     Position,
     Resolution,
@@ -19,8 +20,8 @@ from geoseg.cli.options import (
     WorkerCount,
     method_parameters,
     named_texts,
-    observed_scene,
     reading_options,
+    segmented,
     tidy_when_terminated,
     with_stated,
 )
@@ -60,7 +61,7 @@ def segment(
         typer.Option(metavar="NAME", help="netcdf, zarr, zarr3, geotiff or ghrsst. Else the suffix decides."),
     ] = None,
     bbox: Bbox = None,
-    time: Time = None,
+    time: MapPeriod = None,
     variable: Variable = None,
     min_quality: MinQuality = None,
     resolution: Resolution = None,
@@ -84,7 +85,10 @@ def segment(
     past_only: Annotated[bool, typer.Option("--past-only", help="Use no scene later than the map.")] = False,
     times: Annotated[
         str | None,
-        typer.Option(metavar="STEP|T1,T2", help="Times of the maps: a step such as 1D or 6h, or a list."),
+        typer.Option(
+            metavar="STEP|T1,T2",
+            help="Times of the maps: a step such as 1D or 6h; or a list, when --time limits what is read.",
+        ),
     ] = None,
     insitu: Annotated[
         list[str] | None,
@@ -131,6 +135,7 @@ def segment(
     from geoseg.readers import expand, is_output
     from geoseg.segmentation.models import read_model
     from geoseg.storage.atomic import check_output
+    from geoseg.times import is_step
     from geoseg.writers.formats import output_format
 
     settings = method_parameters(parameters)
@@ -144,7 +149,16 @@ def segment(
         "time_window": time_window,
         "mean_over": mean_over,
     }
-    if taken := settings.keys() & {*chosen, "data", "grid", "times", "variable"}:
+    if taken := settings.keys() & {
+        *chosen,
+        "data",
+        "grid",
+        "inputs",
+        "period",
+        "reading",
+        "times",
+        "variable",
+    }:
         raise GeosegError(f"{min(taken)} is not a parameter of the method. See `geoseg segment --help`.")
     chosen |= {
         "draws": draws,
@@ -158,7 +172,7 @@ def segment(
     )
     chosen["model"] = model and read_model(model)
     if times is not None:
-        chosen["times"] = [at.strip() for at in times.split(",")] if times[:4].isdigit() else times
+        chosen["times"] = times if is_step(times) else [at.strip() for at in times.split(",")]
     output_format(output, format)
     sources = expand(inputs)
     earlier = str(Path(output).expanduser().absolute())
@@ -168,11 +182,9 @@ def segment(
     check_output(output, [*sources, *(guesses or ()), *filter(None, [grid, model])])
     with tidy_when_terminated(), scheduled(scheduler, workers):
         target = geoseg.open_scene(grid, bbox=bbox) if grid else resolution
-        scene = observed_scene(
-            inputs, target, variable=variable, bbox=bbox, time=time, min_quality=min_quality, **stated
-        )
+        reading = {"variable": variable, "bbox": bbox, "time": time, "min_quality": min_quality, **stated}
         options = {name: value for name, value in chosen.items() if value is not None}
-        result = geoseg.segment(scene, **settings | options)
+        result = segmented(inputs, target, reading, **settings | options)
         geoseg.write(
             result, output, format=format, attributes=described, compact=compact, progress=sys.stderr.isatty()
         )

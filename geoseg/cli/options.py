@@ -36,6 +36,15 @@ Time = Annotated[
         help="Read only this period, in UTC: 2024-05, or 2024-05-01/2024-05-10.",
     ),
 ]
+MapPeriod = Annotated[
+    str | None,
+    typer.Option(
+        "--time",
+        metavar="START[/END]",
+        help="Only the maps of this period, in UTC: 2024-05, or 2024-05-01/2024-05-10. The scenes round it "
+        "still count.",
+    ),
+]
 Variable = Annotated[
     str | None,
     typer.Option("--variable", metavar="NAME", help="The field to read, if the file has several."),
@@ -109,14 +118,47 @@ def with_stated(command: Callable[..., None]) -> Callable[..., None]:
     return stating
 
 
-def observed_scene(inputs: list[str], grid: Any, **options: Any) -> "xr.Dataset":
-    """The scene that a command is to work on, which must have some usable pixel."""
-    from geoseg.readers import open_scene
-    from geoseg.readers.report import check_observed
+def observed_scene(
+    inputs: list[str], grid: Any, margin: tuple[float, float] = (0, 0), **options: Any
+) -> "xr.Dataset":
+    """The scene that a command is to work on, which must have some usable pixel.
 
-    scene = open_scene(inputs, grid=grid, **options)
+    `options` are those of `open_scene`, and `margin` the days to read before and after their ``time``.
+    """
+    from geoseg.observations.metadata import Stated
+    from geoseg.readers.report import check_observed
+    from geoseg.readers.scenes import Selection, selected_scene
+
+    stated = dict(options)
+    bbox, time, variable, quality = map(stated.pop, ("bbox", "time", "variable", "min_quality"))
+    selection = Selection(bbox, time, variable, quality, Stated(**stated), margin if time else (0, 0))
+    scene = selected_scene(inputs, selection, grid)
     check_observed(scene, **options)
     return scene
+
+
+def segmented(inputs: list[str], grid: Any, reading: dict[str, Any], **options: Any) -> "xr.Dataset":
+    """The maps of the period ``reading["time"]``, as the whole series gives them.
+
+    `reading` is for `open_scene`, and `options` for `segment`. If those list the maps' times, the period is
+    left to say what is read.
+    """
+    from geoseg.segmentation import TIME_WINDOW, chosen_method, input_span, segment
+    from geoseg.segmentation.means import Averaging
+    from geoseg.segmentation.schedule import window_days
+    from geoseg.times import DAY, duration, is_step
+
+    times, mean_over = options.get("times"), options.get("mean_over")
+    method = chosen_method(*map(options.get, ("method", "preset", "dim")))
+    if reading["time"] is None or not method.uses_time or not (times is None or is_step(times)):
+        return segment(observed_scene(inputs, grid, **reading), **options)
+    window = window_days(options.get("time_window", TIME_WINDOW))
+    # A step's maps, and a mean's, may lie beyond the scenes that they are for.
+    beyond = float(duration(times) / DAY) if times else 0.0
+    beyond += 0 if mean_over is None else Averaging.of(mean_over).days if times else 1
+    before, after = input_span(window, options["past_only"], as_given=False)
+    scene = observed_scene(inputs, grid, (before + beyond, after + beyond), **reading)
+    return segment(scene, period=reading["time"], **options)
 
 
 def method_parameters(items: list[str] | None) -> dict[str, Any]:

@@ -25,6 +25,12 @@ class Extent:
     resolution: tuple[float, float]
     corner: tuple[float, float] | None = None  # of a grid in longitude and latitude
 
+    def overlaps(self, other: "Extent") -> bool:
+        """Whether the two boxes share a place."""
+        (west, south, east, north), box = self.box, other.box
+        across = (box[0] - west) % 360 <= east - west or (west - box[0]) % 360 <= box[2] - box[0]
+        return across and south <= box[3] and box[1] <= north
+
 
 def swath_extent(lon: NDArray, lat: NDArray) -> Extent | None:
     """The extent of 2-D positions, or None if they are all missing."""

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,10 @@ from geoseg.readers.granules import Granule, open_granule
 from geoseg.readers.stacks import gridded_scene, swath_scene
 from geoseg.readers.windows import Subset, window, within
 from geoseg.storage.locations import Paths, expand, is_store
-from geoseg.times import in_period, iso, period, time_in_name
+from geoseg.times import in_period, iso, near_period, time_in_name
 
 _GHRSST_NAME = re.compile(r"\d{14}-.*_GHRSST-")
-_LONGEST_GHRSST = np.timedelta64(32, "D")
+_LONGEST_GHRSST = 32  # days
 
 
 class NothingSelected(GeosegError):
@@ -129,12 +130,18 @@ def open_scene(
     >>> scene = open_scene("passes/*.nc", bbox=(-76, 34, -70, 39), time="2024-05")  # doctest: +SKIP
     """
     stated = Stated(missing_value, scale_factor, add_offset, units, quantity, dates)
+    return selected_scene(paths, Selection(bbox, time, variable, min_quality, stated), grid)
+
+
+def selected_scene(paths: Paths, selection: "Selection", grid: Any) -> xr.Dataset:
+    """`open_scene`, for a `selection` that is still empty."""
     paths = list(paths) if isinstance(paths, Iterator) else paths
-    sources, selection = expand(paths), Selection(bbox, time, variable, min_quality, stated)
+    sources, variable = expand(paths), selection.variable
     outputs = []
     for source, opened in with_headers([source for source in sources if not selection.is_far(source)]):
         if opened is None:
-            return _picture(sources, source, variable, bbox, time, grid, *vars(stated).values())
+            stated = vars(selection.stated).values()
+            return _picture(sources, source, variable, selection.bbox, selection.time, grid, *stated)
         container, header = opened
         if is_derived(header) and variable not in header.data_vars:
             outputs.append((container, header))
@@ -153,7 +160,7 @@ def open_scene(
         warnings.warn(
             f"geoseg's own output is no observation, and is left out: {outputs[0][0].label}{others}.",
             GeosegWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     scene = selection.scene(grid)
     if len(outputs) == len(sources):
@@ -196,13 +203,17 @@ class GranuleGroup:
 
 @dataclass
 class Selection:
-    """The granules that reach into a box and a period, by sensor and then by grid."""
+    """The granules that reach into a box and a period, by sensor and then by grid.
+
+    `margin` is the days before and after the period whose scenes are kept too.
+    """
 
     bbox: Any
     time: Any
     variable: str | None
     min_quality: int | None
     stated: Stated
+    margin: tuple[float, float] = (0, 0)
     sensors: dict[str, list[GranuleGroup]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -218,8 +229,7 @@ class Selection:
         named = self.time is not None and self.stated.dates is None and _GHRSST_NAME.match(name)
         if not named or (time := time_in_name(name)) is None:
             return False
-        start, end = period(self.time)
-        far = bool(time + _LONGEST_GHRSST < start or time - _LONGEST_GHRSST > end)
+        far = not near_period(np.array([time]), self.time, *(days + _LONGEST_GHRSST for days in self.margin))
         self._times += [iso(time, "m")] * far
         return far
 
@@ -235,7 +245,10 @@ class Selection:
                     f"{container.label} has no date, so --time cannot select from it. State one with --dates."
                 )
             self._times += [iso(granule.times.min(), "m"), iso(granule.times.max(), "m")]
-            granule = granule.during(in_period(granule.times, self.time))
+            kept = in_period(granule.times, self.time)
+            if any(self.margin):
+                kept |= near_period(granule.times, self.time, *self.margin)
+            granule = granule.during(kept)
             if not granule.steps.size:
                 return
         if granule.positions:
@@ -300,7 +313,7 @@ class Selection:
     def scene(self, grid: Any) -> xr.Dataset:
         """Everything that was kept, on one grid and in order of time."""
         granules = list(self.granules)
-        if not granules:
+        if not any(map(self._is_wanted, granules)):
             raise NothingSelected(self._why_empty())
         listed = None if self.stated.dates is None else listed_dates(self.stated.dates)
         if listed is not None and listed.size != self._layers:
@@ -311,13 +324,38 @@ class Selection:
                     f"{granule.container.label} has no date, so it cannot be stacked with other files. "
                     "Put one in its name, such as 20240501T12, state them with --dates, or open it alone."
                 )
-        if len(self.sensors) > 1:
-            return merged([self._series(sensor, None) for sensor in self.sensors], grid, self._box)
-        return self._series(next(iter(self.sensors)), grid)
+        sensors = self._without_passes_elsewhere()
+        if len(sensors) > 1:
+            return merged([self._series(*each, None) for each in sensors.items()], grid, self._box)
+        return self._series(*next(iter(sensors.items())), grid)
 
-    def _series(self, sensor: str, grid: Any) -> xr.Dataset:
+    def _is_wanted(self, granule: Granule) -> bool:
+        """Whether it is of the period itself, and not only of the margin."""
+        return not any(self.margin) or granule.times is None or in_period(granule.times, self.time).any()
+
+    def _without_passes_elsewhere(self) -> dict[str, list[GranuleGroup]]:
+        """The groups, less the margin's swaths that miss the period's own sea and would only widen it."""
+        if self._box or not any(self.margin):
+            return self.sensors
+        wanted = [
+            group.extent or grid_extent(group.granules[0].window.grid)
+            for groups in self.sensors.values()
+            for group in groups
+            if (group.extent or group.granules[0].window.grid.georeferenced)
+            and any(map(self._is_wanted, group.granules))
+        ]
+
+        def helps(group: GranuleGroup) -> bool:
+            if group.extent is None or self._is_wanted(group.granules[0]):
+                return True
+            return any(group.extent.overlaps(extent) for extent in wanted)
+
+        kept = {sensor: [*filter(helps, groups)] for sensor, groups in self.sensors.items()}
+        return {sensor: groups for sensor, groups in kept.items() if groups}
+
+    def _series(self, sensor: str, groups: list[GranuleGroup], grid: Any) -> xr.Dataset:
         """One sensor's files, on a grid that covers them all."""
-        groups = sorted(self.sensors[sensor], key=lambda group: min(each.start for each in group.granules))
+        groups = sorted(groups, key=lambda group: min(each.start for each in group.granules))
         scenes = [
             swath_scene(group.granules[0], group.extent)
             if group.extent
@@ -325,7 +363,9 @@ class Selection:
             for group in groups
         ]
         if grid is not None or len(scenes) > 1 or groups[0].extent:
-            target = covering(scenes, grid, self._box)
+            # Swaths of the margin do not choose the grid, where the period has its own.
+            chosen = [not group.extent or self._is_wanted(group.granules[0]) for group in groups]
+            target = covering([*compress(scenes, chosen)] or scenes, grid, self._box)
             scenes = [regrid(scene, target) for scene in scenes]
         granules = sorted((each for group in groups for each in group.granules), key=lambda each: each.start)
         if granules[0].times is None:

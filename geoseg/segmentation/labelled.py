@@ -14,9 +14,11 @@ from geoseg.provenance import inherited, temperature_held
 from geoseg.segmentation.background import guided
 from geoseg.segmentation.means import Averaging, over_periods
 from geoseg.segmentation.methods import DEFAULT_METHOD, chosen_method
+from geoseg.segmentation.periods import cut, map_times, times_within
 from geoseg.segmentation.schedule import TIME_WINDOW, window_days
 from geoseg.segmentation.sensors import check_axes, screened
 from geoseg.segmentation.standins import one_turn, real_times
+from geoseg.times import is_step
 
 Data = xr.Dataset | xr.DataArray
 
@@ -33,6 +35,7 @@ def segment(
     time_window: float | str | None = None,
     past_only: bool = False,
     times: Any = None,
+    period: Any = None,
     background: Any = None,
     insitu: Any = None,
     mean_over: Any = None,
@@ -65,6 +68,9 @@ def segment(
         Use no scene that is later than the output, so that the output is final.
     times : str or list of dates, optional
         The output times, or a step such as ``"1D"``. By default, the input's.
+    period : str, datetime, pair or slice, optional
+        Make only the maps of this period, such as ``"2024-05-01"`` or ``"2024-05-01/2024-05-10"``. The scenes
+        round it still count, so they are the maps that the whole series gives.
     background : xarray data or path, optional
         A first guess on any grid: an analysis, a climatology along ``month`` or ``dayofyear``, or one map.
         The grid, the level and ``status`` stay the scenes', and the result gains an ``anomaly``.
@@ -119,6 +125,9 @@ def segment(
         )
     if background is not None and scenes is not given:
         raise GeosegError("a background needs real dates, and the scenes' are a model's. Leave it out.")
+    if period is not None and not (times is None or is_step(times)):
+        raise GeosegError("period and a list of times both choose the maps. Give one of them.")
+    within = None if period is None else times_within(scenes, period, in_calendar)
     sst = scenes[0].sst
     maps = sst.ndim - bool(time_dim(sst)) > 1 and "dim" not in parameters
     footprints = [1.0]
@@ -136,7 +145,10 @@ def segment(
     if chosen.uses_time:
         window = window_days(TIME_WINDOW if time_window is None else time_window)
         if mean_over is not None:
-            scenes, times, averaged = over_periods(scenes, mean_over, times, window, bool(past_only))
+            scenes, times, averaged = over_periods(scenes, mean_over, times, window, bool(past_only), within)
+        elif within is not None:
+            sharp = [width == 1 for width in footprints]
+            times = map_times(scenes, sharp, within, times, window, bool(past_only))
         turns, as_given = one_turn(scenes)
         run = chosen.implementation.run
         run = run if background is None else partial(guided, run, background)
@@ -153,7 +165,8 @@ def segment(
             "Choose it, or give one scene."
         )
     else:
-        result = chosen.implementation.run(scenes[0], chosen.name, preset, **parameters)
+        scene = scenes[0] if within is None else cut(scenes[0], within)
+        result = chosen.implementation.run(scene, chosen.name, preset, **parameters)
     result.attrs |= inherited([*(scene.attrs for scene in scenes), result.encoding.get("background", {})])
     subject = scenes[0].sst.attrs.get("long_name")
     result.attrs |= temperature_held(result.estimate.attrs | {"long_name": subject})

@@ -83,19 +83,23 @@ def dated(bounds: Times, past_only: bool) -> Times:
 
 
 def over_periods(
-    scenes: list[xr.Dataset], mean_over: Any, times: Any, window: float, past_only: bool
+    scenes: list[xr.Dataset], mean_over: Any, times: Any, window: float, past_only: bool, within: Times | None
 ) -> tuple[list[xr.Dataset], Times, Callable[[xr.Dataset], xr.Dataset]]:
-    """The scenes and the times of the maps that some means need, and what turns those maps into the means."""
+    """The scenes and the times of the maps that some means need, and what turns those maps into the means.
+
+    Unless `times` lists them, the periods cover the days of the scenes, or of those dated `within`.
+    """
     averaging = Averaging.of(mean_over)
     if not (clocks := [clock for scene in scenes if (clock := clock_of(scene)) is not None]):
         raise GeosegError("a mean over time was asked for, but the data has no dates. Add a time coordinate.")
     seen = np.unique(np.concatenate(clocks))
+    within = seen if within is None else within
     if times is None:
-        first, last = (time.astype("M8[D]").astype("M8[ns]") for time in seen[[0, -1]])
-        bounds = averaging.tiling(seen[0], seen[-1], first).clip(first, last + DAY)
+        first, last = (time.astype("M8[D]").astype("M8[ns]") for time in within[[0, -1]])
+        bounds = averaging.tiling(within[0], within[-1], first).clip(first, last + DAY)
         labels = dated(bounds, past_only)
     else:
-        labels = output_times(times, seen, past_only)
+        labels = output_times(times, within, past_only)
         bounds = averaging.around(labels, past_only)
     counts = [_map_count((end - start) / DAY) for start, end in bounds]
     if sum(counts) > _MOST_MAPS:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
-from geoseg.times import duration, instant
+from geoseg.times import duration, instant, is_step
 
 TIME_WINDOW = 7.0
 """The days on either side of an output from which scenes are used."""
@@ -89,7 +89,7 @@ def scene_times(clocks: list[Times], sharp: list[bool], window: float) -> Times:
 def output_times(times: Any, seen: Times, past_only: bool) -> Times:
     """The times asked for. A step such as "1D" gives the middle of each period, or its end if `past_only`."""
     try:
-        if isinstance(times, str) and not times[:4].isdigit():
+        if is_step(times):
             step = pd.Timedelta(duration(times))
             if not step > pd.Timedelta(0) or np.ptp(seen) / step > _MOST_OUTPUTS:
                 raise ValueError

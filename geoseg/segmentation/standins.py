@@ -8,7 +8,7 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid, time_dim
-from geoseg.times import concatenated, holds_times, in_calendar, is_model_time, iso
+from geoseg.times import concatenated, holds_times, in_calendar, is_model_time, is_step, iso
 
 Restore = Callable[[xr.Dataset], xr.Dataset]
 
@@ -47,8 +47,7 @@ def real_times(scenes: list[xr.Dataset], times: Any) -> tuple[list[xr.Dataset], 
         )
         for scene, clock in zip(scenes, clocks, strict=True)
     ]
-    step = isinstance(times, str) and not times[:4].isdigit()
-    return swapped, times if times is None or step else real(times), restore
+    return swapped, times if times is None or is_step(times) else real(times), restore
 
 
 def one_turn(scenes: list[xr.Dataset]) -> tuple[list[xr.Dataset], Restore]:
