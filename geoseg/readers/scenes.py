@@ -331,7 +331,7 @@ class Selection:
 
     def _is_wanted(self, granule: Granule) -> bool:
         """Whether it is of the period itself, and not only of the margin."""
-        return not any(self.margin) or granule.times is None or in_period(granule.times, self.time).any()
+        return not any(self.margin) or granule.times is None or any(in_period(granule.times, self.time))
 
     def _without_passes_elsewhere(self) -> dict[str, list[GranuleGroup]]:
         """The groups, less the margin's swaths that miss the period's own sea and would only widen it."""

@@ -31,11 +31,10 @@ def map_times(
     scenes: list[xr.Dataset], sharp: list[bool], within: Times, times: Any, window: float, past_only: bool
 ) -> Any:
     """The output times for the scenes that are dated `within`, as the whole series has them."""
-    clocks = [clock_of(scene) for scene in scenes]
-    dated = [(clock, is_sharp) for clock, is_sharp in zip(clocks, sharp, strict=True) if clock is not None]
-    if all(np.isin(clock, within).all() for clock, _ in dated):
+    clocks = [within if (clock := clock_of(scene)) is None else clock for scene in scenes]
+    if all(np.isin(clock, within).all() for clock in clocks):
         return times
-    of_series = np.intersect1d(scene_times(*map(list, zip(*dated, strict=True)), window), within)
+    of_series = np.intersect1d(scene_times(clocks, sharp, window), within)
     outputs = of_series if of_series.size else within
     return output_times(times, outputs, past_only) if is_step(times) else outputs
 
