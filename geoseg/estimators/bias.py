@@ -1,9 +1,10 @@
 """What thermometers say a map is missing: a smooth bias in space and time, kriged from reading less map.
 
 A difference is d = b + u·e + c + n. The bias b is a sum of parts, each with the covariance
-v·exp(-r²/2ℓ²)·exp(-Δt/τ). The map's own error is its stated deviation u times a unit field e, of which a
-fixed share is smooth. c is the steady offset of a platform's own spot, and n is white. The variances are
-fitted to the differences, under a log-normal prior. The units are kelvin, kilometres and days.
+v·ρ·exp(-Δt/τ), where ρ is exp(-r²/2ℓ²) in the open sea and goes round land as `waters` says. The map's own
+error is its stated deviation u times a unit field e, of which a fixed share is smooth. c is the steady offset
+of a platform's own spot, and n is white. The variances are fitted to the differences, under a log-normal
+prior. The units are kelvin, kilometres and days.
 """
 
 from dataclasses import dataclass
@@ -14,11 +15,14 @@ from numpy.typing import NDArray
 from scipy import linalg, ndimage
 
 from geoseg.estimators.multiscale.draws import knot_weights
+from geoseg.estimators.waters import Indices, Waters, on_lattice
 
 Floats = NDArray[np.float64]
 
 LOCAL_KM = 30.0
 """The shortest ℓ, unless a map is too wide for its lattice to resolve that."""
+LENGTHS = (np.inf, 4, 1)
+"""Each ℓ in units of the shortest, in the order of the `Waters`' bumps."""
 MOST_DIFFERENCES = 1200
 
 # Each part's ℓ in units of the shortest, its τ, and its prior standard deviation.
@@ -29,18 +33,20 @@ _SPOT, _WHITE = 0.15, 0.15  # the prior standard deviations of c, and of n beyon
 _PRIOR_SPREAD = 1.5  # of the logarithm of each variance
 _SMOOTH_SHARE = 0.6  # of the variance of e, at the shortest ℓ
 _MOST_FITTED, _STEPS = 250, 12
+_AT_ONCE = 512  # nodes
 _OUTLYING_SD, _OUTLYING_KELVIN = 4.0, 1.5
 
 
 class Differences(NamedTuple):
-    """Readings less the satellite's values, each a vector but for the `places`, which are (n, 3) in km.
+    """Readings less the satellite's values, each a vector, at the pixels in `rows` and `cols`.
 
     `days` are from the map's time. `deviation` is u, and is zero where a reading was compared with a clear
     pixel of another time. `noise` is the known variance of n, and `platform` is a number.
     """
 
     values: Floats
-    places: Floats
+    rows: Indices
+    cols: Indices
     days: Floats
     deviation: Floats
     noise: Floats
@@ -53,11 +59,11 @@ class Differences(NamedTuple):
 
 @dataclass(frozen=True)
 class Correction:
-    """The posterior of b and of the smooth part z of e, on a lattice over one map.
+    """The posterior of b and of the smooth part z of e, at the nodes of one map's `waters`.
 
     Attributes
     ----------
-    moments : ndarray, (5, rows, columns)
+    moments : ndarray, (5, node)
         The means of b and z, the variance of b, their covariance, and the variance of z.
     unresolved : float
         The variance of c and of the fitted n: the sea at one spot, about its smooth field.
@@ -65,15 +71,16 @@ class Correction:
         How the variance of b divides between the uniform, the wide and the local parts.
     """
 
+    waters: Waters
     moments: NDArray[np.float32]
     unresolved: float
     shares: Floats
 
 
-def fitted_variances(data: Differences, local_km: float) -> Floats:
+def fitted_variances(data: Differences, waters: Waters) -> Floats:
     """The most probable variances of the parts, of c and of n, by Fisher scoring in their logarithms."""
     data = data.take(slice(None, None, 1 + (len(data.values) - 1) // _MOST_FITTED or 1))
-    kernels, known = _kernels(data, local_km)
+    kernels, known = _kernels(data, waters)
     prior = 2 * np.log([*_PARTS[:, 2], _SPOT, _WHITE])
     logs = prior.copy()
     for _ in range(_STEPS if data.values.size else 0):
@@ -88,53 +95,57 @@ def fitted_variances(data: Differences, local_km: float) -> Floats:
     return np.exp(logs)
 
 
-def covariance(data: Differences, variances: Floats, local_km: float) -> Floats:
+def covariance(data: Differences, variances: Floats, waters: Waters) -> Floats:
     """The covariance of the differences."""
-    kernels, known = _kernels(data, local_km)
+    kernels, known = _kernels(data, waters)
     return np.tensordot(variances, kernels, 1) + known
 
 
-def correction(data: Differences, lattice: Floats, local_km: float) -> Correction:
-    """Krige the differences to a lattice of places, (rows, columns, 3), at the map's time.
+def correction(data: Differences, waters: Waters) -> Correction:
+    """Krige the differences to the nodes of a map's waters, at the map's time.
 
     One that is far from what all the others predict for it, as a pixel of leaked cloud is, is left out.
     """
-    variances = fitted_variances(data, local_km)
-    inverse = np.linalg.inv(covariance(data, variances, local_km))
+    variances = fitted_variances(data, waters)
+    inverse = np.linalg.inv(covariance(data, variances, waters))
     precision = np.diag(inverse)
     misfit = np.abs(inverse @ data.values) / precision
     if (outlying := (misfit > _OUTLYING_KELVIN) & (misfit * precision**0.5 > _OUTLYING_SD)).any():
         data = data.take(~outlying)
-        variances = fitted_variances(data, local_km)
-        inverse = np.linalg.inv(covariance(data, variances, local_km))
+        variances = fitted_variances(data, waters)
+        inverse = np.linalg.inv(covariance(data, variances, waters))
     parts, weights = variances[: len(_PARTS)], inverse @ data.values
     fading = parts[:, None] * np.exp(-np.abs(data.days) / _PARTS[:, 1:2])
-    by_length = {length: fading[_PARTS[:, 0] == length].sum(0) for length in (np.inf, 4, 1)}
-    moments = np.empty((5, *lattice.shape[:2]), np.float32)
-    for row, places in enumerate(np.nan_to_num(lattice)):
-        squares = _squared_distances(places, data.places) / (2 * local_km**2)
-        bias = np.sum([weight * np.exp(-squares / length**2) for length, weight in by_length.items()], 0)
-        error = _SMOOTH_SHARE * data.deviation * np.exp(-squares)
+    by_length = [fading[_PARTS[:, 0] == length].sum(0) for length in LENGTHS]
+    read = [bumps.T.toarray() for bumps in waters.bumps_at(data.rows, data.cols)]
+    moments = np.empty((5, waters.bumps[0].shape[0]), np.float32)
+    for start in range(0, moments.shape[1], _AT_ONCE):
+        nodes = slice(start, start + _AT_ONCE)
+        correlations = [bumps[nodes] @ others for bumps, others in zip(waters.bumps, read, strict=True)]
+        bias = np.einsum("ln,lmn->mn", by_length, correlations)
+        error = _SMOOTH_SHARE * data.deviation * correlations[-1]
         gain = bias @ inverse
         spreads = (
             parts.sum() - (gain * bias).sum(1),
             -(gain * error).sum(1),
             1 - (error @ inverse * error).sum(1),
         )
-        moments[:, row] = bias @ weights, error @ weights, *spreads
-    shares = np.array([parts[_PARTS[:, 0] == length].sum() for length in by_length])
-    shares[0] -= by_length[np.inf] @ inverse @ by_length[np.inf]
-    return Correction(moments, float(variances[len(_PARTS) :].sum()), shares.clip(0) / shares.clip(0).sum())
+        moments[:, nodes] = bias @ weights, error @ weights, *spreads
+    shares = np.array([parts[_PARTS[:, 0] == length].sum() for length in LENGTHS])
+    uniform = read[0] * by_length[0]
+    shares[0] -= np.average((uniform @ inverse * uniform).sum(1), weights=waters.bumps[0].sum(0))
+    shares = shares.clip(0) / shares.clip(0).sum()
+    return Correction(waters, moments, float(variances[len(_PARTS) :].sum()), shares)
 
 
 def corrected(
-    found: Correction, rows: Floats, cols: Floats, deviation: NDArray
+    found: Correction, rows: Indices, cols: Indices, deviation: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
     """What to add to some pixels, their new deviation, and the factor by which their old errors shrink.
 
-    `rows` and `cols` are the pixels' fractional indices on the lattice, and `deviation` is u.
+    `rows` and `cols` broadcast to the pixels' indices, and `deviation` is u.
     """
-    bias, error, bias_variance, both, error_variance = _between(found.moments, rows, cols)
+    bias, error, bias_variance, both, error_variance = found.waters.between(found.moments, rows, cols)
     variance = (
         bias_variance + deviation * (2 * both + deviation * error_variance) + np.float32(found.unresolved)
     )
@@ -147,10 +158,10 @@ def corrected(
 
 
 def unit_error(
-    found: Correction, rows: Floats, cols: Floats, cells: float, days: float, keys: tuple[int, ...]
+    found: Correction, rows: Indices, cols: Indices, cells: float, days: float, keys: tuple[int, ...]
 ) -> NDArray:
     """A draw of unit variance with the bias's scales. The shortest ℓ is `cells` long on the lattice."""
-    shape = found.moments.shape[1:]
+    shape = found.waters.vertices
     noise = np.zeros((2, *shape))
     for knot, weight in knot_weights(days).items():
         noise += weight * np.random.default_rng([*keys, knot % 2**32]).standard_normal(noise.shape)
@@ -163,23 +174,20 @@ def unit_error(
             ndimage.gaussian_filter(v, length * cells / 2**0.5, mode="wrap") for v in (white, spike)
         )
         fields.append(smooth / np.sqrt((kernel**2).sum()))
-    return _between(np.tensordot(found.shares**0.5, fields, 1).astype(np.float32), rows, cols)
+    at = map(on_lattice, (rows.ravel(), cols.ravel()), found.waters.shape, shape)
+    return _between(np.tensordot(found.shares**0.5, fields, 1).astype(np.float32), *at)
 
 
-def _kernels(data: Differences, local_km: float) -> tuple[Floats, Floats]:
+def _kernels(data: Differences, waters: Waters) -> tuple[Floats, Floats]:
     """The correlations whose variances are fitted, as (part, n, n), and the covariance that is known."""
-    squares = _squared_distances(data.places, data.places) / (2 * local_km**2)
+    correlations = [(bumps @ bumps.T).toarray() for bumps in waters.bumps_at(data.rows, data.cols)]
     lags = np.abs(data.days[:, None] - data.days)
-    near = np.exp(-squares)
+    near = correlations[-1]
     spot = (data.platform[:, None] == data.platform) * near
-    parts = [np.exp(-squares / length**2 - lags / memory) for length, memory, _ in _PARTS]
+    parts = [correlations[LENGTHS.index(length)] * np.exp(-lags / memory) for length, memory, _ in _PARTS]
     own = data.noise + (1 - _SMOOTH_SHARE) * data.deviation**2
     known = _SMOOTH_SHARE * np.outer(data.deviation, data.deviation) * near + np.diag(own)
     return np.array([*parts, spot, np.eye(len(lags))]), known
-
-
-def _squared_distances(these: Floats, those: Floats) -> Floats:
-    return ((these[:, None] - those) ** 2).sum(-1)
 
 
 def _between(lattice: NDArray, rows: Floats, cols: Floats) -> NDArray:

@@ -14,7 +14,8 @@ from geoseg.times import DAY
 
 DEEPEST = 10.0
 """Metres. A reading from further down says little of the surface."""
-FAULTS = ("impossible", "stuck", "spike", "erratic")
+_IN_HINDSIGHT = ("stuck", "spike", "erratic")
+FAULTS = ("impossible", *_IN_HINDSIGHT)
 """The reasons for rejection that lie with the sensor."""
 _CHANCE_OF_RUN = 1e-5  # below which a run of equal readings is no accident
 _REPEAT_RATES = (0.05, 0.9)  # the bounds on the chance that a sound sensor repeats its last reading
@@ -48,9 +49,21 @@ def own_faults(readings: pd.DataFrame) -> NDArray[np.object_]:
         ~readings["temp"].between(low, high),
     ]
     reasons = np.select(tests, ["flagged", "too deep", "impossible"], "").astype(object)
-    platform = pd.factorize(readings["platform"])[0]
-    order = np.flatnonzero(reasons == "")
-    order = order[np.argsort(platform[order], kind="stable")]
+    reasons[reasons == ""] = sensor_faults(
+        readings.loc[reasons == "", ["platform", "temp", "time", "lon", "lat"]]
+    )
+    return reasons
+
+
+def unjudged(readings: pd.DataFrame) -> pd.DataFrame:
+    """Screened readings without the verdicts of `sensor_faults`, which later readings may have decided."""
+    return readings.assign(rejected=readings["rejected"].mask(readings["rejected"].isin(_IN_HINDSIGHT), ""))
+
+
+def sensor_faults(readings: pd.DataFrame) -> NDArray[np.object_]:
+    """The reasons of `own_faults` that come from comparing a platform's readings with each other."""
+    reasons, platform = np.full(len(readings), "", object), pd.factorize(readings["platform"])[0]
+    order = np.argsort(platform, kind="stable")
     if order.size < 3:
         return reasons
     platform = platform[order]

@@ -9,6 +9,7 @@ import pandas as pd
 
 import geoseg
 from geoseg.errors import GeosegError
+from geoseg.observations.faults import unjudged
 from geoseg.observations.readings import COLUMNS
 from geoseg.readers.insitu import open_readings
 from geoseg.readers.windows import within
@@ -56,14 +57,15 @@ class Corrections:
         """Read them. If that fails, the run says so and goes on with none."""
         if recipe.method.insitu is None or not inventory.scenes:
             return None
-        from geoseg.segmentation.insitu import REACH
+        from geoseg.segmentation.insitu import REACH, RECORD
 
         # A scene at the end of a map's window looks as far again for its nearest reading.
         before = max(reach[0], REACH * DAY) + REACH * DAY
-        after = 0 if recipe.method.past_only else before
+        before, after = (before + RECORD * DAY, 0) if recipe.method.past_only else (before, before)
         try:
             first, last = inventory.scenes[0].time - before, inventory.scenes[-1].time + after
             readings = readings_of(recipe.method.insitu, recipe, base, first, last)
+            readings = unjudged(readings) if recipe.method.past_only else readings
         except GeosegError as error:
             inventory.summary.fail("method.insitu", error)
             types = dict.fromkeys(COLUMNS, float) | {"time": "M8[ns]", "platform": object, "rejected": object}

@@ -1,13 +1,15 @@
 """`segment(insitu=)`: each map corrected by the readings within its window.
 
 A reading is compared with the map itself if it is of the map's time, and else with a clear pixel of the scene
-nearest to it. So no map depends on another, and the readings never change.
+nearest to it. So no map depends on another, and the readings never change. With `past_only`, a sensor is
+judged afresh for each map, on what it had read by then.
 """
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,11 +22,12 @@ from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError, GeosegWarning
 from geoseg.estimators import bias
+from geoseg.estimators.waters import Waters
 from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
 from geoseg.observations.blocks import spread as on_axes_of
 from geoseg.observations.coastline import land_at
 from geoseg.observations.extents import grid_extent
-from geoseg.observations.faults import FAULTS, astray
+from geoseg.observations.faults import FAULTS, astray, sensor_faults, unjudged
 from geoseg.observations.quantities import quantity_of
 from geoseg.observations.readings import CELSIUS
 from geoseg.observations.units import conversion
@@ -35,6 +38,8 @@ from geoseg.times import DAY, iso
 
 REACH = 0.5
 """The most days between a reading and what it is compared with."""
+RECORD = 7.0
+"""With `past_only`, sensors are judged on a map's window and so many days before it."""
 READING_ERROR = 0.1
 """Kelvin: the standard deviation of a reading that states none."""
 _MOST_NODES = 128  # along a side of the lattice
@@ -53,7 +58,7 @@ class Sound:
     readings: pd.DataFrame
 
 
-def sound_readings(insitu: Any) -> tuple[pd.DataFrame, dict[str, str]]:
+def sound_readings(insitu: Any, past_only: bool) -> tuple[pd.DataFrame, dict[str, str]]:
     """The readings to use, and the result's attributes that name their files and the rejected platforms."""
     if isinstance(insitu, Sound):
         return insitu.readings, {"geoseg_insitu": "true"}
@@ -61,23 +66,25 @@ def sound_readings(insitu: Any) -> tuple[pd.DataFrame, dict[str, str]]:
     attrs = {"geoseg_insitu": ", ".join(Path(path).name for path in table.attrs["sources"]) or "true"}
     if len(faulty := table.loc[table["rejected"].isin(FAULTS), "platform"].unique()):
         attrs["geoseg_insitu_rejected"] = ", ".join(faulty)
+    table = unjudged(table) if past_only else table
     return table[table["rejected"] == ""], attrs
 
 
 def with_readings(
     result: xr.Dataset,
-    scene: xr.Dataset | None,
+    scene: xr.Dataset,
     insitu: Any,
     window: float,
     past_only: bool,
-    for_means: bool = False,
+    foundation: bool,
+    for_means: bool,
 ) -> xr.Dataset:
     """Correct a result of the default method. `scene` is the sensor that set its level, on its grid.
 
-    Without a `scene`, as for a foundation temperature, readings are compared only with the maps.
+    For a `foundation` temperature, readings are compared only with the maps.
     `for_means` adds the variable `LASTING`: the deviation of the bias that is left, which no mean lessens.
     """
-    readings, attrs = sound_readings(insitu)
+    readings, attrs = sound_readings(insitu, past_only)
     if quantity_of(result.estimate) != "sea temperature":
         raise GeosegError(
             "insitu corrects a sea temperature, which this is not. State its units, or leave it out."
@@ -92,28 +99,38 @@ def with_readings(
     if not isinstance(insitu, Sound):
         moorings.check(readings, before, after)
     spreads = _stack(result.uncertainty, grid)[0]
-    pixels, scene_clock = _stack(scene.sst, grid) if scene is not None else (maps, clock[:0])
+    pixels, scene_clock = _stack(scene.sst, grid)
 
     @cache
     def visited(step: int) -> tuple[_Visit, Any]:
         visit = moorings.near(scene_clock[step])
         return visit, _at(pixels[step], visit)
 
-    lattice, lazy = _Lattice.over(grid), isinstance(maps, da.Array)
+    lazy = isinstance(maps, da.Array)
+    later = partial(dask.delayed, traverse=False) if lazy else lambda call: call
+    sea = scene.variables["sea"]
+    changing, sizes = sea.size > prod(grid.shape), {dim: result.sizes[dim] for dim in (grid.y, grid.x)}
+
+    @cache
+    def waters(step: int) -> Any:
+        mask = sea.isel({dim: step % size for dim, size in sea.sizes.items() if dim not in sizes})
+        return later(partial(_waters, grid))(mask.set_dims(sizes).data)
+
     noises, found = result.white_noise.data.reshape(-1), []
     for k, time in enumerate(clock):
         first, last = time - reach, time + reach * (not past_only)
         near = (scene_clock >= first) & (scene_clock <= last) & (np.abs(scene_clock - time) > REACH * DAY)
+        near &= not foundation
         steps = np.flatnonzero(near)[scene_clock[near].argsort(kind="stable")]
         used = [visited(step) for step in steps[:: 1 + steps.size // _MOST_VISITS]]
         used = [each for each in used if each[0].rows.size]
         own = moorings.near(time)
         visits, values = [own, *(each[0] for each in used)], [_at(maps[k], own), *(each[1] for each in used)]
-        solve = partial(_solved, lattice, visits, time, (first, last), moorings.kelvin)
-        found.append(
-            (dask.delayed(solve, traverse=False) if lazy else solve)(_at(spreads[k], own), noises[k], *values)
-        )
-    result = _applied(result, grid, lattice, found, clock, moorings.kelvin, for_means)
+        faulty = moorings.faulty(first - RECORD * DAY, last) if past_only else ()
+        solve = later(partial(_solved, visits, time, (first, last), faulty, moorings.kelvin))
+        water = waters(int(np.abs(scene_clock - time).argmin()) * changing)
+        found.append(solve(water, _at(spreads[k], own), noises[k], *values))
+    result = _applied(result, grid, found, clock, moorings.kelvin, for_means)
     result.attrs |= attrs
     result.encoding["sources"] = [*result.encoding.get("sources", ()), *readings.attrs.get("sources", ())]
     return result
@@ -152,7 +169,10 @@ class _Moorings:
             ashore=land_at(*grid.lonlat(rows[inside, 0], cols[inside, 0]))
         )
         table.attrs = {}
-        self.table = table.assign(temp=table["temp"] * slope + intercept).sort_values("time", kind="stable")
+        self._celsius = table.sort_values("time", kind="stable")
+        self.table = self._celsius.assign(
+            temp=self._celsius["temp"].to_numpy() * slope + intercept, number=np.arange(len(table))
+        )
         self.times = self.table["time"].to_numpy().astype("M8[ns]")
 
     def check(self, readings: pd.DataFrame, first: np.datetime64, last: np.datetime64) -> None:
@@ -169,6 +189,11 @@ class _Moorings:
                 f"the in-situ readings run from {iso(self.times[0], 'm')} to {iso(self.times[-1], 'm')}, "
                 f"and the maps' windows from {iso(first, 'm')} to {iso(last, 'm')}. Check the dates."
             )
+
+    def faulty(self, first: np.datetime64, last: np.datetime64) -> NDArray:
+        """The numbers of the readings of a period that it shows, by itself, to be faulty."""
+        start, end = self.times.searchsorted(first), self.times.searchsorted(last, "right")
+        return start + np.flatnonzero(sensor_faults(self._celsius.iloc[start:end]) != "")
 
     def near(self, time: np.datetime64) -> _Visit:
         """Of each platform at each place, the reading that is nearest to a time, if it is within reach."""
@@ -189,24 +214,19 @@ def _at(field: Any, visit: _Visit) -> Any:
     return field.vindex[index] if isinstance(field, da.Array) else field[index]
 
 
-class _Lattice(NamedTuple):
-    """Places in km at even steps over a grid of `shape`, and the shortest length that they resolve."""
+def _waters(grid: Grid, sea: NDArray) -> Waters:
+    """The lattice of the correction. Scenes that each have a mask mostly have the same one."""
+    return _packed_waters(grid, np.packbits(sea).tobytes())
 
-    places: NDArray
-    shape: tuple[int, int]
-    local_km: float
 
-    @classmethod
-    def over(cls, grid: Grid) -> "_Lattice":
-        step = max(
-            bias.LOCAL_KM / _NODES_A_LENGTH, max(grid.shape) * grid.pixel_km / _MOST_NODES, grid.pixel_km
-        )
-        rows, cols = (np.linspace(0, n - 1, min(int(n * grid.pixel_km / step) + 2, n)) for n in grid.shape)
-        return cls(_in_space(*grid.lonlat(rows[:, None], cols)), grid.shape, _NODES_A_LENGTH * step)
-
-    def indices(self, axis: int, pixels: NDArray) -> NDArray:
-        """The fractional indices of some rows or columns of the grid."""
-        return pixels.ravel() * ((self.places.shape[axis] - 1) / max(self.shape[axis] - 1, 1))
+@lru_cache(maxsize=1)
+def _packed_waters(grid: Grid, packed: bytes) -> Waters:
+    sea = np.unpackbits(np.frombuffer(packed, np.uint8), count=prod(grid.shape)).reshape(grid.shape)
+    step = max(bias.LOCAL_KM / _NODES_A_LENGTH, max(grid.shape) * grid.pixel_km / _MOST_NODES, grid.pixel_km)
+    rows, cols = (np.linspace(0, n - 1, min(int(n * grid.pixel_km / step) + 2, n)) for n in grid.shape)
+    places = _in_space(*grid.lonlat(rows[:, None], cols))
+    lengths = tuple(_NODES_A_LENGTH * step * length for length in bias.LENGTHS)
+    return Waters.of(sea.view(bool), grid.pixel_km, bool(grid.periodic or grid.repeated), places, lengths)
 
 
 def _in_space(lon: Any, lat: Any) -> NDArray:
@@ -217,11 +237,12 @@ def _in_space(lon: Any, lat: Any) -> NDArray:
 
 
 def _solved(
-    lattice: _Lattice,
     visits: list[_Visit],
     time: np.datetime64,
     span: tuple[np.datetime64, np.datetime64],
+    faulty: Any,
     kelvin: float,
+    waters: Waters,
     spread: NDArray,
     white_noise: float,
     *values: NDArray,
@@ -235,8 +256,10 @@ def _solved(
             best = best[0], best[1] * readings["ashore"]
         noise = np.nan_to_num(readings["error"], nan=READING_ERROR) ** 2
         parts.append(
-            {name: readings[name] for name in ("time", "lon", "lat", "platform")}
+            {name: readings[name] for name in ("time", "number", "platform")}
             | {
+                "row": visit.rows[best],
+                "col": visit.cols[best],
                 "difference": kelvin * (readings["temp"] - pixels[best]),
                 "days": np.full(len(readings), (visit.time - time) / DAY),
                 "deviation": np.zeros(len(readings))
@@ -246,20 +269,21 @@ def _solved(
             }
         )
     table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-    table = table[table["difference"].notna() & table["time"].between(*span)]
+    table = table[table["difference"].notna() & table["time"].between(*span) & ~table["number"].isin(faulty)]
     table = table[~_wild(table)]
     if len(table) > bias.MOST_DIFFERENCES:  # those of the map's own time are worth the most
         chance = np.random.default_rng(0).random(len(table)) * (1 + 3 * table["days"].abs())
         table = table.loc[chance.nsmallest(bias.MOST_DIFFERENCES).index.sort_values()]
     differences = bias.Differences(
         table["difference"].to_numpy(float),
-        _in_space(table["lon"].to_numpy(float), table["lat"].to_numpy(float)),
+        table["row"].to_numpy(np.intp),
+        table["col"].to_numpy(np.intp),
         table["days"].to_numpy(float),
         table["deviation"].to_numpy(float),
         table["noise"].to_numpy(float),
         pd.factorize(table["platform"])[0],
     )
-    return bias.correction(differences, lattice.places, lattice.local_km)
+    return bias.correction(differences, waters)
 
 
 def _wild(table: pd.DataFrame) -> NDArray[np.bool_]:
@@ -280,7 +304,6 @@ def _wild(table: pd.DataFrame) -> NDArray[np.bool_]:
 def _applied(
     result: xr.Dataset,
     grid: Grid,
-    lattice: _Lattice,
     found: list,
     clock: NDArray,
     kelvin: float,
@@ -320,7 +343,7 @@ def _applied(
                 else values[(None,) * (first.ndim - 1)]
             )
             arrays.append(whole)
-        each = partial(_each_map, partial(work, lattice, kelvin))
+        each = partial(_each_map, partial(work, kelvin))
         values = (
             da.map_blocks(each, *arrays, meta=np.empty((0,) * first.ndim, np.float32))
             if first.chunks
@@ -356,40 +379,29 @@ def _each_map(work: Callable, *arrays: NDArray) -> NDArray:
 
 
 def _changes(
-    lattice: _Lattice, kelvin: float, found: bias.Correction, rows: NDArray, cols: NDArray, spread: NDArray
+    kelvin: float, found: bias.Correction, rows: NDArray, cols: NDArray, spread: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
-    shift, total, factor = bias.corrected(
-        found, lattice.indices(0, rows), lattice.indices(1, cols), kelvin * spread
-    )
+    shift, total, factor = bias.corrected(found, rows, cols, kelvin * spread)
     return shift / kelvin, total / kelvin, factor
 
 
-def _estimate(
-    lattice: _Lattice, kelvin: float, found: Any, _: Any, rows: Any, cols: Any, *fields: NDArray
-) -> NDArray:
-    return fields[0] + _changes(lattice, kelvin, found, rows, cols, fields[1])[0]
+def _estimate(kelvin: float, found: Any, _: Any, rows: Any, cols: Any, *fields: NDArray) -> NDArray:
+    return fields[0] + _changes(kelvin, found, rows, cols, fields[1])[0]
 
 
-def _uncertainty(
-    lattice: _Lattice, kelvin: float, found: Any, _: Any, rows: Any, cols: Any, spread: NDArray
-) -> NDArray:
-    return _changes(lattice, kelvin, found, rows, cols, spread)[1]
+def _uncertainty(kelvin: float, found: Any, _: Any, rows: Any, cols: Any, spread: NDArray) -> NDArray:
+    return _changes(kelvin, found, rows, cols, spread)[1]
 
 
-def _lasting(
-    lattice: _Lattice, kelvin: float, found: Any, _: Any, rows: Any, cols: Any, spread: NDArray
-) -> NDArray:
-    _, total, factor = _changes(lattice, kelvin, found, rows, cols, spread)
+def _lasting(kelvin: float, found: Any, _: Any, rows: Any, cols: Any, spread: NDArray) -> NDArray:
+    _, total, factor = _changes(kelvin, found, rows, cols, spread)
     return np.sqrt(np.maximum(total**2 - (factor * spread) ** 2, 0))
 
 
-def _draw(
-    seed: int, lattice: _Lattice, kelvin: float, found: Any, time: Any, rows: Any, cols: Any, *fields: NDArray
-) -> NDArray:
+def _draw(seed: int, kelvin: float, found: Any, time: Any, rows: Any, cols: Any, *fields: NDArray) -> NDArray:
     draw, estimate, spread, number = fields
-    shift, total, factor = _changes(lattice, kelvin, found, rows, cols, spread)
-    place = lattice.indices(0, rows), lattice.indices(1, cols)
-    unit = bias.unit_error(found, *place, _NODES_A_LENGTH, epoch_days(time), (seed, int(number.flat[0])))
+    shift, total, factor = _changes(kelvin, found, rows, cols, spread)
+    unit = bias.unit_error(found, rows, cols, _NODES_A_LENGTH, epoch_days(time), (seed, int(number.flat[0])))
     return (
         estimate
         + shift

@@ -157,8 +157,8 @@ def segment(
         if insitu is not None:
             from geoseg.segmentation.insitu import with_readings
 
-            level = None if parameters.get("foundation") else scenes[0]
-            result = with_readings(result, level, insitu, window, bool(past_only), mean_over is not None)
+            kind = bool(past_only), bool(parameters.get("foundation")), mean_over is not None
+            result = with_readings(result, scenes[0], insitu, window, *kind)
     elif len(scenes) > 1 or time_window or any(x is not None for x in (times, background, insitu, mean_over)):
         raise GeosegError(
             "only the multiscale method, on maps, uses other times, sensors, readings or a background. "

@@ -139,3 +139,38 @@ def test_the_command_takes_readings_and_never_writes_over_them(
     assert_allclose(made.estimate, corrected.estimate, atol=1e-3)
     assert made.attrs["geoseg_insitu"] == "buoys.csv"
     assert "would overwrite" in cli("segment", "in.nc", "--insitu", "buoys.csv", "-o", "buoys.csv")[2]
+
+
+@pytest.mark.parametrize("inlet", [0, 1])
+def test_a_buoy_in_a_sound_corrects_the_sound_and_not_the_sea_beyond_its_barrier(inlet):
+    axes = {"time": pd.date_range("2025-04-01", periods=1), "lat": 30 + np.arange(40) / 50}
+    axes["lon"] = -40 + np.arange(60) / 50
+    sst = xr.DataArray(np.full((1, 40, 60), 20.0), axes, attrs={"units": "degC"})
+    water = np.ones((40, 60), bool)
+    water[inlet:, 21] = False
+    buoy = pd.DataFrame({"time": axes["time"], "lat": 30.2, "lon": -39.6, "temp": 21.0})
+    shift = (geoseg.segment(sst.where(water), sea=water, insitu=buoy).estimate - 20).values[0]
+    assert shift[:, :21].min() > 0.6
+    assert abs(shift[:, 22:]).max() < 1e-3
+
+
+def test_with_past_only_a_later_reading_does_not_reject_an_earlier_one(biased, buoys):
+    time = biased.time.values[2]
+    options = {"times": [time], "past_only": True}
+    sticks = (buoys.platform == 1) & (buoys.time > biased.time.values[0])
+    later_stuck = buoys.assign(temp=buoys.temp.mask(sticks, buoys.temp[sticks].iloc[0]))
+    with pytest.warns(GeosegWarning, match="stuck"):
+        screened = geoseg.open_readings(later_stuck)
+    then = geoseg.segment(biased, insitu=later_stuck[later_stuck.time <= time], **options)
+    assert_array_equal(geoseg.segment(biased, insitu=screened, **options).estimate, then.estimate)
+
+
+def test_with_past_only_a_sensor_that_is_stuck_by_then_is_left_out(biased, buoys):
+    options = {"times": [biased.time.values[5]], "past_only": True}
+    level = buoys.temp[buoys.platform == 7].mean() + 1
+    with pytest.warns(GeosegWarning, match="stuck"):
+        result = geoseg.segment(
+            biased, insitu=buoys.assign(temp=buoys.temp.mask(buoys.platform == 7, level)), **options
+        )
+    sound = geoseg.segment(biased, insitu=buoys[buoys.platform != 7], **options)
+    assert_allclose(result.estimate, sound.estimate, atol=1e-4)
