@@ -34,8 +34,6 @@ plugins:
 nav:
   - index.md
   - Three kinds of use: [notebooks.md, archives.md, scheduling.md]
-  - Reading: [inputs.md, catalogs.md, remote.md]
-  - Results: [maps.md, series.md, insitu.md, fronts.md, classify.md, pictures.md, outputs.md]
-  - Reference: [api.md, commands.md, recipes.md]
-  - Methods and evidence: [method.md, published-methods.md, validation.md, measurements.md, comparison.md]
-  - Project: [architecture.md, CHANGELOG.md]
+  - Topics: [inputs.md, remote.md, maps.md, fronts.md, checking.md, outputs.md, recipes.md]
+  - Methods and evidence: [method.md, papers.md, measurements.md]
+  - Reference: [reference.md, architecture.md, CHANGELOG.md]

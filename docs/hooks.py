@@ -1,4 +1,4 @@
-"""MkDocs hooks: the site takes its front page from the README, and its command reference from `--help`."""
+"""MkDocs hooks: the front page is the README, and the reference gains what the commands print."""
 
 from pathlib import Path
 
@@ -20,16 +20,23 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, page, **_):
-    if page.file.src_uri != "commands.md":
+    if page.file.src_uri != "reference.md":
         return markdown
-    return "\n\n".join([markdown, *help_sections(typer.main.get_command(app))])
+    parts = [markdown, "## Commands"]
+    for words in commands(typer.main.get_command(app)):
+        parts += [f"### geoseg {' '.join(words)}", printed(*words, "--help")]
+    parts += ["## Recipe keys", printed("recipe", "keys"), "## Catalog keys", printed("catalog", "keys")]
+    return "\n\n".join(parts)
 
 
-def help_sections(group, *names):
+def commands(group, *names):
     for name, command in group.commands.items():
-        words = [*names, name]
         if hasattr(command, "commands"):
-            yield from help_sections(command, *words)
+            yield from commands(command, *names, name)
         else:
-            shown = CliRunner().invoke(app, [*words, "--help"], prog_name="geoseg", catch_exceptions=False)
-            yield f"## geoseg {' '.join(words)}\n\n```text\n{shown.output}```"
+            yield [*names, name]
+
+
+def printed(*words):
+    shown = CliRunner().invoke(app, words, prog_name="geoseg", catch_exceptions=False)
+    return f"```text\n{shown.output}```"

@@ -81,6 +81,14 @@ def test_the_worked_example_finds_the_heatwave_in_the_real_data(shared, empty_fo
     assert names["table"].scores.within_2sd["all"] > 0.85
 
 
+def test_the_example_recipe_makes_what_it_names(demo, empty_folder):
+    shutil.copytree(demo, empty_folder / demo.name)
+    recipe = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text("utf-8"), re.DOTALL)[1]
+    Path("mine.yaml").write_text(recipe, "utf-8")
+    assert not geoseg.run("mine.yaml").failed
+    assert {"latest.tif", "latest-walls.geojson", "series.csv"} <= {p.name for p in Path("my-maps").iterdir()}
+
+
 def run_examples(text, label, cli):
     names = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):

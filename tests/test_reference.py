@@ -13,6 +13,7 @@ import yaml
 import geoseg
 from geoseg.catalog.entries import Entry
 from geoseg.cli import app
+from geoseg.estimators.published import Parameters
 from geoseg.runs.recipe import Recipe
 from geoseg.segmentation import METHODS
 from geoseg.status import Status
@@ -26,7 +27,7 @@ def page(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
-LISTED = re.findall(r"(?m)^::: (\S+)", page("api.md"))
+LISTED = re.findall(r"(?m)^::: (\S+)", page("reference.md"))
 
 
 def missing(names, text):
@@ -49,7 +50,7 @@ def test_each_docstring_names_its_arguments_or_its_fields(name):
 
 def test_the_parameters_of_each_method_are_named():
     assert not missing(METHODS["multiscale"].keywords, geoseg.segment.__doc__)
-    assert not missing(METHODS["exact"].keywords, geoseg.segment.__doc__ + page("published-methods.md"))
+    assert not missing(METHODS["exact"].keywords, geoseg.segment.__doc__ + Parameters.__doc__)
 
 
 def test_the_variables_and_flags_of_a_result_are_listed():
@@ -61,8 +62,7 @@ def test_the_variables_and_flags_of_a_result_are_listed():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_is_listed_and_explains_its_options(name):
-    assert f"`geoseg {name}`" in page("commands.md")
+def test_each_command_explains_its_options(name):
     for command in (COMMANDS[name], *getattr(COMMANDS[name], "commands", {}).values()):
         assert command.help
         options = [parameter for parameter in command.params if parameter.opts[0].startswith("-")]

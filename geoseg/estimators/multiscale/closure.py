@@ -1,4 +1,4 @@
-"""The constants that close the model: all that is not fitted to the data. `docs/method.md` gives their roles.
+"""The constants that close the model: all that is not fitted to the data.
 
 Temperatures are in kelvin, lengths in kilometres and times in days. "A level" means from one level of the
 pyramid to the next coarser.
