@@ -85,11 +85,11 @@ class Container(ABC):
         with self.explained():
             if stamp_of(self.path) != self.stamp:
                 raise GeosegError(f"{self.label} has changed since it was opened. Open it again.")
-            yield (
-                str(expanded(Path(self.path), self.stamp, self.declared_size))
-                if self.compressed
-                else self.path
-            )
+            if self.compressed:
+                with expanded(Path(self.path), self.stamp, self.declared_size) as copy:
+                    yield str(copy)
+            else:
+                yield self.path
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from geoseg.errors import GeosegError
 from geoseg.readers.containers import Container, stamp_of
 from geoseg.readers.netcdf import NetCDF
 from geoseg.readers.zarr import Zarr
+from geoseg.storage.cache import claim_if_downloaded
 from geoseg.storage.compression import NETCDF_MAGIC, TIFF_MAGIC, first_bytes
 from geoseg.storage.transfers import Refused, TransferError, Unavailable, together, without_retries
 from geoseg.storage.urls import Listed, is_bucket, is_url, public
@@ -100,6 +101,7 @@ def _local(source: str, origin: str) -> Container | None:
     if not path.is_file():
         raise GeosegError(f"{origin} is not a regular file. Save the data to a file first.")
     start, compressed = first_bytes(path)
+    claim_if_downloaded(path)
     if start.startswith(NETCDF_MAGIC):
         return NetCDF(source, origin, stamp_of(source), compressed)
     if start.startswith(TIFF_MAGIC):

@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Hashable, Mapping
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO, cast
@@ -21,6 +22,7 @@ from geoseg.observations.readings import COLUMNS, clean, columns_in, flags_in
 from geoseg.observations.rules import MIN_QUALITY
 from geoseg.observations.units import temperature_units
 from geoseg.parallel import NETCDF_LOCK
+from geoseg.storage.cache import claim_if_downloaded
 from geoseg.storage.compression import NETCDF_MAGIC, expanded, first_bytes
 from geoseg.storage.locations import expand
 from geoseg.storage.urls import is_url, public
@@ -121,7 +123,7 @@ def read_table(
     """One file's readings as `geoseg.observations.readings.clean` gives them, not yet screened."""
     path = _fetched(source) if is_url(source) else Path(source)
     label = Path(public(source)).name
-    table: RawTable | None
+    claim_if_downloaded(path)
     try:
         start, compressed = first_bytes(path)
         if kind := next(
@@ -129,24 +131,9 @@ def read_table(
         ):
             raise GeosegError(f"{label} is {kind}, not a table of readings. Save it as CSV in UTF-8.")
         status = path.stat()
-        plain = (
-            expanded(path, (status.st_size, status.st_mtime_ns), lambda _: LARGEST_TABLE)
-            if compressed
-            else path
-        )
-        if start.startswith(NETCDF_MAGIC):
-            with (
-                NETCDF_LOCK,
-                xr.open_dataset(
-                    plain, engine="netcdf4", lock=False, decode_times=False, decode_timedelta=False
-                ) as data,
-            ):
-                table = _of_dataset(data, label)
-        elif plain.stat().st_size > LARGEST_TABLE:
-            raise GeosegError(f"{label} is past the limit of {LARGEST_TABLE:,} bytes for a table. Split it.")
-        else:
-            with plain.open(encoding="utf-8-sig", errors="replace") as stream:
-                table = _of_json(stream) if start.lstrip().startswith(b"{") else _of_text(stream, label)
+        stamp = status.st_size, status.st_mtime_ns
+        with expanded(path, stamp, lambda _: LARGEST_TABLE) if compressed else nullcontext(path) as plain:
+            table = _raw_table(plain, start, label)
     except GeosegError:
         raise
     except (OSError, RuntimeError, ValueError, KeyError, csv.Error) as error:
@@ -158,6 +145,22 @@ def read_table(
     if "lat" not in columns_in(table[0].columns):
         positions = {**_stations(path.parent), **(positions or {})}
     return clean(table[0], label, table[1], platform, positions, date_format)
+
+
+def _raw_table(plain: Path, start: bytes, label: str) -> RawTable | None:
+    """The cells of an uncompressed file that begins with `start`."""
+    if start.startswith(NETCDF_MAGIC):
+        with (
+            NETCDF_LOCK,
+            xr.open_dataset(
+                plain, engine="netcdf4", lock=False, decode_times=False, decode_timedelta=False
+            ) as data,
+        ):
+            return _of_dataset(data, label)
+    if plain.stat().st_size > LARGEST_TABLE:
+        raise GeosegError(f"{label} is past the limit of {LARGEST_TABLE:,} bytes for a table. Split it.")
+    with plain.open(encoding="utf-8-sig", errors="replace") as stream:
+        return _of_json(stream) if start.lstrip().startswith(b"{") else _of_text(stream, label)
 
 
 def read_positions(path: Path) -> pd.DataFrame:

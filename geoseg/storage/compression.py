@@ -3,12 +3,14 @@
 import bz2
 import gzip
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from uuid import uuid4
 
 from geoseg.errors import GeosegError, unreadable
-from geoseg.storage.cache import LARGEST_FILE, cache_slot, make_room
+from geoseg.storage.cache import LARGEST_FILE, cache_slot, claim, make_room
 
 _STEP = 2**22
 _UNQUESTIONED = 2**26  # a file may grow this far before its header is asked how large it should be
@@ -34,8 +36,9 @@ def first_bytes(path: Path) -> tuple[bytes, bool]:
     return start, False
 
 
-def expanded(path: Path, stamp: tuple, declared_size: Callable[[Path], int]) -> Path:
-    """The path of a plain copy, made now unless it is still in the cache.
+@contextmanager
+def expanded(path: Path, stamp: tuple, declared_size: Callable[[Path], int]) -> Iterator[Path]:
+    """The path of a plain copy, made now unless it is still in the cache, where it stays while this is open.
 
     `declared_size` reads from the beginning of the content how large the whole of it should be.
     """
@@ -47,10 +50,13 @@ def expanded(path: Path, stamp: tuple, declared_size: Callable[[Path], int]) -> 
             opener = next(opener for magic, opener in OPENERS.items() if start.startswith(magic))
             with opener(path) as source, partial.open("wb") as target:
                 _expand(source, target, path, declared_size)
-            make_room(slot.parent.glob("*/content"), partial.stat().st_size)
+            make_room(slot, partial.stat().st_size)
             partial.replace(copy)
-        copy.touch()
-    return copy
+        mark = claim(slot, uuid4().hex)
+    try:
+        yield copy
+    finally:
+        mark.unlink(missing_ok=True)
 
 
 def _expand(source: IO[bytes], target: IO[bytes], path: Path, declared_size: Callable[[Path], int]) -> None:

@@ -16,14 +16,13 @@ import requests
 
 from geoseg.errors import GeosegError
 from geoseg.storage import buckets, http
-from geoseg.storage.cache import LARGEST_FILE, cache_slot
+from geoseg.storage.cache import LARGEST_FILE, SPARED_SECONDS, cache_slot, claim, claimed_since, make_room
 from geoseg.storage.compression import NETCDF_MAGIC, OPENERS, TIFF_MAGIC
 from geoseg.storage.ranges import RemoteFile
 from geoseg.storage.transfers import Part, TransferError, TryAgain, moving
 from geoseg.storage.urls import is_bucket, public
 
 HEAD = 2**14  # bytes that are fetched to see what a file is
-OLD_VERSIONS_DAYS = 7  # for which a replaced copy stays, since a scene may still be open on it
 
 _STEP = 2**24
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
@@ -36,12 +35,16 @@ class NotData(TransferError):
 
 
 class Slot:
-    """The cache's place for one remote file, with a record of what is known of it. Use it under its lock."""
+    """The cache's place for one remote file, with a record of what is known of it. Make it under its lock.
+
+    Its files then stay for as long as this process runs, since a lazy scene may be open on them.
+    """
 
     def __init__(self, folder: Path, name: str) -> None:
         self.folder, self.partial = folder, folder / ".partial"
         self.name = re.sub(r"[^\w.+-]", "_", name).lstrip(".")[-200:] or "data"
         self.known: dict[str, Any] = {}
+        claim(folder)
         with suppress(OSError, ValueError):
             self.known = json.loads((folder / ".record").read_text())
 
@@ -61,8 +64,10 @@ class Slot:
         """Make the partial file the copy. One that it replaces keeps its path, and an equal one its time."""
         old, place = self.copy, self.known.get("in", "")
         if not (old and filecmp.cmp(old, self.partial, shallow=False)):
+            make_room(self.folder, self.partial.stat().st_size)
+            unwanted = min(time.time() - SPARED_SECONDS["downloads"], claimed_since(self.folder))
             for stale in self.folder.glob("*/.replaced"):
-                if time.time() - stale.stat().st_mtime > OLD_VERSIONS_DAYS * 86400:
+                if stale.stat().st_mtime < unwanted:
                     shutil.rmtree(stale.parent, ignore_errors=True)
             if old and place:
                 (old.parent / ".replaced").touch()

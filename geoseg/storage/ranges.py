@@ -5,6 +5,7 @@ import os
 import uuid
 from bisect import bisect_right, insort
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,8 @@ from geoseg.storage.urls import is_bucket, public
 
 LEAST = 2**12  # bytes: a request for fewer costs no less
 _LARGEST_REQUEST = 2**23
-_BETWEEN_PRUNINGS = 2**28
 
 ByteRange = tuple[int, int]
-
-_written = 0
 
 
 def read(url: str, start: int | None = None, end: int | None = None) -> Part:
@@ -56,14 +54,11 @@ class RemoteFile:
 
     def keep(self, start: int, content: bytes) -> None:
         """Put some of its bytes in the cache."""
-        global _written
-        with writing_to(folder := self.folder):
+        with writing_to(folder := self.folder), suppress(FileNotFoundError):  # pruned: it is fetched again
             partial = folder / f".{uuid.uuid4().hex}"
             partial.write_bytes(content)
             partial.replace(folder / f"{start}-{start + len(content)}")
-        before, _written = _written, _written + len(content)
-        if not before or before // _BETWEEN_PRUNINGS != _written // _BETWEEN_PRUNINGS:
-            make_room(folder.parent.glob("*/*"), spared=folder)
+            make_room(folder, len(content))
 
 
 class Missing(OSError):
@@ -96,7 +91,9 @@ class RangeReader(io.RawIOBase):
         self._folder = file.folder
         self._read: dict[ByteRange, memoryview] = {}  # the parts that were used last
         self._held: list[ByteRange] = []  # in order, and none lies within another
-        names = os.listdir(self._folder) if self._folder.is_dir() else []  # noqa: PTH208
+        names = []
+        with suppress(FileNotFoundError):
+            names = os.listdir(self._folder)  # noqa: PTH208
         spans = (tuple(map(int, name.split("-"))) for name in names if not name.startswith("."))
         for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
             if not self._held or end > self._held[-1][1]:

@@ -18,8 +18,8 @@ def basic(login):
 
 
 def cached(tmp_path):
-    files = (path for path in tmp_path.glob("geoseg_cache/**/*") if path.is_file())
-    return [path.name for path in files if path.name not in (".lock", ".record")]
+    files = (path for path in tmp_path.glob("geoseg_cache/downloads/**/*") if path.is_file())
+    return [path.name for path in files if not path.name.startswith((".lock", ".record", ".used", ".claim"))]
 
 
 def test_passing_faults_are_retried_with_growing_waits(serve, day, offline):
