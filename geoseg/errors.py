@@ -10,6 +10,10 @@ class GeosegError(ValueError):
     """Bad input or settings. The message is one line with the file, the value and the remedy."""
 
 
+class NothingSelected(GeosegError):
+    """The input is sound, but has no pixel in the box and the period."""
+
+
 class GeosegWarning(UserWarning):
     """Something that geoseg left out or assumed, and went on. The message is one line."""
 

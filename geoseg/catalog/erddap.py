@@ -13,8 +13,8 @@ from geoseg.catalog.items import Item, as_json, fresh_after
 from geoseg.errors import GeosegError
 from geoseg.grid import Box, Grid
 from geoseg.observations.extents import grid_extent
+from geoseg.readers import NothingSelected
 from geoseg.readers.formats import local_copy
-from geoseg.readers.scenes import NothingSelected
 from geoseg.readers.windows import runs, window
 from geoseg.storage.http import get
 from geoseg.times import Period

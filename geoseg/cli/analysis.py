@@ -2,7 +2,9 @@
 
 import os
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +21,7 @@ from geoseg.cli.options import (
     segmented,
     with_stated,
 )
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, NothingSelected
 from geoseg.storage.urls import as_typed
 
 if TYPE_CHECKING:
@@ -69,9 +71,11 @@ def walls(
 
     _check_outputs(output, table, tracks)
     where, earlier = Corridor.named(corridor), read_geojson(previous) if previous else None
-    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated, past_only)
-    walls = geoseg.gulf_stream(
-        result, corridor=where, previous=earlier, min_contrast=min_contrast, past_only=past_only or None
+    walls = _traced(
+        partial(geoseg.gulf_stream, corridor=where, min_contrast=min_contrast, past_only=past_only or None),
+        lambda period: _result(inputs, bbox, period, variable, resolution, min_quality, stated, past_only),
+        time,
+        earlier,
     )
     tables = {tracks: walls.tracks} if tracks else {}
     if table:
@@ -104,15 +108,31 @@ def eddies(
 
     _check_outputs(output, tracks)
     earlier = read_geojson(previous) if previous else None
-    result = _result(inputs, bbox, time, variable, resolution, min_quality, stated, past_only)
-    found = geoseg.eddies(
-        result,
-        previous=earlier,
-        min_contrast=min_contrast,
-        min_radius_km=min_radius,
-        past_only=past_only or None,
+    found = _traced(
+        partial(
+            geoseg.eddies, min_contrast=min_contrast, min_radius_km=min_radius, past_only=past_only or None
+        ),
+        lambda period: _result(inputs, bbox, period, variable, resolution, min_quality, stated, past_only),
+        time,
+        earlier,
     )
     _write_together(found, output, {tracks: found.tracks} if tracks else {})
+
+
+def _traced(trace: Callable, maps_of: Callable[[Any], "xr.Dataset"], time: str | None, previous: Any) -> Any:
+    """The features of a period. They go on from `previous`, or else from the maps before the period."""
+    import numpy as np
+
+    from geoseg.features.tracks import LONGEST_ABSENCE
+    from geoseg.grid import time_dim
+    from geoseg.times import DAY
+
+    result = maps_of(time)
+    if time and previous is None and (clock := result[time_dim(result) or "time"]).dtype.kind == "M":
+        first = clock.values.min()
+        with suppress(NothingSelected):
+            previous = trace(maps_of((first - int(LONGEST_ABSENCE) * DAY, first - np.timedelta64(1, "s"))))
+    return trace(result, previous=previous)
 
 
 def _check_outputs(output: Path, *tables: Path | None) -> None:

@@ -10,7 +10,7 @@ import xarray as xr
 from dask.tokenize import tokenize
 from numpy.typing import NDArray
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, NothingSelected
 from geoseg.grid import Grid, checked_box, time_dim
 from geoseg.provenance import inherited
 from geoseg.readers.containers import Container
@@ -62,7 +62,7 @@ def during(result: xr.Dataset, time: Any) -> xr.Dataset:
         raise GeosegError(f"the result has no times to find {time} in. Leave the time out.")
     times = clock.values.ravel()
     if not (chosen := in_period(times, time)).any():
-        raise GeosegError(
+        raise NothingSelected(
             f"nothing falls in {time}: the result runs from {iso(times.min(), 'm')} to "
             f"{iso(times.max(), 'm')}. Choose a time in that."
         )

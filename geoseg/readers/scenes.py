@@ -14,7 +14,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from geoseg.axes import even, unwrapped
-from geoseg.errors import GeosegError, GeosegWarning
+from geoseg.errors import GeosegError, GeosegWarning, NothingSelected
 from geoseg.grid import Box, Grid, checked_box
 from geoseg.observations import covering, regrid, screen
 from geoseg.observations.dating import listed_dates
@@ -35,10 +35,6 @@ from geoseg.times import in_period, iso, near_period, time_in_name
 
 _GHRSST_NAME = re.compile(r"\d{14}-.*_GHRSST-")
 _LONGEST_GHRSST = 32  # days
-
-
-class NothingSelected(GeosegError):
-    """The files are sound, but none has a pixel in the box and the period."""
 
 
 def open_scene(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, NothingSelected
 from geoseg.grid import time_dim
 from geoseg.segmentation.schedule import Times, output_times, scene_times
 from geoseg.segmentation.sensors import clock_of
@@ -20,7 +20,7 @@ def times_within(scenes: list[xr.Dataset], period: Any, in_calendar: Restore) ->
     seen = np.unique(np.concatenate(clocks))
     dates = in_calendar(xr.Dataset(coords={"time": seen}))["time"].values
     if not (chosen := in_period(dates, period)).any():
-        raise GeosegError(
+        raise NothingSelected(
             f"nothing falls in that period: the input runs from {iso(dates[0], 'm')} to "
             f"{iso(dates[-1], 'm')}. Choose a time within that."
         )

@@ -159,3 +159,12 @@ def test_daily_runs_give_the_files_of_one_past_only_run(tmp_path, kind, table):
     )
     assert not tracks.provisional.all()
     np.testing.assert_allclose(tracks[["maps", "end_lon"]], direct.tracks[["maps", "end_lon"]], atol=0.01)
+
+
+@pytest.mark.parametrize("command", ["walls", "eddies"])
+def test_a_day_is_traced_as_in_the_whole_series(cli, saved, tmp_path, command):
+    assert cli(command, saved, "-o", tmp_path / "all.json", "--past-only")[0] == 0
+    assert cli(command, saved, "-o", tmp_path / "day.json", "--past-only", "--time", "2025-04-04")[0] == 0
+    whole, day = properties(tmp_path / "all.json"), properties(tmp_path / "day.json")
+    pd.testing.assert_frame_equal(day, whole[whole.time >= "2025-04-04"].reset_index(drop=True))
+    assert day.age_days.max() == 3
