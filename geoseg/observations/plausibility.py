@@ -132,6 +132,21 @@ def check_positive(values: NDArray, what: str) -> None:
         )
 
 
+def check_size(values: NDArray, largest: float, what: str) -> None:
+    """Refuse a field whose own values reach `largest`, since they would be dropped as fill.
+
+    A fill is one number, or stands far above the values beside it.
+    """
+    sizes = np.abs(values[:: 1 + values.size // 2**16])
+    huge = sizes[(sizes > largest) & np.isfinite(sizes)]
+    varied = np.unique(huge).size > max(huge.size / 2, _LEAST_PLATEAU)
+    if varied and np.quantile(sizes[(sizes > 0) & np.isfinite(sizes)], 0.01) > largest / 1e6:
+        raise GeosegError(
+            f"{what} has values up to {huge.max():.3g}, and those past {largest:g} are taken for fill. "
+            "Give it in larger units, or state --scale-factor."
+        )
+
+
 def impossible_values(values: NDArray, what: str, state: str) -> GeosegError:
     """The error for a sea temperature whose numbers are not temperatures."""
     return GeosegError(

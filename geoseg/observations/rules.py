@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from geoseg.axes import horizontal_axes, pixel_positions, surface_level
+from geoseg.axes import horizontal_axes, map_dims, pixel_positions, surface_level
 from geoseg.errors import GeosegError
 from geoseg.observations import plausibility
 from geoseg.observations import units as u
@@ -20,7 +20,7 @@ from geoseg.observations.flags import Flags, Mask, masks_of, unusable_codes
 from geoseg.observations.metadata import Sampler, Stated, completed
 from geoseg.observations.packing import Packing, blanked, numbers
 from geoseg.observations.products import QUALITY_SCALES, chosen_field, product_of
-from geoseg.observations.quantities import field_attrs, holds_sst, quantity_of, words_of
+from geoseg.observations.quantities import field_attrs, holds_sst, named_as_sst, quantity_of, words_of
 from geoseg.projections import grid_mapping
 
 MIN_QUALITY = 4
@@ -40,8 +40,9 @@ class Rules:
     ice and delay. `attrs` are those of the screened field. `quality` is the range of stored levels to keep,
     and `unusable` the codes of the mask of validity to drop. `mask_levels` is the index to take on any axis
     that only the land mask has. `zeros` are the values which may be an undeclared fill of zero, or None if
-    the field is not searched for such fill. `warm` says that the whole map is in warm latitudes, and `blank`
-    that it had neither units nor any value by which to tell them.
+    the field is not searched for such fill; a whole map of them, of the shape `zero_map`, is real all the
+    same. `warm` says that the whole map is in warm latitudes, and `blank` that it had neither units nor any
+    value by which to tell them.
     """
 
     label: str
@@ -59,6 +60,7 @@ class Rules:
     zeros: tuple[float, ...] | None
     warm: bool
     blank: bool
+    zero_map: tuple[int, ...] | None = None
 
     @classmethod
     def of(
@@ -69,10 +71,12 @@ class Rules:
         min_quality: int | None,
         stated: Stated | None,
         sampler: Sampler | None = None,
+        in_file: bool = True,
     ) -> Rules:
         """Read a dataset's attributes, and none of its values but what `completed` asks the `sampler` for.
 
-        `stated` is None for a scene that was screened before, whose attributes are taken at their word.
+        `stated` is None for a scene that was screened before, whose attributes are taken at their word. A
+        field with no units may be a temperature if it is `in_file`, where an empty scene is often all zeros.
         """
         name = chosen_field(data, variable, label)
         if (dtype := data.variables[name].dtype).kind not in "fiub":
@@ -125,6 +129,10 @@ class Rules:
         axes = horizontal_axes(data)
         latitudes = data.variables[axes["latitude"][1]].values if "latitude" in axes else np.array([90])
         on_earth = "latitude" in axes or grid_mapping(data) or pixel_positions(data)
+        of_any_kind = not (
+            field.attrs.get("units") or named_as_sst(name, field.attrs) or _is_salinity(name, field)
+        )
+        of_any_kind &= not in_file or field.attrs.get("scale") == "linear"
         return cls(
             label=label,
             product=product.name,
@@ -140,6 +148,9 @@ class Rules:
             mask_levels=mask_levels,
             zeros=_zeros(name, field, is_sst)
             if stated and "quality" not in names and (is_sst or on_earth)
+            else None,
+            zero_map=tuple(sorted(field.sizes[dim] for dim in map_dims(data, field)))
+            if of_any_kind
             else None,
             blank="blank" in field.attrs,
             warm=bool(latitudes.size and np.abs(latitudes).max() < _WARM_LATITUDE),
@@ -262,7 +273,10 @@ class Rules:
         """Where `suspect` is undeclared fill. Each map of a block is judged alone."""
         found = np.zeros(values.shape, bool)
         maps, shown, fill = (np.moveaxis(array, plane, (-2, -1)) for array in (values, seen, found))
+        whole = suspect == 0 and tuple(sorted(maps.shape[-2:])) == self.zero_map
         for index in np.ndindex(maps.shape[:-2]):
+            if whole and not maps[index][shown[index]].any():
+                continue
             fill[index] = plausibility.undeclared_fill(maps[index], shown[index], suspect, coast, self.is_sst)
         return found
 
@@ -276,6 +290,8 @@ class Rules:
             plausibility.check_not_anomaly(values[keep & (np.abs(values) < _LARGEST_DIFFERENCE)], what)
         elif self.attrs.get("scale") == "log" and 4 * fitting < 3 * kept:
             plausibility.check_positive(values[keep], what)
+        if not self.is_sst and fitting < kept:
+            plausibility.check_size(values[keep], _HUGE, what)
 
     def pixel_time(self, time: NDArray, *clocks: NDArray) -> NDArray:
         """Each pixel's time to the millisecond, from the variables in `clocks`; else the file's own."""
@@ -319,11 +335,15 @@ def _land_mask(
     return None, None, {}
 
 
+def _is_salinity(name: Hashable, field: xr.Variable) -> bool:
+    units = str(field.attrs.get("units", "")).lower()
+    return bool(re.search(r"salinity|\b(sss|psu|pss)\b", f"{words_of(name, field.attrs)} {units}"))
+
+
 def _zeros(name: Hashable, field: xr.Variable, is_sst: bool) -> tuple[float, ...]:
     """What a zero, stored or converted, reads as in a field for which whole patches of it are unnatural."""
     units = str(field.attrs.get("units", "")).lower()
-    salty = re.search(r"salinity|\b(sss|psu|pss)\b", f"{words_of(name, field.attrs)} {units}")
-    if not (salty or u.temperature_units(units) or not units):
+    if not (_is_salinity(name, field) or u.temperature_units(units) or not units):
         return ()
     freezing = u.conversion("degree_Celsius", field.attrs["units"])[1] if is_sst else 0.0
     return tuple({0.0, freezing, *numbers({**field.encoding, **field.attrs}.get("add_offset"))[:1]})

@@ -100,7 +100,8 @@ def screen(
         # Only a file's values are judged: a field made in a notebook may be of anything.
         sampler = (lambda key: [data.variables[key].values]) if source and not field.chunks else None
         stated = None if screened else Stated()
-        rules = Rules.of(data.drop_vars(masks) if masks else data, label, name, min_quality, stated, sampler)
+        unmasked = data.drop_vars(masks) if masks else data
+        rules = Rules.of(unmasked, label, name, min_quality, stated, sampler, in_file=bool(source))
         frame = xr.Dataset({"sst": field}, coords)
         grid = Grid.of(frame) if sum(data[dim].dtype.kind != "M" for dim in field.dims) > 1 else None
         if grid and grid.geographic and (order := rejoined(grid.xs)) is not None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from geoseg.errors import GeosegError
+from geoseg.errors import GeosegError, NothingSelected
 from geoseg.grid import Grid
 from geoseg.observations.blocks import slices
 from geoseg.observations.extents import grid_extent
@@ -134,10 +134,10 @@ def check_observed(scene: xr.Dataset, **options: Any) -> None:
             if topic[0] == " "
         )
         causes = ", ".join(f"{share} {rule}" for rule, share in counted if share != "0.0%")
-    raise GeosegError(
+    raise NothingSelected(
         f"there is no usable pixel in {Path(sources[0]).name}{f' ({causes})' * bool(causes)}"
         f"{' or the other files' * (len(sources) > 1)}. If that is not cloud, see `geoseg info`, and state "
-        "--min-quality, --units or --scale-factor."
+        "--min-quality, --units or --scale-factor; or --quantity linear, if it is rightly all zeros."
     )
 
 

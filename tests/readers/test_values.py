@@ -7,6 +7,7 @@ import rioxarray
 import xarray as xr
 from compliance_checker.cf.util import StandardNameTable
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import geoseg
 from geoseg import GeosegError, open_scene
@@ -323,3 +324,36 @@ def test_rioxarrays_objects_are_screened_as_their_file_is(geotiff, sea, cloud):
             assert_array_equal(found, wanted)
             assert_array_equal(found.band, DAYS)
             assert found.units == wanted.units
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 1}])
+def test_a_scene_of_zeros_in_a_field_of_no_kind_is_zero(sea, cloud, chunks):
+    stack = xr.DataArray(sea.where(~cloud).values, sea.coords).expand_dims(time=DAYS).copy()
+    stack[1] *= 0
+    result = geoseg.segment(stack.chunk(chunks) if chunks else stack, time_window=0)
+    assert_allclose(result.estimate[1], 0, atol=1e-6)
+
+
+def test_a_file_of_zeros_is_refused_until_it_is_said_to_be_no_temperature(geotiff, sea, cli, tmp_path):
+    command = "segment", geotiff("a.tif", sea.values * 0), "-o", tmp_path / "out.nc"
+    assert "--quantity linear" in cli(*command)[2]
+    assert cli(*command, "--quantity", "linear")[0] == 0
+    assert_allclose(xr.load_dataset(tmp_path / "out.nc").estimate, 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e-16, 1e17, 5e17, 1e30])
+def test_values_too_large_or_small_to_work_with_are_refused_with_the_remedy(sea, cloud, size):
+    with pytest.raises(GeosegError, match=r"\de[+-]\d\d.*units, or state --scale-factor"):
+        geoseg.segment(xr.DataArray(sea.where(~cloud).values * size, sea.coords))
+
+
+@pytest.mark.parametrize("size", [1e-12, 1e14])
+def test_values_within_those_limits_are_mapped_as_any_others(sea, cloud, size):
+    field = xr.DataArray(sea.where(~cloud).values, sea.coords)
+    assert_allclose(geoseg.segment(field * size).estimate / size, geoseg.segment(field).estimate, atol=0.05)
+
+
+def test_a_fill_that_regridding_has_smeared_is_not_taken_for_large_values(sea, cloud, screened):
+    share = ndimage.uniform_filter(cloud.values.astype(float), 5).round(6)
+    field = (sea * (1 - share) + 1e30 * share).rename("height").drop_attrs().assign_attrs(units="m")
+    assert_allclose(screened(field), sea.where(share == 0))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from geoseg.errors import GeosegError
 from geoseg.estimators.multiscale import clouds
 from geoseg.estimators.multiscale.arrays import TINY, Field, Water, halved
 from geoseg.estimators.multiscale.coast import open_water
@@ -21,6 +22,7 @@ _ROOT_MEAN = 0.82218  # of √|z| for a standard normal z
 _NOISE_REACH = 0.004  # one cell's weight in the map of noise, which then averages over some 30 pixels
 _ALL_WHITE = 2.0  # a given variance up to this many times the measured one is taken to be all white
 _USELESS = 1000.0  # times the typical variance
+_LEAST_SPREAD, _LARGEST_SIZE = 1e-13, 1e16  # of values whose variances and precisions float32 holds
 _QUIETEST = 0.005  # K: the least noise
 _ANALYSIS_NOISE = 0.02  # K: no radiometer is as quiet, so a field below it that has no gaps is an analysis
 
@@ -135,8 +137,14 @@ def _spread(weight: Field, value: Field) -> float:
     """The standard deviation of a field of unknown kind, or a trace of its size if it is constant."""
     total = weight.sum(dtype=float) + 1e-30
     mean = (weight * value).sum(dtype=float) / total
-    variance = (weight * np.square(value - np.float32(mean))).sum(dtype=float) / total
-    return float(max(variance**0.5, 1e-4 * abs(mean)) or 1e-4)
+    variance = (weight * np.square(value - np.float32(mean), dtype=float)).sum() / total
+    spread = float(max(variance**0.5, 1e-4 * abs(mean)) or 1e-4)
+    if spread < _LEAST_SPREAD or abs(mean) + spread > _LARGEST_SIZE:
+        raise GeosegError(
+            f"a scene's values are {mean:.3g} ± {spread:.3g}, and the default method needs them to vary by "
+            f"{_LEAST_SPREAD:g} and stay under {_LARGEST_SIZE:g}. Give other units, or state --scale-factor."
+        )
+    return spread
 
 
 def _learnt_noise(twist: Field, guess: float, least: float) -> tuple[Field, float]:
