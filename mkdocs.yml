@@ -4,6 +4,7 @@ use_directory_urls: false
 theme:
   name: readthedocs
   highlightjs: false  # it would come from another site
+extra_css: [tables.css]
 hooks: [docs/hooks.py]
 exclude_docs: |
   hooks.py

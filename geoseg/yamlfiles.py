@@ -112,7 +112,7 @@ def described(model: type[BaseModel], indent: str = "") -> Iterator[str]:
             note = f" (default: {yaml.safe_dump([field.default], default_flow_style=True).strip()[1:-1]})"
         key = f"{indent}{name}:".ljust(_KEY_WIDTH)
         yield textwrap.fill(
-            f"{field.description}{note}", 100, initial_indent=key, subsequent_indent=" " * _KEY_WIDTH
+            f"{field.description}{note}", 88, initial_indent=key, subsequent_indent=" " * _KEY_WIDTH
         )
         for section in inner:
             yield from described(section, indent + "  ")
