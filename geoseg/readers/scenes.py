@@ -100,9 +100,9 @@ def open_scene(
 
     **Fill.** A field with neither units nor a fill value loses -999, -9999, -99999, -32767 and -32768. A
     field with no quality flags loses any patch of exact zeros, or of a number such as -1 or 99, at whose rim
-    it jumps by over 1 K more than three of its usual steps. Water that cools gradually to 0 °C stays. A file's
-    whole map of such a number is fill. Zeros are judged only in temperature, its anomaly, salinity and fields
-    without units.
+    it jumps by over 1 K more than three of its usual steps. Water that cools gradually to 0 °C stays.
+    A file's whole map of such a number is fill. Zeros are judged only in temperature, its anomaly, salinity
+    and fields without units.
 
     **Counts.** Bare counts are scaled if the names show Landsat Collection 2, ECOSTRESS, MODIS, an OBPG map,
     OISST, Pathfinder, MUR, HYCOM or GCOM-C. Other counts of a sea temperature are refused.
