@@ -1,7 +1,9 @@
 """How geoseg's loops are compiled, cached and announced."""
 
+import gc
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from numba import njit
@@ -17,30 +19,39 @@ def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Func
     """
 
     def decorate(function: Function) -> Function:
+        jit: Any = partial(njit, signature, nogil=True, no_cfunc_wrapper=True, **options)
         try:
-            return njit(signature, cache=True, nogil=True, **options)(function)
+            return jit(cache=True)(function)
         except RuntimeError:  # neither folder is writable, as in some containers
-            return njit(signature, nogil=True, **options)(function)
+            return jit()(function)
 
     return decorate
 
 
 class _Announcer(event.Listener):
-    """Says, once, why the first call is slow."""
+    """Says, once, why the first call is slow, and spares a kernel's compiler the garbage collector."""
 
     said = False
+    paused_by: Any = None
 
     def on_start(self, happening: event.Event) -> None:
-        function = happening.data["dispatcher"].py_func
-        if not self.said and function.__module__.startswith("geoseg."):
+        dispatcher = happening.data["dispatcher"]
+        if not dispatcher.py_func.__module__.startswith("geoseg."):
+            return
+        if not self.said:
             self.said = True
             print(
                 "geoseg is compiling its kernels. This takes some seconds, on first use only.",
                 file=sys.stderr,
             )
+        if gc.isenabled():
+            self.paused_by = dispatcher
+            gc.disable()
 
     def on_end(self, happening: event.Event) -> None:
-        """Nothing to add."""
+        if happening.data["dispatcher"] is self.paused_by:
+            self.paused_by = None
+            gc.enable()
 
 
 event.register("numba:compile", _Announcer())

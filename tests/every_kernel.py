@@ -8,6 +8,7 @@ import operator
 import pkgutil
 from functools import wraps
 from importlib import import_module
+from itertools import combinations
 
 import numba
 import numba.extending
@@ -19,7 +20,32 @@ import geoseg
 idle, empty = set(), np.empty
 
 
-def uncompiled(*_, **__):
+class Forward(np.ndarray):
+    """An array that refuses negative indices, which `multiscale.lowering` does not wrap round."""
+
+    def __getitem__(self, index):
+        return super().__getitem__(forward(index))
+
+    def __setitem__(self, index, value):
+        super().__setitem__(forward(index), value)
+
+
+def forward(index):
+    for part in index if type(index) is tuple else (index,):
+        assert type(part) is slice or part >= 0, index
+    return index
+
+
+def promised(function, arguments):
+    """Run a kernel of `multiscale.lowering`. It must leave alone any arguments that overlap."""
+    arrays = [array for array in arguments if type(array) is np.ndarray]
+    shared = [(a, a.tobytes()) for pair in combinations(arrays, 2) if np.shares_memory(*pair) for a in pair]
+    result = function(*(each.view(Forward) if type(each) is np.ndarray else each for each in arguments))
+    assert all(array.tobytes() == before for array, before in shared), function.__name__
+    return result
+
+
+def uncompiled(*_, pipeline_class=None, **__):
     def decorate(function):
         name = f"{function.__module__}.{function.__name__}"
         idle.add(name)
@@ -28,7 +54,7 @@ def uncompiled(*_, **__):
         def run(*arguments, **options):
             idle.discard(name)
             with np.errstate(all="ignore"):
-                return function(*arguments, **options)
+                return promised(function, arguments) if pipeline_class else function(*arguments, **options)
 
         return run
 

@@ -1,6 +1,13 @@
+import gc
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+import numba
+import pytest
+
+import geoseg.compiling
 
 IMPORTS = """
 import tracemalloc, dask.array, numba, scipy.ndimage, xarray
@@ -23,3 +30,11 @@ def test_every_kernel_stays_within_its_arrays_and_reads_only_what_was_written():
 
 def test_importing_frees_no_large_block_which_would_retune_the_allocator():
     assert int(*output("-c", IMPORTS)) < 2**23
+
+
+@pytest.mark.parametrize("body", [lambda x: x + 1, lambda x: x.missing], ids=["compiles", "fails"])
+def test_the_garbage_collector_runs_again_after_compiling(body):
+    body.__module__ = geoseg.compiling.__name__
+    with suppress(numba.TypingError):
+        numba.njit(body)(1)
+    assert gc.isenabled()

@@ -101,7 +101,7 @@ def analyse(
         return Analysis(water, [OwnScene(s.days) for s in sources if s.own], zeros, zeros[0], lakes=lakes)
 
     first, alone = seen[0].scene, len(seen) == 1 and not seen[0].days and seen[0].footprint == 1
-    levels = levels_of(water, np.clip(geometry.dx / geometry.dy, 0.25, 4)[geometry.cell_rows])
+    levels = levels_of(water, geometry.aspect)
     covers, cloud = screened(seen)
     flow = None if alone else fitted_flow(_textures(seen), levels, settings)
     slots = Slots.of(seen[0]) if alone else gathered(seen, covers, flow, levels, settings)
@@ -120,7 +120,7 @@ def analyse(
     maps[ESTIMATE] = found.x
     variances = errors(found, C, levels, closure, maps[VARIANCE:])
     if geometry.kelvin:
-        maps[VARIANCE].clip(max=(extrapolation.WIDEST * geometry.kelvin) ** 2, out=maps[VARIANCE])
+        np.minimum(maps[VARIANCE], (extrapolation.WIDEST * geometry.kelvin) ** 2, out=maps[VARIANCE])
     if geometry.margin:
         _close_the_globe(maps, geometry.margin // 2)
     return Analysis(
@@ -173,7 +173,7 @@ def _fitted(
             slots,
             levels[0].water,
             R[:-1, :-1],
-            default_model(scales, closure.variance_per_km * unit**2, closure),
+            default_model(tuple(scales.tolist()), closure.variance_per_km * unit**2, closure),
             closure,
         )
     if parameters.stretch != 1:

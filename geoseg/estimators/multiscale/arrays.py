@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.compiling import compiled
+from geoseg.estimators.multiscale.lowering import Pipeline
 
 Field = NDArray[np.float32]
 Single = float | np.float32
@@ -21,10 +22,19 @@ ZERO, QUARTER, HALF, ONE, TWO, FOUR = map(np.float32, (0, 0.25, 0.5, 1, 2, 4))
 TINY = np.float32(1e-30)
 
 
-kernel = compiled(error_model="numpy", fastmath={"contract", "nsz"})
-"""Compiles a loop so that it vectorises and still honours NaN."""
+_OPTIONS = {"pipeline_class": Pipeline, "_nrt": False, "error_model": "numpy"}
+
+kernel = compiled(**_OPTIONS, fastmath={"contract", "nsz"})
+"""Compiles a loop so that it vectorises and still honours NaN. `lowering` says what it must promise."""
+summing = compiled(**_OPTIONS, fastmath={"contract", "nsz", "reassoc"})
+"""The same for a loop whose sums may be taken in any order."""
 inlined = compiled(inline="always")
 """For a few lines that become part of the kernels that call them."""
+
+
+def scratch(*shape: int) -> Field:
+    """Room for a kernel to work in."""
+    return np.empty(shape, np.float32)
 
 
 def framed(shape: tuple[int, ...], dtype: type = np.float32) -> NDArray[Any]:
@@ -35,6 +45,11 @@ def framed(shape: tuple[int, ...], dtype: type = np.float32) -> NDArray[Any]:
     array[..., :: shape[-2] - 1, :] = 0
     array[..., 0] = array[..., -1] = 0
     return array
+
+
+def stacked(maps: NDArray[Any]) -> NDArray[Any]:
+    """Contiguous maps with exactly one axis before their own two."""
+    return maps if maps.ndim == 3 else maps[None] if maps.ndim == 2 else maps.reshape(-1, *maps.shape[-2:])
 
 
 def halved(shape: tuple[int, ...]) -> tuple[int, int]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale.arrays import HALF, Cover, Field, Mask, Single, Water, kernel
-from geoseg.estimators.multiscale.coast import EAST, SOUTH
+from geoseg.estimators.multiscale.coast import neighbour
 from geoseg.status import Status
 
 COARSEST_KM = 12.0
@@ -32,7 +32,8 @@ Cells = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Suspects:
-    """The cells of one scene that may be cloud, by their flat indices, each with its patch's number.
+    """The cells of one scene that may be cloud, by their flat indices, each with a number that its patch
+    shares and that is less than their count.
 
     `cover` is what they had before they were set aside.
     """
@@ -45,58 +46,59 @@ class Suspects:
 
 def suspects(cover: Cover, value: Field, water: Water, contrast: float, radius: float) -> Suspects:
     """Find the enclosed cold patches and their fringes. `radius` is in cells."""
-    marks, visitor = np.zeros(water.shape, np.uint8), np.zeros(water.size, np.int32)
-    v, width = np.where(cover > 0, value, np.float32(np.nan)), water.shape[1]
-    most = int(np.clip(np.pi * radius**2, 1, _MOST_CELLS))
+    marks, (visitor, trials) = np.zeros(water.shape, bool), np.zeros((2, water.size), np.int32)
+    v, most = np.where(cover > 0, value, np.float32(np.nan)), int(min(max(np.pi * radius**2, 1), _MOST_CELLS))
     _seed(v, np.float32(contrast / 2), marks)
-    seeds = np.flatnonzero(marks.view(bool))
-    labels = np.zeros(water.size, np.int32)
-    moves = np.array([[1, EAST], [-1, EAST], [width, SOUTH], [-width, SOUTH]])
+    seeds, queue = marks.ravel().nonzero()[0], np.empty(4 * most + 64, np.int64)
     _search(
-        v.ravel(),
-        water.ravel(),
-        moves,
-        seeds,
-        most,
-        np.float32(contrast),
-        visitor,
-        np.empty(4 * most + 64, np.int64),
-        labels,
+        v.ravel(), water.ravel(), water.shape[1], seeds, most, np.float32(contrast), visitor, queue, trials
     )
-    cells = np.flatnonzero(labels != 0)
-    return Suspects(cells, np.unique(labels[cells], return_inverse=True)[1], cover.flat[cells], contrast)
+    cells = (trials != 0).nonzero()[0]
+    labels = trials[cells]
+    return Suspects(cells, np.sort(labels).searchsorted(labels), cover.take(cells), contrast)
 
 
 def persistent(found: Suspects, value: Field, others: list[tuple[Cover, Field]]) -> Mask:
     """Which suspect cells are water: their patch was as cold in another scene's (cover, value)."""
-    kept = np.zeros(found.cells.size, bool)
+    kept, sums = np.zeros(found.cells.size, bool), np.empty((found.cells.size, 4))
     for seen, other in others:
-        _confirm(found.cells, found.patch, value.ravel(), seen.ravel(), other.ravel(), found.contrast, kept)
+        _confirm(
+            found.cells, found.patch, value.ravel(), seen.ravel(), other.ravel(), found.contrast, kept, sums
+        )
     return kept
 
 
 @kernel
 def _confirm(
-    cells: Cells, patch: Cells, own: Field, seen: Cover, other: Field, contrast: float, kept: Mask
+    cells: Cells,
+    patch: Cells,
+    own: Field,
+    seen: Cover,
+    other: Field,
+    contrast: float,
+    kept: Mask,
+    sums: NDArray,
 ) -> None:
     """A patch's fringe is nearly as warm as the sea round it in any scene, so its colder cells decide."""
-    warmest, sums = np.full(cells.size, -np.inf), np.zeros((cells.size, 3))
+    warmest, whole, overlap, rise = 0, 1, 2, 3
+    for p in range(len(sums)):
+        sums[p, warmest], sums[p, whole], sums[p, overlap], sums[p, rise] = -np.inf, 0, 0, 0
     for n in range(cells.size):
-        warmest[patch[n]] = max(warmest[patch[n]], own[cells[n]])
+        sums[patch[n], warmest] = max(sums[patch[n], warmest], np.float64(own[cells[n]]))
     for n in range(cells.size):
         k, p = cells[n], patch[n]
-        depth = warmest[p] - own[k] + contrast / 100
-        sums[p, 0] += depth
+        depth = sums[p, warmest] - own[k] + contrast / 100
+        sums[p, whole] += depth
         if seen[k]:
-            sums[p, 1] += depth
-            sums[p, 2] += depth * (other[k] - own[k])
+            sums[p, overlap] += depth
+            sums[p, rise] += depth * (other[k] - own[k])
     for n in range(cells.size):
-        whole, overlap, rise = sums[patch[n], 0], sums[patch[n], 1], sums[patch[n], 2]
-        kept[n] |= 3 * overlap > whole and rise < overlap * contrast / 2
+        p = patch[n]
+        kept[n] |= 3 * sums[p, overlap] > sums[p, whole] and sums[p, rise] < sums[p, overlap] * contrast / 2
 
 
 @kernel
-def _seed(v: Field, step: Single, seeds: NDArray[np.uint8]) -> None:
+def _seed(v: Field, step: Single, seeds: Mask) -> None:
     """The local minima with warmer water close by."""
     rows, columns = v.shape
     for i in range(rows - 2):
@@ -112,7 +114,7 @@ def _seed(v: Field, step: Single, seeds: NDArray[np.uint8]) -> None:
 def _search(
     v: Field,
     water: Water,
-    moves: Cells,
+    width: int,
     seeds: Cells,
     most: int,
     contrast: Single,
@@ -130,65 +132,64 @@ def _search(
         while head < tail <= most:
             k, head = queue[head], head + 1
             for way in range(4):
-                n = k + moves[way, 0]
-                if water[min(k, n)] & moves[way, 1] and visitor[n] != trial and v[n] < v[k] + step:
+                n = neighbour(water, width, k, way)
+                if visitor[n] != trial and v[n] < v[k] + step:
                     visitor[n], queue[tail], tail = trial, n, tail + 1
-        if tail > most or not _is_cloud(v, water, moves, queue[:tail], most, contrast, visitor):
+        if tail > most or not _is_cloud(v, water, width, queue[:tail], most, contrast, visitor):
             continue
         # The fringe is the ring round the patch, and three more while the water still warms steeply outwards.
         head = 0
         for ring in range(4):
-            for k in queue[head:tail]:
-                head += 1
+            for _ in range(head, tail):
+                k, head = queue[head], head + 1
                 for way in range(4):
-                    move, face = moves[way, 0], moves[way, 1]
-                    n = k + move
-                    if water[min(k, n)] & face and visitor[n] != trial and v[n] > v[k] and tail < len(queue):
-                        rising = water[min(n, n + move)] & face and v[n + move] > v[n] + contrast / 4
+                    n = neighbour(water, width, k, way)
+                    if visitor[n] != trial and v[n] > v[k] and tail < len(queue):
+                        rising = v[neighbour(water, width, n, way)] > v[n] + contrast / 4
                         if ring == 0 or rising:
                             visitor[n], queue[tail], tail = trial, n, tail + 1
-        for k in queue[:tail]:
-            marks[k] = trial
+        for n in range(tail):
+            marks[queue[n]] = trial
 
 
 @kernel
 def _is_cloud(
     v: Field,
     water: Water,
-    moves: Cells,
+    width: int,
     patch: Cells,
     most: int,
     contrast: Single,
     visitor: NDArray[np.int32],
 ) -> bool:
-    width, trial = moves[2, 0], visitor[patch[0]]
+    trial, size = visitor[patch[0]], len(patch)
     warm = gaps = land = sharp = rise = mean = 0.0
-    for k in patch:
-        mean += v[k] / len(patch)
+    for member in range(size):
+        k = patch[member]
+        mean += v[k] / size
         for way in range(4):
-            move, face = moves[way, 0], moves[way, 1]
-            n = k + move
-            if not water[min(k, n)] & face:
+            n = neighbour(water, width, k, way)
+            if n == k:
+                n += (1 if way < 2 else width) * (-1 if way & 1 else 1)
                 outside = n < width or n >= v.size - width or (n + 1) % width < 2
                 gaps, land = gaps + outside, land + (not outside)
             elif v[n] != v[n]:
                 gaps += 1
             elif visitor[n] != trial:
-                second = n + move if water[min(n, n + move)] & face and v[n + move] > v[n] else n
-                third = second + move if water[min(second, second + move)] & face else second
+                second = neighbour(water, width, n, way)
+                second = second if v[second] > v[n] else n
+                third = neighbour(water, width, second, way)
                 step, more = v[second] - v[k], v[third] - v[second] if v[third] > v[second] else 0.0
                 warm, rise = warm + 1, rise + step + more
                 sharp += step > contrast and (more < FLAT * step or step > CLIFF * contrast)
-    if warm <= GAP_RIM * gaps + LAND_RIM * land or rise < warm * contrast / 2 * (
-        1.5 if len(patch) > 1 else 1
-    ):
+    if warm <= GAP_RIM * gaps + LAND_RIM * land or rise < warm * contrast / 2 * (1.5 if size > 1 else 1):
         return False
     outline = warm + gaps + land
-    if sharp >= SHARP * outline and outline**2 < COMPACT * len(patch):
+    if sharp >= SHARP * outline and outline * outline < COMPACT * size:
         return True
 
     # A patch with a soft or broken rim could be water, unless it is small and stands out from a calm sea.
-    reach, row, column = _NEARBY + int(np.sqrt(len(patch))), patch[0] // width, patch[0] % width
+    reach, row, column = _NEARBY + int(np.sqrt(size)), patch[0] // width, patch[0] % width
     seen = level = scatter = 0.0
     for sweep in range(2):
         for i in range(max(row - reach, 0), min(row + reach + 1, v.size // width), 2):
@@ -196,7 +197,7 @@ def _is_cloud(
                 if v[n] == v[n] and visitor[n] != trial:
                     seen, level = seen + 1 - sweep, level + v[n] * (1 - sweep)
                     scatter += sweep * abs(v[n] - level / seen)
-    return len(patch) <= SMALL * most and level - seen * mean > STANDOUT * scatter
+    return size <= SMALL * most and level - seen * mean > STANDOUT * scatter
 
 
 @kernel
@@ -231,7 +232,7 @@ def reject(
                         warmer += 1 if rise > contrast else -8 if rise <= contrast else 0
             if warmer >= 5 or (suspect[(i + 1) // 2, (j + 1) // 2] and y[i, j] < x[i, j] - 0.8 * contrast):
                 status[i, j] = -1
-                variance[i, j] += wrong * (y[i, j] - x[i, j]) ** 2
+                variance[i, j] += wrong * (y[i, j] - x[i, j]) * (y[i, j] - x[i, j])
     for i in range(rows):
         for j in range(columns):
             cloud, value, old = status[i, j] < 0, y[i, j], status[i, j]

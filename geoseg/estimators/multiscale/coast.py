@@ -4,6 +4,8 @@ A coarse cell that straddles a barrier stands for one side only. Its children on
 they give it nothing and take nothing from it, so that no level carries heat through land.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,35 +33,51 @@ _LARGEST = _largest_bodies()
 
 def connect(wet: NDArray[np.uint8]) -> Water:
     """Open the faces between the wet pixels of a framed mask of zeros and ones."""
-    water = wet.copy()
-    water[:, :-1] += (wet[:, :-1] & wet[:, 1:]) * np.uint8(EAST)
-    water[:-1] += (wet[:-1] & wet[1:]) * np.uint8(SOUTH)
+    water = np.zeros(wet.shape, np.uint8)
+    _connect(wet.ravel(), wet.shape[1], water.ravel())
     return water
 
 
+@lru_cache(32)
 def open_water(rows: int, columns: int) -> Water:
-    """A framed level without land."""
-    water = np.zeros((rows, columns), np.uint8)
-    water[1:-1, 1:-1] = WET | EAST | SOUTH
-    water[1:-1, -2] -= EAST
-    water[-2, 1:-1] -= SOUTH
-    return water
+    """A framed level without land. It is shared, so it must not be changed."""
+    wet = np.zeros((rows, columns), np.uint8)
+    wet[1:-1, 1:-1] = WET
+    return connect(wet)
 
 
 def coarsen(water: Water) -> Water:
     """The next level's water. Marks the orphans of `water` in place."""
     parent = framed(halved(water.shape), np.uint8)
     _mark_orphans(water, _LARGEST, parent)
-    _join(water, parent)
+    _join(water, parent, np.zeros(water.shape[1], np.uint8))
     return parent
+
+
+def adopt(fields: Field, known: NDArray[np.uint8], water: Water) -> int:
+    """Spread a stack of `fields` from the known cells to all the water that they reach, nearest first.
+
+    Marks those cells known, and returns the number of wet cells that were not reached.
+    """
+    waiting = (water & WET > known).ravel().nonzero()[0]
+    if not waiting.size:
+        return 0
+    flat = fields.reshape(len(fields), -1), known.ravel(), water.ravel()
+    return waiting.size - _adopt(*flat, water.shape[1], waiting)
+
+
+@kernel
+def _connect(wet: NDArray[np.uint8], width: int, water: Water) -> None:
+    for k in range(len(wet) - width):
+        water[k] = wet[k] | (wet[k] & wet[k + 1]) * EAST | (wet[k] & wet[k + width]) * SOUTH
 
 
 @kernel
 def _mark_orphans(water: Water, largest: NDArray[np.uint8], parent: Water) -> None:
     for i in range(parent.shape[0] - 2):
-        top, low = water[2 * i + 1], water[2 * i + 2]
         for j in range(parent.shape[1] - 2):
-            a, b, c, d = top[2 * j + 1], top[2 * j + 2], low[2 * j + 1], low[2 * j + 2]
+            a, b = water[2 * i + 1, 2 * j + 1], water[2 * i + 1, 2 * j + 2]
+            c, d = water[2 * i + 2, 2 * j + 1], water[2 * i + 2, 2 * j + 2]
             if a & b & c == WET | EAST | SOUTH:
                 continue
             wet = (a & WET) | (b & WET) << 1 | (c & WET) << 2 | (d & WET) << 3
@@ -72,62 +90,48 @@ def _mark_orphans(water: Water, largest: NDArray[np.uint8], parent: Water) -> No
 
 
 @kernel
-def _join(water: Water, parent: Water) -> None:
+def _join(water: Water, parent: Water, row: Water) -> None:
     """A coarse face is open where a fine face between two cells with parents is."""
     rows, columns = water.shape
     for i in range(parent.shape[0] - 2):
-        top, low, below = water[2 * i + 1], water[2 * i + 2], water[min(2 * i + 3, rows - 1)]
+        top, low, below = 2 * i + 1, 2 * i + 2, min(2 * i + 3, rows - 1)
+        for j in range(columns - 1):
+            a, c = water[top, j], water[low, j]
+            east = (a & ~((a | water[top, j + 1]) >> 2)) | (c & ~((c | water[low, j + 1]) >> 2))
+            row[j] = ((a | c) & WET) | (east & EAST) | (c & ~((c | water[below, j]) >> 1) & SOUTH)
         for j in range(parent.shape[1] - 2):
-            a, b, c, d = top[2 * j + 1], top[2 * j + 2], low[2 * j + 1], low[2 * j + 2]
-            beyond = min(2 * j + 3, columns - 1)
-            east = (b & ~((b | top[beyond]) >> 2)) | (d & ~((d | low[beyond]) >> 2))
-            south = (c & ~((c | below[2 * j + 1]) >> 1)) | (d & ~((d | below[2 * j + 2]) >> 1))
-            parent[i + 1, j + 1] = ((a | b | c | d) & WET) | (east & EAST) | (south & SOUTH)
+            parent[i + 1, j + 1] = row[2 * j + 1] & (WET | SOUTH) | row[2 * j + 2]
 
 
 @kernel
-def inherit(known: NDArray[np.uint8], water: Water, child_known: NDArray[np.uint8]) -> None:
-    """A child's interpolated value is known to come from its own water if its own parent's is."""
-    for i in range(water.shape[0] - 2):
-        for j in range(known.shape[1] - 2):
-            child_known[i + 1, 2 * j + 1] = child_known[i + 1, 2 * j + 2] = known[i // 2 + 1, j + 1]
-        for j in range(water.shape[1]):
-            child_known[i + 1, j] &= water[i + 1, j] & ~(water[i + 1, j] >> 3)
-
-
-@kernel
-def adopt(fields: Field, known: NDArray[np.uint8], water: Water) -> int:
-    """Spread a stack of `fields` from the known cells to all the water that they reach, nearest first.
-
-    Marks those cells known, and returns the number of wet cells that were not reached.
-    """
-    width = water.shape[1]
-    values, state, bits = fields.reshape(len(fields), -1), known.ravel(), water.ravel()
-    waiting = 0
-    for k in range(bits.size):
-        waiting += bits[k] & WET & ~state[k]
-    if not waiting:
-        return 0
-    queue, head, tail, queued = np.empty(waiting, np.int64), 0, 0, 2
-    for k in range(width, bits.size - width):
-        if bits[k] & WET & ~state[k] and (
-            (bits[k] & EAST and state[k + 1] == 1)
-            or (bits[k - 1] & EAST and state[k - 1] == 1)
-            or (bits[k] & SOUTH and state[k + width] == 1)
-            or (bits[k - width] & SOUTH and state[k - width] == 1)
-        ):
-            state[k], queue[tail], tail = queued, k, tail + 1
+def _adopt(values: Field, state: NDArray[np.uint8], bits: Water, width: int, queue: NDArray[np.intp]) -> int:
+    """`queue` starts as all the wet cells that are not known. Returns how many of them were reached."""
+    head, tail, queued = 0, 0, 2
+    for n in range(len(queue)):
+        k = queue[n]
+        for way in range(4):
+            if state[neighbour(bits, width, k, way)] == 1 and state[k] == 0:
+                state[k], queue[tail], tail = queued, k, tail + 1
     while head < tail:
         k, count = queue[head], 0
         head += 1
-        for step, face in ((1, EAST), (-1, EAST), (width, SOUTH), (-width, SOUTH)):
-            if bits[min(k, k + step)] & face:
-                if state[k + step] == 1:
-                    count += 1
-                    for field in range(len(values)):
-                        mean = values[field, k] if count > 1 else values[field, k + step]
-                        values[field, k] = mean + (values[field, k + step] - mean) / count
-                elif state[k + step] == 0:
-                    state[k + step], queue[tail], tail = queued, k + step, tail + 1
+        for way in range(4):
+            n = neighbour(bits, width, k, way)
+            if state[n] == 1:
+                count += 1
+                for field in range(len(values)):
+                    mean = values[field, k] if count > 1 else values[field, n]
+                    values[field, k] = mean + (values[field, n] - mean) / count
+            elif state[n] == 0:
+                state[n], queue[tail], tail = queued, n, tail + 1
         state[k] = 1
-    return waiting - tail
+    return tail
+
+
+@kernel
+def neighbour(water: Water, width: int, k: int, way: int) -> int:
+    """The cell east, west, south or north of the flat index k, or k itself if the face between is closed."""
+    step, face = (1, EAST) if way < 2 else (width, SOUTH)
+    if way & 1:
+        return k - step if water[k - step] & face else k
+    return k + step if water[k] & face else k

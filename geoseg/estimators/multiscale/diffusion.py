@@ -7,7 +7,6 @@ import numpy as np
 from geoseg.estimators.multiscale.arrays import (
     HALF,
     ONE,
-    QUARTER,
     TINY,
     ZERO,
     Field,
@@ -19,9 +18,9 @@ from geoseg.estimators.multiscale.arrays import (
 from geoseg.estimators.multiscale.coast import EAST, SOUTH, WET
 from geoseg.estimators.multiscale.pyramid import blur
 
-_DIAGONAL = np.float32(
-    0.1
-)  # how far the stencil leans from the sharpest form towards one without negative links
+_EIGHTH = np.float32(1 / 8)
+_DIAGONAL = np.float32(0.1)
+"""How far the stencil leans from the sharpest form towards one without negative links."""
 
 
 class Anisotropy(NamedTuple):
@@ -35,12 +34,15 @@ class Anisotropy(NamedTuple):
         The least ratio of a link across a front to one along it.
     coast : float32
         The weight of the coast's direction, which currents and their fronts tend to follow.
+    filled_trust : float32
+        The weight of a gradient under cloud, to which an observed one adds 1.
     """
 
     energy: np.float32
     floor: np.float32
     roundness: np.float32
     coast: np.float32
+    filled_trust: np.float32
 
 
 def gradient(x: Field, water: Water, at_coast: Single = ONE) -> Field:
@@ -50,22 +52,32 @@ def gradient(x: Field, water: Water, at_coast: Single = ONE) -> Field:
     return slopes
 
 
-def structure(slopes: Field, weight: Field, water: Water, filled: float) -> Field:
-    """The smoothed products xx, xy and yy of a gradient, and their weight: `weight`, plus `filled`."""
-    products = framed((4, *weight.shape))
-    _products(slopes, weight, water, np.float32(filled), products)
-    return blur(products)
+class Steering:
+    """Turns a level's fields into links. It keeps its arrays from one alternation to the next.
 
+    Attributes
+    ----------
+    tensor : ndarray
+        The smoothed products xx, xy and yy of the last gradient, and their weight.
+    signal : ndarray
+        Each cell's squared gradient.
+    links : ndarray
+        The nine-point links, as `relax` takes them.
+    """
 
-def steer(
-    tensor: Field, shore: Field, aspect: Field, water: Water, anisotropy: Anisotropy
-) -> tuple[Field, Field]:
-    """Return the nine-point links, and each cell's squared gradient."""
-    conductivity, local = framed((3, *water.shape)), framed(water.shape)
-    _conductivity(tensor, shore, aspect, anisotropy, conductivity, local)
-    links = framed((4, *water.shape))
-    _links(conductivity, water, _DIAGONAL, links)
-    return links, local
+    def __init__(self, water: Water, shore: Field, aspect: Field, anisotropy: Anisotropy) -> None:
+        maps = framed((13, *water.shape))
+        self.tensor, self.signal, self.links, self._work = maps[:4], maps[4], maps[5:9], maps[9:]
+        self._water, self._place = water, (shore, aspect, *anisotropy[:-1])
+        self._trust, self._sides = anisotropy.filled_trust, np.zeros((3, water.shape[1] + 1), np.float32)
+
+    def follow(self, slopes: Field, cover: Field, inherited: Field) -> None:
+        """Steer by a gradient, which counts most where it has `cover`, and by an `inherited` tensor."""
+        _products(slopes, cover, self._water, self._trust, self._work)
+        blur(self._work, self.tensor)
+        self.tensor += inherited
+        _conductivity(self.tensor, *self._place, self._work, self.signal)
+        _links(self._work, self._water, self.links, self._sides)
 
 
 @kernel
@@ -85,72 +97,60 @@ def _gradient(x: Field, water: Water, at_coast: Single, slopes: Field) -> None:
 
 @kernel
 def _products(slopes: Field, weight: Field, water: Water, trust: Single, products: Field) -> None:
-    for i in range(weight.shape[0] - 2):
-        for j in range(weight.shape[1] - 2):
-            w = weight[i + 1, j + 1] + trust
-            products[3, i + 1, j + 1] = w if water[i + 1, j + 1] & WET else ZERO
-        for k in range(3):
-            for j in range(weight.shape[1] - 2):
-                product = slopes[k // 2, i + 1, j + 1] * slopes[(k + 1) // 2, i + 1, j + 1]
-                products[k, i + 1, j + 1] = products[3, i + 1, j + 1] * product
+    for i in range(1, weight.shape[0] - 1):
+        for j in range(1, weight.shape[1] - 1):
+            w, gx, gy = weight[i, j] + trust, slopes[0, i, j], slopes[1, i, j]
+            w = w if water[i, j] & WET else ZERO
+            products[0, i, j], products[1, i, j] = w * (gx * gx), w * (gx * gy)
+            products[2, i, j], products[3, i, j] = w * (gy * gy), w
 
 
 @kernel
 def _conductivity(
-    tensor: Field, shore: Field, aspect: Field, anisotropy: Anisotropy, D: Field, local: Field
+    tensor: Field,
+    shore: Field,
+    aspect: Field,
+    energy: Single,
+    floor: Single,
+    roundness: Single,
+    coast: Single,
+    D: Field,
+    local: Field,
 ) -> None:
     """The inverse of the structure tensor with unit determinant, weakened where the edge function is high."""
-    energy, floor, roundness, coast = anisotropy
-    columns = local.shape[1] - 2
-    for i in range(local.shape[0] - 2):
-        for j in range(columns):
-            k = ONE / (tensor[3, i + 1, j + 1] * energy + TINY)
-            gx, gy = (
-                HALF * (shore[i + 1, j + 2] - shore[i + 1, j]),
-                HALF * (shore[i + 2, j + 1] - shore[i, j + 1]),
-            )
-            D[0, i + 1, j + 1] = k * tensor[2, i + 1, j + 1] + coast * gy * gy
-            D[1, i + 1, j + 1] = -k * tensor[1, i + 1, j + 1] - coast * gx * gy
-            D[2, i + 1, j + 1] = k * tensor[0, i + 1, j + 1] + coast * gx * gx
-        for j in range(columns):
-            local[i + 1, j + 1] = (tensor[0, i + 1, j + 1] + tensor[2, i + 1, j + 1]) / (
-                tensor[3, i + 1, j + 1] + TINY
-            )
-        wide, tall = aspect[i + 1], ONE / aspect[i + 1]
-        for j in range(columns):
-            xx, xy, yy = D[0, i + 1, j + 1], D[1, i + 1, j + 1], D[2, i + 1, j + 1]
-            total = xx + yy
+    for i in range(1, local.shape[0] - 1):
+        wide, tall = aspect[i], ONE / aspect[i]
+        for j in range(1, local.shape[1] - 1):
+            k = ONE / (tensor[3, i, j] * energy + TINY)
+            local[i, j] = (tensor[0, i, j] + tensor[2, i, j]) * k * energy
+            gx, gy = HALF * (shore[i, j + 1] - shore[i, j - 1]), HALF * (shore[i + 1, j] - shore[i - 1, j])
+            xx, yy = k * tensor[2, i, j] + coast * gy * gy, k * tensor[0, i, j] + coast * gx * gx
+            xy, total = -k * tensor[1, i, j] - coast * gx * gy, xx + yy
             least = roundness * total + floor
             xx, yy = xx + least * tall, yy + least * wide
             scale = ONE / np.sqrt((xx * yy - xy * xy) * np.sqrt(ONE + total))
-            D[0, i + 1, j + 1], D[1, i + 1, j + 1], D[2, i + 1, j + 1] = scale * xx, scale * xy, scale * yy
+            D[0, i, j], D[1, i, j], D[2, i, j] = scale * xx, scale * xy, scale * yy
 
 
 @kernel
-def _links(D: Field, water: Water, diagonal: Single, links: Field) -> None:
+def _links(D: Field, water: Water, links: Field, sides: Field) -> None:
     """Sum the energies of the squares between four cells.
 
     Each square's energy is positive, so their sum is too, though single links may be negative. A square
-    that touches a closed face has no diagonals.
+    that touches a closed face has no diagonals. `sides` holds what two rows of squares give to the links
+    across, and what one gives to the links down.
     """
-    columns = water.shape[1]
-    corner = np.empty((3, columns), np.float32)
-    across, down = np.zeros((2, columns), np.float32), np.zeros(columns + 1, np.float32)
-    for i in range(water.shape[0] - 1):
-        for k in range(3):
-            for j in range(columns - 1):
-                corner[k, j] = (
-                    QUARTER * HALF * (D[k, i, j] + D[k, i, j + 1] + D[k, i + 1, j] + D[k, i + 1, j + 1])
-                )
+    rows, columns = water.shape
+    for i in range(rows - 1):
         for j in range(columns - 1):
             faces = (water[i, j] & water[i + 1, j] & EAST) | (water[i, j] & water[i, j + 1] & SOUTH)
-            whole = ONE if faces == EAST | SOUTH else ZERO
-            xx, xy, yy = corner[0, j], whole * corner[1, j], corner[2, j]
-            shared = whole * (abs(xy) + diagonal * (HALF * (xx + yy) - abs(xy)))
-            corner[0, j], corner[1, j], corner[2, j] = xx - shared, shared + xy, shared - xy
-            down[j + 1] = yy - shared
-        for j in range(columns - 1):
-            across[i & 1, j], links[2, i, j], links[3, i, j + 1] = corner[0, j], corner[1, j], corner[2, j]
+            whole = _EIGHTH if faces == EAST | SOUTH else ZERO
+            xx = D[0, i, j] + D[0, i, j + 1] + D[0, i + 1, j] + D[0, i + 1, j + 1]
+            xy = D[1, i, j] + D[1, i, j + 1] + D[1, i + 1, j] + D[1, i + 1, j + 1]
+            yy = D[2, i, j] + D[2, i, j + 1] + D[2, i + 1, j] + D[2, i + 1, j + 1]
+            shared = whole * (abs(xy) + _DIAGONAL * (HALF * (xx + yy) - abs(xy)))
+            links[2, i, j], links[3, i, j + 1] = shared + whole * xy, shared - whole * xy
+            sides[i & 1, j], sides[2, j + 1] = _EIGHTH * xx - shared, _EIGHTH * yy - shared
         for j in range(columns):
-            links[0, i, j] = (across[0, j] + across[1, j]) * (ONE if water[i, j] & EAST else ZERO)
-            links[1, i, j] = (down[j] + down[j + 1]) * (ONE if water[i, j] & SOUTH else ZERO)
+            links[0, i, j] = (sides[0, j] + sides[1, j]) * (ONE if water[i, j] & EAST else ZERO)
+            links[1, i, j] = (sides[2, j] + sides[2, j + 1]) * (ONE if water[i, j] & SOUTH else ZERO)

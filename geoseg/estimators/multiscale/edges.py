@@ -13,14 +13,16 @@ from geoseg.estimators.multiscale.arrays import (
     TINY,
     TWO,
     ZERO,
+    Cover,
     Field,
     Water,
     framed,
     kernel,
+    scratch,
 )
 from geoseg.estimators.multiscale.coast import EAST, SOUTH
 from geoseg.estimators.multiscale.diffusion import gradient
-from geoseg.estimators.multiscale.scenes import ReducedScene
+from geoseg.estimators.multiscale.scenes import FULL, ReducedScene
 from geoseg.estimators.multiscale.settings import Settings
 
 _FLAT_VARIANCE = np.float32(0.05**2)  # 1/b: the variance of s where the field is flat and known
@@ -34,31 +36,25 @@ def edge_threshold(x: Field, cover: Field, scene: ReducedScene, settings: Settin
     geometry, given = settings.geometry, settings.parameters.edge_threshold
     if given:
         return given * (geometry.kelvin or 1)
-    return _learnt_step(x, cover, scene) / float(np.sqrt(geometry.dx * geometry.dy).mean())
+    return _learnt_step(x, cover, scene) / geometry.mean_step
 
 
 def _learnt_step(x: Field, cover: Field, scene: ReducedScene) -> float:
     """A step between pixels: several times the mean where `x` was ever seen, and clear of the noise."""
-    skip = max(round(np.sqrt(x.size) / 64), 1)
-    a, b, c, d = (np.s_[i : i - 1 or None : skip, j : j - 1 or None : skip] for i in (0, 1) for j in (0, 1))
-    y, full = scene.value, 4 / scene.white_noise
-    trust = ((cover[a] > 0) + np.float32(0.01)) * (scene.water[a] & (EAST | SOUTH) == EAST | SOUTH)
-    slope = np.sqrt((x[b] - x[a]) ** 2 + (x[c] - x[a]) ** 2)
-    mean = float((trust * slope).sum()) / (float(trust.sum()) + 1e-30) / 2
-    # Regridding leaves noise smooth from pixel to pixel, but it still twists the cells.
-    whole = np.all([scene.precisions[scene.cover[corner]] > full / 4 for corner in (a, b, c, d)], axis=0)
-    twist = np.sqrt(abs(y[a] - y[b] - y[c] + y[d])[whole]).sum() / (np.count_nonzero(whole) + 1)
+    skip = max(round(x.size**0.5 / 64), 1)
+    steep = scratch((x.shape[0] // skip + 1) * (x.shape[1] // skip + 1))
+    mean, twist, count = _sampled_steps(x, cover, scene.value, scene.cover, scene.water, skip, steep)
     # Keep well clear of the noise where the strongest fronts allow it.
-    steep = slope[trust > 0.5]
-    strongest = float(np.partition(steep, rank := int(0.995 * steep.size))[rank]) / 2 if steep.size else 0.0
+    steep, rank = steep[:count], int(0.995 * count)
+    strongest = float(np.partition(steep, rank)[rank]) / 2 if count else 0.0
     noise = scene.measured_noise**0.5
     over_noise = min(max(0.78 * strongest, OVER_NOISE * noise), 4 * OVER_NOISE * noise)
-    return max(OVER_MEAN * mean, over_noise, OVER_TWIST * float(twist) ** 2)
+    return max(OVER_MEAN * mean, over_noise, OVER_TWIST * twist**2)
 
 
 def edge_links(x: Field, water: Water, steps: Field) -> Field:
     """Links of strength (1 - s)² between neighbouring pixels."""
-    links = np.zeros((4, *x.shape), np.float32)
+    links = framed((2, *x.shape))
     _weaken(x, water, steps, links)
     return links
 
@@ -67,17 +63,45 @@ def edges(x: Field, variance: Field, detail: Field, water: Water, steps: Field) 
     """The mean and the variance of s."""
     edge, spread = framed(x.shape), framed(x.shape)
     # A one-sided difference has twice the noise, which would draw fronts along every coast.
-    _edges(gradient(x, water, at_coast=HALF), variance, detail, water, steps, edge, spread)
+    slopes = gradient(x, water, at_coast=HALF)
+    _edges(slopes, variance, detail, water, steps, edge, spread)
     return edge, spread
+
+
+@kernel
+def _sampled_steps(
+    x: Field, cover: Field, y: Field, seen: Cover, water: Water, skip: int, steep: Field
+) -> tuple[float, float, int]:
+    """Over every `skip` cells: the mean step of `x` a pixel, and the mean root of the twist of the scene `y`.
+
+    The slopes where `x` was ever seen go into `steep`, and their count is returned last.
+    """
+    weight = total = whole = twist = 0.0
+    count = 0
+    for i in range(0, x.shape[0] - 1, skip):
+        for j in range(0, x.shape[1] - 1, skip):
+            if water[i, j] & (EAST | SOUTH) == EAST | SOUTH:
+                across, down = x[i, j + 1] - x[i, j], x[i + 1, j] - x[i, j]
+                slope, trust = np.sqrt(across * across + down * down), (cover[i, j] > 0) + 0.01
+                weight, total = weight + trust, total + trust * slope
+                steep[count], count = slope, count + (trust > 1)
+            # Regridding leaves noise smooth from pixel to pixel, but it still twists the cells.
+            clear = True
+            for corner in range(4):
+                clear &= FULL // 4 < seen[i + corner // 2, j + corner % 2] <= FULL
+            if clear:
+                whole += 1
+                twist += np.sqrt(abs(y[i, j] - y[i, j + 1] - y[i + 1, j] + y[i + 1, j + 1]))
+    return total / (weight + 1e-30) / 2, twist / (whole + 1), count
 
 
 @kernel
 def _weaken(x: Field, water: Water, steps: Field, links: Field) -> None:
     for i in range(x.shape[0] - 1):
-        for axis, face in enumerate((EAST, SOUTH)):
-            scale, other = ONE / steps[axis, i], x[i + axis, 1 - axis :]
+        for axis in range(2):
+            scale, face = ONE / steps[axis, i], SOUTH if axis else EAST
             for j in range(x.shape[1] - 1):
-                jump = scale * (other[j] - x[i, j])
+                jump = scale * (x[i + axis, j + 1 - axis] - x[i, j])
                 smooth = ONE / (ONE + jump * jump)
                 links[axis, i, j] = (smooth * smooth + _WEAKEST) * (ONE if water[i, j] & face else ZERO)
 
@@ -90,25 +114,26 @@ def _edges(
     for i in range(a.shape[0]):
         across, down = ONE / steps[0, i], ONE / steps[1, i]
         for j in range(a.shape[1]):
-            a[i, j] = (across * a[i, j]) ** 2 + (down * slopes[1, i, j]) ** 2
+            gx, gy = across * a[i, j], down * slopes[1, i, j]
+            a[i, j] = gx * gx + gy * gy
     for i in range(a.shape[0] - 2):
-        # The smoothness of s: each pixel shares its evidence with the neighbours that it is open to.
+        scale = ONE / (steps[0, i + 1] * steps[1, i + 1])
         for j in range(a.shape[1] - 2):
+            # The smoothness of s: each pixel shares its evidence with the neighbours that it is open to.
             here = a[i + 1, j + 1]
-            edge[i + 1, j + 1] = here + eighth * (
+            evidence = here + eighth * (
                 (ONE if water[i + 1, j + 1] & EAST else ZERO) * (a[i + 1, j + 2] - here)
                 + (ONE if water[i + 1, j] & EAST else ZERO) * (a[i + 1, j] - here)
                 + (ONE if water[i + 1, j + 1] & SOUTH else ZERO) * (a[i + 2, j + 1] - here)
                 + (ONE if water[i, j + 1] & SOUTH else ZERO) * (a[i, j + 1] - here)
             )
-        scale = ONE / (steps[0, i + 1] * steps[1, i + 1])
-        for j in range(a.shape[1]):
             # Deep in a gap errors are smooth, so the gradient's error levels off at a few times the detail.
-            evidence, P, q = edge[i + 1, j], variance[i + 1, j], detail[i + 1, j]
+            P, q = variance[i + 1, j + 1], detail[i + 1, j + 1]
             unseen = scale * P * q / (eighth * P + TWO * q + TINY)
             flat = ONE / (ONE + evidence)
             # s lies between its values at a gradient one deviation smaller and one larger.
             both, apart = evidence + unseen, TWO * np.sqrt(evidence * unseen)
             low = both - apart if evidence > unseen else ZERO
             carried = HALF * (both + apart - low) / ((ONE + low) * (ONE + both + apart))
-            edge[i + 1, j], spread[i + 1, j] = evidence * flat, _FLAT_VARIANCE * flat + carried * carried
+            edge[i + 1, j + 1] = evidence * flat
+            spread[i + 1, j + 1] = _FLAT_VARIANCE * flat + carried * carried

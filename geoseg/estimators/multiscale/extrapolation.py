@@ -1,7 +1,6 @@
 """What holds far from any observation: the sea cools towards the poles, freezes, and at last is unknown."""
 
 import numpy as np
-from scipy import ndimage
 
 from geoseg.estimators.multiscale.arrays import Field, Mask
 from geoseg.estimators.multiscale.pyramid import PATCH, PATCH_LEVEL, Level, coarsened, spread
@@ -20,7 +19,11 @@ _FREEZING = -17.0  # kelvin from the origin of 15 °C
 def zonal_trend(cover: Field, value: Field, settings: Settings) -> Field | None:
     """A column: as much of an idealised sea's profile as the observed cells show, which may be none."""
     geometry = settings.geometry
-    if not geometry.kelvin or geometry.latitude is None or np.ptp(geometry.latitude) < PLANETARY:
+    if (
+        not geometry.kelvin
+        or geometry.latitude is None
+        or abs(geometry.latitude[-1] - geometry.latitude[0]) < PLANETARY
+    ):
         return None
     square = np.sin(np.radians(1.5 * np.minimum(abs(geometry.latitude[geometry.cell_rows]), 60))) ** 2
     profile = 27 * geometry.kelvin * (1 - (square + square**2) / 2)  # above freezing, which it reaches at 60°
@@ -50,6 +53,8 @@ def unknown(variance: Field, cover: Field, levels: list[Level], geometry: Geomet
         or variance.max() <= limit
     ):
         return None
+    from scipy import ndimage
+
     seen = coarsened(cover, levels[: PATCH_LEVEL + 1]) > 0
     far = ndimage.distance_transform_edt(~seen) * PATCH * geometry.pixel_km > FARTHEST_KM
     return spread(far, cover.shape) & (variance > limit) if far.any() else None

@@ -13,9 +13,9 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dposv
 
-from geoseg.compiling import compiled
-from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Water, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Water, kernel, scratch, summing
 from geoseg.estimators.multiscale.closure import Closure
 from geoseg.estimators.multiscale.coast import EAST, SOUTH
 from geoseg.estimators.multiscale.model import DAYTIME, PARTS, STEADY, Model
@@ -31,35 +31,31 @@ _STEPS = 5
 def fit(slots: Slots, water: Water, R: NDArray[np.float64], default: Model, closure: Closure) -> Model:
     """Fit the slots, between which the model's correlations are `R`."""
     count, days, (rows, columns) = len(default.scales_km), slots.days, slots.value.shape[1:]
-    lags = np.r_[2 ** np.arange(count - 1), 0]
-    size = int(np.clip(rows * columns / 96, _FEWEST, _MOST))
+    (lags, in_space), size = _in_space(count), min(max(rows * columns // 96, _FEWEST), _MOST)
     least = (4 * _LEAST_COVER / slots.noise).astype(np.float32)
     J, y = slots.precision.reshape(len(days), -1), slots.value.reshape(len(days), -1)
-    places = np.sort(_observed(J, _places(rows, columns, 8 * size), size))
-    sums = _moments(J, y, least, _partners(places, water, lags))
+    sums = _variogram(J, y, least, water, lags, size)
 
-    first, second = np.tril_indices(len(days))
+    first, second = _pairs(len(days))
     apart = abs(days[first] - days[second])
     bins = np.where(first == second, 0, 1 + np.round(1.5 * np.log2(1 + apart / 0.02)))
     wide = slots.footprint > 1
     bins += 100 * wide[first] + 100 * wide[second]
-    members = bins == np.unique(bins)[:, None]
+    members = bins == np.array(sorted(set(bins.tolist())))[:, None]
     shows = (2.0 ** np.arange(1, count + 1) >= slots.footprint[:, None])[
         ..., None
     ]  # no part finer than its footprint
-    own = shows * R[np.diag_indices(len(days))][:, None]
+    own = shows * R.diagonal().T[:, None]
     common = (shows[first] & shows[second] & (first != second)[:, None, None]) * R[first, second][:, None]
     in_time = ((own[first] + own[second]) / 2 - common).reshape(len(first), -1)
     sums[:, :-1] *= lags[:-1, None] >= np.maximum(slots.footprint[first], slots.footprint[second])
     sums[:, -1] *= (slots.sensor[first] == slots.sensor[second]) & (first != second)
     pairs, squares, noise = sums @ members.T
-    in_space = 2 * (1 - np.exp(-0.5 * (lags[:, None] / 2.0 ** np.arange(count)) ** 2))
-    in_space[:, 0], in_space[:, -1], in_space[-1] = 2, 0, 1
     lag, group = np.nonzero(pairs >= 4)
     if not lag.size:
         return default
     pairs, squares, noise = pairs[lag, group], squares[lag, group], noise[lag, group]
-    A = (members[group] * sums[0, lag] / pairs[:, None]) @ in_time * in_space[lag].repeat(len(PARTS), axis=1)
+    A = (members[group] * sums[0, lag] / pairs[:, None]) @ in_time * in_space[lag]
     # A moment is uncertain if it has few samples, or if few features of its size fit in the map.
     scenes = ((sums[0] > 0) @ members.T.astype(float))[lag, group]
     extent = np.where(lags > 0, lags / max(rows, columns), 0.5)[lag]
@@ -68,16 +64,28 @@ def fit(slots: Slots, water: Water, R: NDArray[np.float64], default: Model, clos
     observed = np.log(np.maximum(squares / pairs, 1.05 * noise))
 
     prior, centre = _prior_covariance(count, closure), np.log(default.variance).ravel()
-    logs = centre
+    logs, errors = centre, np.diag(error)
     for _ in range(_STEPS):  # Gauss-Newton
         terms = A * np.exp(logs)
         expected = terms.sum(axis=1) + noise
         jacobian = terms / expected[:, None]
         spread = prior @ jacobian.T
         misfit = observed - np.log(expected) + jacobian @ (logs - centre)
-        step = centre + spread @ np.linalg.solve(jacobian @ spread + np.diag(error), misfit) - logs
+        step = centre + spread @ dposv(jacobian @ spread + errors, misfit)[1] - logs
         logs = logs + step / max(1, abs(step).max() / 4)
     return Model(default.scales_km, np.exp(logs).reshape(count, -1))
+
+
+@lru_cache(8)
+def _in_space(count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The lags of a pyramid of `count` levels, and a(h) for each lag and part. The last lag is no step."""
+    lags = np.r_[2 ** np.arange(count - 1), 0]
+    a = 2 * (1 - np.exp(-0.5 * (lags[:, None] / 2.0 ** np.arange(count)) ** 2))
+    a[:, 0], a[:, -1], a[-1] = 2, 0, 1
+    return lags, a.repeat(len(PARTS), axis=1)
+
+
+_pairs = lru_cache(32)(np.tril_indices)
 
 
 @lru_cache(8)
@@ -100,58 +108,79 @@ def _places(rows: int, columns: int, count: int) -> NDArray[np.int64]:
     return (1 + (turns * [rows - 2, columns - 2]).astype(np.int64)) @ np.array([columns, 1])
 
 
+def _variogram(
+    J: Field, y: Field, least: Field, water: Water, lags: NDArray[np.int64], size: int
+) -> NDArray[np.float64]:
+    """For each lag and pair of slots: the count of samples, and their sums of the moment and of its noise.
+
+    The last lag is 0, and takes no step. A slot's cells count if their precision exceeds its `least`.
+    """
+    slots, places = len(J), np.empty(size, np.int64)
+    places = np.sort(places[: _observed(J, _places(*water.shape, 8 * size), places)])
+    partners = np.empty((lags.size, places.size), np.int64)
+    _partners(places, water.ravel(), water.shape[1], lags, partners)
+    sums = np.empty((3, lags.size, slots * (slots + 1) // 2))
+    seen, step = scratch(2, slots, places.size)
+    sampled = J.take(partners, axis=1, mode="clip"), y.take(partners, axis=1, mode="clip")
+    _moments(*sampled, least, sums, seen, step, scratch(slots))
+    return sums
+
+
 @kernel
-def _observed(precision: Field, places: NDArray[np.int64], most: int) -> NDArray[np.int64]:
-    """The first `most` of the places that any slot saw."""
-    chosen, found = np.empty(most, np.int64), 0
-    for place in places:
+def _observed(precision: Field, places: NDArray[np.int64], chosen: NDArray[np.int64]) -> int:
+    """Choose the first of the places that any slot saw, and count them."""
+    found = 0
+    for n in range(len(places)):
         for slot in range(len(precision)):
-            if found < most and precision[slot, place] > 0:
-                chosen[found], found = place, found + 1
+            if found == len(chosen):
+                return found
+            if precision[slot, places[n]] > 0:
+                chosen[found], found = places[n], found + 1
                 break
-    return chosen[:found]
+    return found
 
 
 @kernel
-def _partners(places: NDArray[np.int64], water: Water, lags: NDArray[np.int64]) -> NDArray[np.uint32]:
+def _partners(
+    places: NDArray[np.int64],
+    faces: Water,
+    columns: int,
+    lags: NDArray[np.int64],
+    partners: NDArray[np.int64],
+) -> None:
     """For each lag, the cell that far east or south of each place; or one of the frame, if there is none."""
-    (rows, columns), faces = water.shape, water.ravel()
-    partners = np.zeros((lags.size, places.size), np.uint32)
-    for n, place in enumerate(places):
-        stride, face, room = (
-            (1, EAST, columns - place % columns) if place % 2 else (columns, SOUTH, rows - place // columns)
-        )
+    for n in range(len(places)):
+        place = places[n]
+        stride, face = (1, EAST) if place % 2 else (columns, SOUTH)
+        room = columns - place % columns if place % 2 else len(faces) // columns - place // columns
         for walked in range(min(_BARRIER, room)):
             if not faces[place + walked * stride] & face:
                 room = walked + 1
                 break
-        for k, lag in enumerate(lags):
-            partners[k, n] = place + lag * stride if lag < room else 0
-    return partners
+        for k in range(len(lags)):
+            partners[k, n] = place + lags[k] * stride if lags[k] < room else 0
 
 
-@compiled(error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
-def _moments(J: Field, y: Field, least: Field, partners: NDArray[np.uint32]) -> NDArray[np.float64]:
-    """For each lag and pair of slots: the samples' count, and their sums of the moment and of its noise.
-
-    The last lag is 0, and takes no step. A slot's cells count if their precision exceeds its `least`.
-    """
-    slots, (lags, count) = len(J), partners.shape
-    sums, noise = np.zeros((3, lags, slots * (slots + 1) // 2)), np.empty(slots)
-    precision, value = np.empty((lags, slots, count), np.float32), np.empty((lags, slots, count), np.float32)
-    for t in range(slots):
-        for k in range(lags):
-            for n in range(count):
-                precision[k, t, n], value[k, t, n] = J[t, partners[k, n]], y[t, partners[k, n]]
-    seen, step = np.empty((slots, count), np.float32), np.empty((slots, count), np.float32)
+@summing
+def _moments(
+    precision: Field,
+    value: Field,
+    least: Field,
+    sums: NDArray[np.float64],
+    seen: Field,
+    step: Field,
+    noise: Field,
+) -> None:
+    """The samples are on the axes (slot, lag, place)."""
+    slots, lags, count = precision.shape
     for k in range(lags):
         stepped = ONE if k < lags - 1 else ZERO
         for t in range(slots):
             samples, variance, enough = TINY, ZERO, least[t]
             for n in range(count):
-                a, b = precision[lags - 1, t, n], precision[k, t, n]
+                a, b = precision[t, lags - 1, n], precision[t, k, n]
                 both = ONE if (a > enough) & (b > enough) else ZERO
-                seen[t, n], step[t, n] = both, stepped * value[k, t, n] - value[lags - 1, t, n]
+                seen[t, n], step[t, n] = both, stepped * value[t, k, n] - value[t, lags - 1, n]
                 samples += both
                 variance += both / (a + TINY) + both * stepped / (b + TINY)
             noise[t] = variance / samples
@@ -164,4 +193,3 @@ def _moments(J: Field, y: Field, least: Field, partners: NDArray[np.uint32]) -> 
                 pair = t * (t + 1) // 2 + u
                 sums[0, k, pair], sums[1, k, pair] = samples, squares / (1 + other)
                 sums[2, k, pair] = samples * (noise[t] + noise[u]) / 2
-    return sums

@@ -9,6 +9,7 @@ where R is `correlations`. Fronts, coasts and motion then shape the parts locall
 
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -105,8 +106,10 @@ class Model:
         return "\n".join(["Standard deviations", f"{'km':>8}" + "".join(f"{p:>9}" for p in PARTS), *rows])
 
 
-def default_model(scales_km: NDArray[np.float64], per_km: float, closure: Closure) -> Model:
+@lru_cache(8)
+def default_model(scales: tuple[float, ...], per_km: float, closure: Closure) -> Model:
     """An ordinary sea, whose variance grows by `per_km` with scale and whose larger parts last longer."""
+    scales_km = np.array(scales)
     typical = closure.memory_at_10_km * np.sqrt(scales_km / 10)
     memories = np.r_[MEMORIES, 4 * MEMORIES[-1]]
     shares = np.exp(-0.5 * (np.log(memories / typical[:, None]) / closure.memory_spread) ** 2)
@@ -117,7 +120,7 @@ def default_model(scales_km: NDArray[np.float64], per_km: float, closure: Closur
 def daytime_warming(solar_days: NDArray[np.float64]) -> NDArray[np.float64]:
     """The shape of the warming in local solar time: none from 22:00 to 7:00, and 1 at 14:30."""
     hours = 24 * (solar_days % 1)
-    return np.sin(np.pi * np.clip((hours - 7) / 15, 0, 1)) ** 2
+    return np.sin(np.pi * np.minimum(np.maximum(hours - 7, 0) / 15, 1)) ** 2
 
 
 def correlations(days: NDArray[np.float64], warming: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ combines that with a prior of eddies. The fit is repeated from coarse textures t
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale.arrays import (
     HALF,
@@ -18,15 +19,21 @@ from geoseg.estimators.multiscale.arrays import (
     Field,
     Single,
     Water,
+    inlined,
     kernel,
+    scratch,
 )
+from geoseg.estimators.multiscale.coast import open_water
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, Level, blur, prolong, restrict
 from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.tree import Tree
 
 _SHORTEST, _LONGEST = 0.02, 3.1  # days between two scenes whose textures are worth comparing
 _MOST_PAIRS = 14
+_SLIGHT = np.float32(1e-3)  # a weight too small to give a slope
 _ITERATIONS = (3, 2, 1, 1)  # the level of each
+
+Places = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
@@ -43,12 +50,13 @@ class Flow:
 
 def textures(cover: Field, value: Field, water: Water) -> list[Field]:
     """From level 1 up, a weight and the field's departure from its surroundings, which offsets spare."""
-    sums, found = restrict(np.stack([cover, cover * value]), water), []
+    sums, found = restrict(np.array([cover, cover * value]), water), []
     for _ in range(max(_ITERATIONS)):
         weight, mean = sums[0] / (sums[0] + np.float32(0.2)), sums[1] / (sums[0] + TINY)
-        around = blur(np.stack([weight, weight * mean]))
-        found.append(np.stack([weight, (mean - around[1] / (around[0] + TINY)) * (weight > 0)]))
-        sums = restrict(sums, np.ones(weight.shape, np.uint8))
+        around = blur(np.array([weight, weight * mean]))
+        texture = (mean - around[1] / (around[0] + TINY)) * (weight > 0)
+        found.append(np.array([weight.ravel(), texture.ravel()]))
+        sums = restrict(sums, open_water(*weight.shape))
     return found
 
 
@@ -81,14 +89,12 @@ def fitted_flow(
             flow = np.zeros((2, *shape), np.float32)
         elif at > number:
             flow = prolong(flow, levels[at].water, shape)
-        sums, warped = np.zeros((7, *shape), np.float32), np.empty((2, 2, *shape), np.float32)
+        sums, pair = np.zeros((7, *shape), np.float32), np.zeros((3, *shape), np.float32)
+        work = np.empty((2, 2, shape[1]), np.int32), scratch(2, 2, shape[1])
         for weight, days, first, second in pairs:
-            half, before, after = np.float32(days / 2**number / 2), first[number - 1], second[number - 1]
-            if at:
-                _interpolate(before, flow, -half, warped[0])
-                _interpolate(after, flow, half, warped[1])
-                before, after = warped
-            _normal_equations(before, after, flow, half, np.float32(weight / pairs[0][0]), sums)
+            half = np.float32(days / 2**number / 2)
+            _meet(first[number - 1], second[number - 1], flow, half, pair, *work)
+            _normal_equations(pair, flow, half, np.float32(weight / pairs[0][0]), sums)
         if solved > number:
             sums = 4 * restrict(sums, levels[number].water)
         misfit = float(sums[5].sum()) + 1e-30
@@ -101,13 +107,12 @@ def fitted_flow(
         flow, at = tree.mean(sums[3:5]), solved
     assert flow is not None
     # A flow that explains much of the textures' change is a steady one.
-    explained = float((raw * np.stack([flow[0] ** 2, 2 * flow[0] * flow[1], flow[1] ** 2])).sum()) / misfit
+    explained = float((raw * np.array([flow[0] ** 2, 2 * flow[0] * flow[1], flow[1] ** 2])).sum()) / misfit
     # Water stands still by a coast, which also keeps a scene from being carried over a barrier.
     free = np.maximum(1 - np.float32(closure.coast_drag) * levels[PATCH_LEVEL].shore, ZERO)
     return Flow(flow * free, closure.persistence * (1 + 1.5 * explained))
 
 
-@kernel
 def carry(
     cover: Cover, precisions: Field, value: Field, flow: Field, days: Single, J: Field, y: Field
 ) -> None:
@@ -115,70 +120,98 @@ def carry(
 
     That is its nearest cell, which blurs neither the sea nor the edge of a gap.
     """
-    rows, columns = J.shape
-    W, V, source = cover.ravel(), value.ravel(), np.empty(columns, np.uint32)
-    J[0] = J[-1] = y[0] = y[-1] = 0
-    for i in range(1, rows - 1):
-        for j in range(columns):
-            row = min(max(np.int32(i) + np.int32(np.rint(days * flow[1, i, j])), 1), rows - 2)
-            column = min(max(np.int32(j) + np.int32(np.rint(days * flow[0, i, j])), 1), columns - 2)
-            source[j] = row * columns + column
-        for j in range(columns):
-            k = source[j]
-            J[i, j], y[i, j] = precisions[W[k]], V[k]
-        J[i, 0] = J[i, -1] = 0
+    _carry(cover.ravel(), precisions, value.ravel(), flow, days, J, y, np.empty(J.shape[1], np.int32))
+    J[:: len(J) - 1] = 0
 
 
 @kernel
-def _interpolate(texture: Field, flow: Field, days: Single, out: Field) -> None:
-    """`carry` for a texture, whose shifts of less than a cell matter: its value is interpolated."""
-    rows, columns = flow.shape[1:]
-    W, V, width, one = texture[0].ravel(), texture[1].ravel(), np.uint64(columns), np.uint64(1)
-    corner, nearest = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
-    down, across = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    bottom, right = np.float32(rows - 1.01), np.float32(columns - 1.01)
-    for i in range(rows):
-        for j in range(columns):
-            y = min(max(np.float32(i) + days * flow[1, i, j], ZERO), bottom)
-            x = min(max(np.float32(np.int32(j)) + days * flow[0, i, j], ZERO), right)
-            down[j], across[j] = y - np.floor(y), x - np.floor(x)
-            corner[j] = np.int32(y) * columns + np.int32(x)
-            nearest[j] = np.int32(y + HALF) * columns + np.int32(x + HALF)
-        for j in range(columns):
-            k = np.uint64(corner[j])
-            top = V[k] + across[j] * (V[k + one] - V[k])
-            low = V[k + width] + across[j] * (V[k + width + one] - V[k + width])
-            out[0, i, j], out[1, i, j] = W[nearest[j]], top + down[j] * (low - top)
-
-
-@kernel
-def _normal_equations(
-    first: Field, second: Field, flow: Field, half: Single, weight: Single, sums: Field
+def _carry(
+    cover: Cover,
+    precisions: Field,
+    value: Field,
+    flow: Field,
+    days: Single,
+    J: Field,
+    y: Field,
+    source: Places,
 ) -> None:
-    """Add a pair's J (xx, xy, yy) and h (x, y) on the flow, its squared misfit, and its weight.
-
-    `first` and `second` are their textures, carried `half` the interval back and forth.
-    """
-    rows, columns = flow.shape[1:]
-    both, total = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
+    rows, columns = J.shape
+    bottom, right = np.float32(rows - 2), np.float32(columns - 2)
     for i in range(rows):
         for j in range(columns):
-            both[i, j], total[i, j] = first[0, i, j] * second[0, i, j], first[1, i, j] + second[1, i, j]
-    terms, slight = np.zeros((4, columns), np.float32), np.float32(1e-3)
-    for i in range(rows - 2):
-        for axis in range(2):
-            before, after = both[i + 1 - axis, axis:], both[i + 1 + axis, 2 - axis :]
-            low, here, high = total[i + 1 - axis, axis:], total[i + 1, 1:], total[i + 1 + axis, 2 - axis :]
-            for j in range(columns - 2):
-                slope = before[j] * (here[j] - low[j]) + after[j] * (high[j] - here[j])
-                terms[axis, j] = half * slope / (before[j] + after[j] + slight)
-        for j in range(columns - 2):
-            terms[3, j] = second[1, i + 1, j + 1] - first[1, i + 1, j + 1]
-        for j in range(columns - 2):
-            moved = terms[0, j] * flow[0, i + 1, j + 1] + terms[1, j] * flow[1, i + 1, j + 1]
-            terms[2, j] = moved - terms[3, j]
-        for k, (a, b) in enumerate(((0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (3, 3))):
-            for j in range(columns - 2):
-                sums[k, i + 1, j + 1] += weight * both[i + 1, j + 1] * terms[a, j] * terms[b, j]
-        for j in range(columns):
-            sums[6, i + 1, j] += weight * both[i + 1, j]
+            row = _within(np.float32(i) + np.rint(days * flow[1, i, j]), ONE, bottom)
+            column = _within(np.float32(np.int32(j)) + np.rint(days * flow[0, i, j]), ONE, right)
+            source[j] = np.int32(row) * columns + np.int32(column)
+        j = 0
+        while j < columns:
+            J[i, j], y[i, j] = precisions[cover[source[j]]], value[source[j]]
+            j += 1
+        J[i, 0] = J[i, columns - 1] = 0
+
+
+@kernel
+def _meet(
+    first: Field, second: Field, flow: Field, half: Single, pair: Field, places: Places, shares: Field
+) -> None:
+    """Carry two flattened textures `half` their interval forth and back. Shifts within a cell matter here.
+
+    `pair` gets the product of their weights and, where that is not zero, their sum and their difference.
+    """
+    _, rows, columns = flow.shape
+    bottom, right = np.float32(rows - 1.01), np.float32(columns - 1.01)
+    for i in range(1, rows - 1):
+        for side in range(2):
+            days = half if side else -half
+            for j in range(columns):
+                y = _within(np.float32(i) + days * flow[1, i, j], ZERO, bottom)
+                x = _within(np.float32(np.int32(j)) + days * flow[0, i, j], ZERO, right)
+                shares[side, 0, j], shares[side, 1, j] = y - np.floor(y), x - np.floor(x)
+                places[side, 0, j] = np.int32(y + HALF) * columns + np.int32(x + HALF)
+                places[side, 1, j] = np.int32(y) * columns + np.int32(x)
+        j = 1
+        while j < columns - 1:
+            pair[0, i, j] = both = first[0, places[0, 0, j]] * second[0, places[1, 0, j]]
+            if both > 0:
+                a = _between(first, places[0, 1, j], columns, shares[0, 0, j], shares[0, 1, j])
+                b = _between(second, places[1, 1, j], columns, shares[1, 0, j], shares[1, 1, j])
+                pair[1, i, j], pair[2, i, j] = a + b, b - a
+            j += 1
+
+
+@kernel
+def _within(place: Single, first: Single, last: Single) -> Single:
+    """Clip a place. NaN, too, lands on the map."""
+    place = place if place > first else first
+    return place if place < last else last
+
+
+@inlined
+def _between(texture: Field, k: int, width: int, down: Single, across: Single) -> Single:
+    top = texture[1, k] + across * (texture[1, k + 1] - texture[1, k])
+    low = texture[1, k + width] + across * (texture[1, k + width + 1] - texture[1, k + width])
+    return top + down * (low - top)
+
+
+@kernel
+def _normal_equations(pair: Field, flow: Field, half: Single, weight: Single, sums: Field) -> None:
+    """Add a pair's J (xx, xy, yy) and h (x, y) on the flow, its squared misfit, and its weight."""
+    for i in range(1, flow.shape[1] - 1):
+        for j in range(1, flow.shape[2] - 1):
+            w, here, d = weight * pair[0, i, j], pair[1, i, j], pair[2, i, j]
+            west, east, north, south = (
+                pair[0, i, j - 1],
+                pair[0, i, j + 1],
+                pair[0, i - 1, j],
+                pair[0, i + 1, j],
+            )
+            gx = west * (here - pair[1, i, j - 1]) + east * (pair[1, i, j + 1] - here)
+            gy = north * (here - pair[1, i - 1, j]) + south * (pair[1, i + 1, j] - here)
+            gx, gy = half * gx / (west + east + _SLIGHT), half * gy / (north + south + _SLIGHT)
+            wanted = gx * flow[0, i, j] + gy * flow[1, i, j] - d
+            sums[0, i, j] += w * gx * gx
+            sums[1, i, j] += w * gx * gy
+            sums[2, i, j] += w * gy * gy
+            sums[3, i, j] += w * gx * wanted
+            sums[4, i, j] += w * gy * wanted
+            sums[5, i, j] += w * d * d
+            sums[6, i, j] += w

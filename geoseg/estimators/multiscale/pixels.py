@@ -67,7 +67,7 @@ def refine(
         if surface.ice is not None:
             wet[1:-1, 1:-1] &= ~surface.ice
     water, maps, noise = connect(wet), below(analysis.maps), below(analysis.noise)
-    if not wet[1:-1, 1:-1].all():
+    if np.count_nonzero(wet) < (shape[0] - 2) * (shape[1] - 2):
         coarsen(water)
         adopt(maps, wet & (water < ORPHAN), water)
     x, variance, detail, shared = maps
@@ -103,8 +103,9 @@ def refine(
     if "observation" in out:
         out["observation"][...] = _nearest_view(blocks, loaded, tile.core, core)
 
-    rows = np.clip(np.arange(shape[0]) + tile.row - 1, 0, geometry.shape[0] - 1)
-    steps = np.stack([geometry.dx[rows], geometry.dy[rows]]) * np.float32(analysis.edge_threshold)
+    rows = np.arange(tile.row - 1, tile.row - 1 + shape[0])
+    steps = np.array([geometry.dx.take(rows, mode="clip"), geometry.dy.take(rows, mode="clip")])
+    steps *= np.float32(analysis.edge_threshold)
     relax(x, J, y, edge_links(x, water, steps), 1.0, closure.pixel_plate, STEPS)
     variance += shared
     edge, edge_variance = edges(x, variance, detail, water, steps)
@@ -135,7 +136,7 @@ def refine(
         age = (
             np.full(coarse.shape, np.nan, np.float32) if analysis.age is None else analysis.age[cells].copy()
         )
-        _age(age, status, bool(analysis.own) and not analysis.own[0].days, x)
+        _age(age, status, _OBSERVED if analysis.own and not analysis.own[0].days else _LAND, x)
         out["observation_age"][...] = x[core]
 
 
@@ -200,18 +201,16 @@ def _absorb(
     freshness: Single,
 ) -> None:
     """Update the mean and the variance. Turns `y` from h into values, and scales `J` for relaxing."""
-    typical = np.empty(x.shape[1], np.float32)
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
             usual, own = noise[i, j], ONE / (J[i, j] + TINY)
             y[i, j] = x[i, j] + freshness * (y[i, j] * own - x[i, j])
-            typical[j] = own if own * _USEFUL < usual else usual
+            typical = own if own * _USEFUL < usual else usual
             noise[i, j] = own if J[i, j] > 0 else usual
-        for j in range(x.shape[1]):
             precision, residual = J[i, j] / white, y[i, j] - x[i, j]
             # The cells' detail reaches well beyond a front. Where pixels differ only by their noise there is
             # little, and where they differ by far more there is detail too fine for the cells to show.
-            prior, grain = share * detail[i, j], white * typical[j]
+            prior, grain = share * detail[i, j], white * typical
             signal = grain * (misfit[1, i, j] / (white * misfit[0, i, j] + TINY) - _NOISE_MARGIN)
             shown = (signal if signal > 0 else ZERO) + _HIDDEN * grain
             shown, least = shown if shown < prior else prior, signal - FOUR * grain
@@ -223,7 +222,7 @@ def _absorb(
                 variance[i, j] + prior,
                 a * (a * variance[i, j] + q) * (_NOISE_LEFT if seen else ONE),
             )
-            variance[i, j] = (ONE - freshness) * unseen + freshness * left + (ONE - white) * typical[j]
+            variance[i, j] = (ONE - freshness) * unseen + freshness * left + (ONE - white) * typical
             binds = _BINDING * q * precision * freshness
             J[i, j] = binds if binds < _FIRMEST else _FIRMEST
 
@@ -239,26 +238,23 @@ def _finish(
     lowest: Single,
     origin: Single,
 ) -> None:
-    mask = np.empty(x.shape[1], np.float32)
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
-            mask[j] = np.float32(np.nan) if status[i, j] >= _LAND else ZERO
-        for j in range(x.shape[1]):
-            value = x[i, j]
-            x[i, j] = (lowest if value < lowest else value) + origin + mask[j]
-            edge[i, j] += mask[j]
-        for deviation in (variance, edge_variance, noise):
-            for j in range(x.shape[1]):
-                deviation[i, j] = np.sqrt(deviation[i, j]) + mask[j]
+            mask, value = np.float32(np.nan) if status[i, j] >= _LAND else ZERO, x[i, j]
+            x[i, j] = (lowest if value < lowest else value) + origin + mask
+            edge[i, j] += mask
+            variance[i, j] = np.sqrt(variance[i, j]) + mask
+            edge_variance[i, j] = np.sqrt(edge_variance[i, j]) + mask
+            noise[i, j] = np.sqrt(noise[i, j]) + mask
 
 
 @kernel
-def _age(cells: Field, status: NDArray[np.int8], now: bool, age: Field) -> None:
+def _age(cells: Field, status: NDArray[np.int8], current: int, age: Field) -> None:
+    """Pixels whose status is `current` were seen at the output's very time."""
     for i in range(age.shape[0] - 2):
         for j in range(cells.shape[1] - 2):
             age[i + 1, 2 * j + 1] = age[i + 1, 2 * j + 2] = cells[i // 2 + 1, j + 1]
         for j in range(age.shape[1]):
             state, days = status[i + 1, j], age[i + 1, j]
-            age[i + 1, j] = (
-                np.float32(np.nan) if state >= _LAND else ZERO if state == _OBSERVED and now else days
-            )
+            days = ZERO if state == current else days
+            age[i + 1, j] = np.float32(np.nan) if state >= _LAND else days

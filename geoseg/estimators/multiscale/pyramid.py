@@ -19,12 +19,15 @@ from geoseg.estimators.multiscale.arrays import (
     framed,
     halved,
     kernel,
+    scratch,
+    stacked,
 )
 from geoseg.estimators.multiscale.coast import EAST, ORPHAN, SOUTH, WET, coarsen, open_water
 
 PATCH_LEVEL = 2
 PATCH = 2 << PATCH_LEVEL
 """The side of a patch, in pixels. Blocks start on multiples of it."""
+_SIX, _PER_TAP = np.float32(6), np.float32(1 / 256)
 _NOT_KEPT = np.zeros((0, 0), np.float32)
 
 
@@ -62,9 +65,9 @@ def levels_of(water: Water, aspect: Field, shore: Field | None = None) -> list[L
         np.equal(water[1:-1, 1:-1], 0, out=land[1:-1, 1:-1], casting="unsafe")
     levels = [Level(water, _NOT_KEPT if shore is None else shore, aspect)]
     while water.size > 9 or len(levels) < PATCH_LEVEL + 2:
-        land, water = restrict(land, np.ones_like(water)), coarsen(water)
-        second = np.minimum(2 * np.arange(len(water)), len(aspect) - 1)
-        aspect = HALF * (aspect[second] + aspect[np.maximum(second - 1, 0)])
+        land, water = restrict(land, open_water(*water.shape)), coarsen(water)
+        pairs = aspect.take(np.arange(-1, 2 * len(water) - 1), mode="clip")
+        aspect = HALF * (pairs[::2] + pairs[1::2])
         levels.append(Level(water, blur(land), aspect))
     return levels
 
@@ -85,28 +88,28 @@ def refined(field: Field, levels: list[Level]) -> Field:
 
 def spread(patches: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """Give each framed cell of level 0 the value of its patch."""
-    rows, columns = ((np.arange(n) - 1) // (PATCH // 2) + 1 for n in shape)
-    return patches.take(rows, 0).take(columns, 1)
+    side = PATCH // 2
+    return patches.repeat(side, 1)[:, side - 1 :][:, : shape[1]].repeat(side, 0)[side - 1 :][: shape[0]]
 
 
 def restrict(field: Field, water: Water) -> Field:
     """A quarter of the sum over each parent's own children."""
-    parent = framed((*field.shape[:-2], *halved(field.shape)))
-    _restrict(field.reshape(-1, *water.shape), water, parent.reshape(-1, *parent.shape[-2:]))
+    parent = framed(field.shape[:-2] + halved(field.shape))
+    _restrict(stacked(field), water, stacked(parent), scratch(water.shape[1]))
     return parent
 
 
 def prolong(parent: Field, water: Water, shape: tuple[int, ...]) -> Field:
     """Interpolate the last two axes with the weights [1, 3, 3, 1] / 4, but never through a closed face."""
-    field = framed((*parent.shape[:-2], *shape))
-    _prolong(parent.reshape(-1, *water.shape), water, field.reshape(-1, *shape))
+    field, columns = framed(parent.shape[:-2] + shape), water.shape[1]
+    _prolong(stacked(parent), water, stacked(field), scratch(2, 2 * columns), scratch(2 * columns))
     return field
 
 
 def distribute(field: Field, water: Water) -> Field:
     """The adjoint of `prolong`: each cell is shared among the parents, on `water`, that it draws on."""
-    parent = framed((*field.shape[:-2], *water.shape))
-    _distribute(field.reshape(-1, *field.shape[-2:]), water, parent.reshape(-1, *water.shape))
+    parent = framed(field.shape[:-2] + water.shape)
+    _distribute(stacked(field), water, stacked(parent), np.zeros((3, field.shape[-1] + 2), np.float32))
     return parent
 
 
@@ -118,16 +121,15 @@ def enlarge(field: Field, shape: tuple[int, ...]) -> Field:
     return prolong(parent, open_water(*parent.shape[-2:]), shape)
 
 
-def blur(field: Field) -> Field:
+def blur(field: Field, out: Field | None = None) -> Field:
     """Smooth the last two axes with [1, 4, 6, 4, 1] / 16. All that lies outside counts as zero."""
-    smooth = framed(field.shape)
-    _blur(field.reshape(-1, *field.shape[-2:]), smooth.reshape(-1, *field.shape[-2:]))
+    smooth = framed(field.shape) if out is None else out
+    _blur(stacked(field), stacked(smooth), np.zeros(field.shape[-1] + 2, np.float32))
     return smooth
 
 
 @kernel
-def _restrict(fields: Field, water: Water, parents: Field) -> None:
-    row = np.empty(water.shape[1], np.float32)
+def _restrict(fields: Field, water: Water, parents: Field, row: Field) -> None:
     for k in range(len(fields)):
         for i in range(parents.shape[1] - 2):
             for j in range(water.shape[1]):
@@ -140,60 +142,57 @@ def _restrict(fields: Field, water: Water, parents: Field) -> None:
 
 
 @kernel
-def _distribute(fields: Field, water: Water, parents: Field) -> None:
-    rows, columns = fields.shape[1:]
-    row, north = np.zeros(columns + 2, np.float32), np.zeros(columns + 2, np.float32)
-    south = np.zeros(columns + 2, np.float32)
+def _distribute(fields: Field, water: Water, parents: Field, work: Field) -> None:
+    count, rows, columns = fields.shape
+    row, north, south = 0, 1, 2
     for i in range(water.shape[0] - 2):
+        beyond = min(2 * i + 3, rows - 1)
         for j in range(water.shape[1] - 2):
-            north[2 * j + 1] = north[2 * j + 2] = QUARTER if water[i, j + 1] & SOUTH else ZERO
-            south[2 * j + 1] = south[2 * j + 2] = QUARTER if water[i + 1, j + 1] & SOUTH else ZERO
-        for k in range(len(fields)):
-            f, beyond = fields[k], min(2 * i + 3, rows - 1)
+            work[north, 2 * j + 1] = work[north, 2 * j + 2] = QUARTER if water[i, j + 1] & SOUTH else ZERO
+            work[south, 2 * j + 1] = work[south, 2 * j + 2] = QUARTER if water[i + 1, j + 1] & SOUTH else ZERO
+        for k in range(count):
             for j in range(columns):
-                top, low = f[2 * i + 1, j], f[2 * i + 2, j]
-                row[j] = top + north[j] * (f[2 * i, j] - top) + low + south[j] * (f[beyond, j] - low)
+                top, low = fields[k, 2 * i + 1, j], fields[k, 2 * i + 2, j]
+                above, below = fields[k, 2 * i, j] - top, fields[k, beyond, j] - low
+                work[row, j] = top + work[north, j] * above + low + work[south, j] * below
             for j in range(water.shape[1] - 2):
-                left, right = row[2 * j + 1], row[2 * j + 2]
-                west = (QUARTER if water[i + 1, j] & EAST else ZERO) * (row[2 * j] - left)
-                east = (QUARTER if water[i + 1, j + 1] & EAST else ZERO) * (row[2 * j + 3] - right)
+                left, right = work[row, 2 * j + 1], work[row, 2 * j + 2]
+                west = (QUARTER if water[i + 1, j] & EAST else ZERO) * (work[row, 2 * j] - left)
+                east = (QUARTER if water[i + 1, j + 1] & EAST else ZERO) * (work[row, 2 * j + 3] - right)
                 parents[k, i + 1, j + 1] = left + right + west + east
 
 
 @kernel
-def _prolong(parents: Field, water: Water, fields: Field) -> None:
-    rows, columns = water.shape[0], water.shape[1] - 2
-    wide = np.empty((3, 2 * columns), np.float32)
-    for count in range(len(parents) * rows):
-        k, i = count // rows, count % rows
-        here = wide[i % 3]
-        for j in range(columns):
-            x, west, east = parents[k, i, j + 1], parents[k, i, j], parents[k, i, j + 2]
-            here[2 * j] = x + (QUARTER if water[i, j] & EAST else ZERO) * (west - x)
-            here[2 * j + 1] = x + (QUARTER if water[i, j + 1] & EAST else ZERO) * (east - x)
-        if i == 0:
-            continue
-        above, share = wide[(i + 2) % 3], wide[(i + 1) % 3]
-        for j in range(columns):
-            share[2 * j] = share[2 * j + 1] = QUARTER if water[i - 1, j + 1] & SOUTH else ZERO
-        if 0 < 2 * i - 2 < fields.shape[1] - 1:
-            for j in range(fields.shape[2] - 2):
-                fields[k, 2 * i - 2, j + 1] = above[j] + share[j] * (here[j] - above[j])
-        if 2 * i - 1 < fields.shape[1] - 1:
-            for j in range(fields.shape[2] - 2):
-                fields[k, 2 * i - 1, j + 1] = here[j] + share[j] * (above[j] - here[j])
+def _prolong(parents: Field, water: Water, fields: Field, wide: Field, share: Field) -> None:
+    """`wide` holds the last two rows of parents, interpolated along their length."""
+    count, rows, columns = fields.shape
+    for k in range(count):
+        for i in range(water.shape[0]):
+            here, above, north = i & 1, 1 - (i & 1), max(i - 1, 0)
+            for j in range(water.shape[1] - 1):
+                share[j] = (QUARTER if water[i, j] & EAST else ZERO) * (
+                    parents[k, i, j + 1] - parents[k, i, j]
+                )
+            for j in range(water.shape[1] - 2):
+                x = parents[k, i, j + 1]
+                wide[here, 2 * j], wide[here, 2 * j + 1] = x - share[j], x + share[j + 1]
+            for j in range(water.shape[1] - 2):
+                share[2 * j] = share[2 * j + 1] = QUARTER if water[north, j + 1] & SOUTH else ZERO
+            for row in range(max(2 * i - 2, 1), min(2 * i, rows - 1)):
+                own, other = (here, above) if row & 1 else (above, here)
+                for j in range(columns - 2):
+                    fields[k, row, j + 1] = wide[own, j] + share[j] * (wide[other, j] - wide[own, j])
 
 
 @kernel
-def _blur(fields: Field, smooth: Field) -> None:
-    rows, columns = fields.shape[1:]
-    row, six, scale = np.zeros(columns + 2, np.float32), np.float32(6), np.float32(1 / 256)
-    for k in range(len(fields)):
-        f = fields[k]
+def _blur(f: Field, smooth: Field, row: Field) -> None:
+    count, rows, columns = f.shape
+    for k in range(count):
         for i in range(rows - 2):
-            far, beyond = f[max(i - 1, 0)], f[min(i + 3, rows - 1)]
+            far, beyond = max(i - 1, 0), min(i + 3, rows - 1)
             for j in range(columns):
-                row[j + 1] = far[j] + beyond[j] + FOUR * (f[i, j] + f[i + 2, j]) + six * f[i + 1, j]
+                near = FOUR * (f[k, i, j] + f[k, i + 2, j])
+                row[j + 1] = f[k, far, j] + f[k, beyond, j] + near + _SIX * f[k, i + 1, j]
             for j in range(columns - 2):
-                total = row[j] + row[j + 4] + FOUR * (row[j + 1] + row[j + 3]) + six * row[j + 2]
-                smooth[k, i + 1, j + 1] = scale * total
+                total = row[j] + row[j + 4] + FOUR * (row[j + 1] + row[j + 3]) + _SIX * row[j + 2]
+                smooth[k, i + 1, j + 1] = _PER_TAP * total

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale.arrays import (
+    FOUR,
     HALF,
     ONE,
     QUARTER,
@@ -17,10 +18,12 @@ from geoseg.estimators.multiscale.arrays import (
     framed,
     halved,
     kernel,
+    scratch,
 )
 from geoseg.estimators.multiscale.coast import EAST, ORPHAN, WET, coarsen, connect
 from geoseg.estimators.multiscale.pyramid import PATCH
 
+_ICE, _NAN = 2, np.float32(np.nan)
 _NEGLIGIBLE = 1e4  # times the variance of the mean of its cell
 
 
@@ -51,15 +54,12 @@ class Block:
     def load(self, origin: float) -> tuple[Field, Field | None, NDArray[np.uint8]]:
         """Framed copies of the values less `origin` (NaN off open water), variances and wet pixels."""
         shape = (self.values.shape[0] + 2, self.values.shape[1] + 2)
-        y, wet, variance = framed(shape), framed(shape, np.uint8), None
+        y, wet, variance = scratch(*shape), np.zeros(shape, np.uint8), None
         np.subtract(self.values, origin, out=y[1:-1, 1:-1], casting="same_kind")
-        inside = wet[1:-1, 1:-1].view(bool)
-        inside[...] = self.sea
-        if self.provisional:
-            inside |= np.isfinite(y[1:-1, 1:-1])
+        wet.view(bool)[1:-1, 1:-1] = self.sea
         if self.ice is not None:
-            inside &= ~self.ice
-        _blank(y, wet)
+            wet[1:-1, 1:-1] |= self.ice * np.uint8(_ICE)
+        _blank(y, wet, self.provisional)
         if self.error is not None:
             variance = framed(shape)
             np.square(np.clip(self.error, 1e-9, 1e15), out=variance[1:-1, 1:-1], casting="same_kind")
@@ -141,12 +141,13 @@ def reduce(block: Block, origin: float) -> CellMeans:
         rows, columns = np.nonzero(wet[1:-1, 1:-1] > block.sea)
         bits = (1 << 2 * (rows % 2) + columns % 2).astype(np.uint8)
         np.bitwise_or.at(lakes, (rows // 2 + 1, columns // 2 + 1), bits)
+    work = np.zeros((5, y.shape[1]), np.float32)
     if variance is None:
-        _reduce(y, water, cover, value, twist)
+        _reduce(y, water, cover, value, twist, work)
         return CellMeans(cover, value, None, parent, lakes, twist)
     weighed = np.full((3, *parent.shape), np.nan, np.float32)
     _weigh(y, variance, water, weighed)
-    _reduce(y, water, cover, value, twist)
+    _reduce(y, water, cover, value, twist, work)
     for plain, better in zip((cover, value), weighed, strict=False):
         np.copyto(plain, better, where=better == better)
     return CellMeans(cover, value, weighed[2], parent, lakes, twist)
@@ -160,40 +161,46 @@ def flood(wet: NDArray[np.uint8], lakes: NDArray[np.uint8]) -> None:
 
 
 @kernel
-def _blank(y: Field, wet: NDArray[np.uint8]) -> None:
-    for i in range(y.shape[0]):
-        for j in range(y.shape[1]):
-            value = y[i, j]
-            y[i, j] = value if (wet[i, j] != 0) & (abs(value) < np.inf) else np.float32(np.nan)
+def _blank(y: Field, wet: NDArray[np.uint8], provisional: bool) -> None:
+    """Settle which pixels are open water, and leave NaN in all others, the frame among them."""
+    rows, columns = y.shape
+    for i in range(rows):
+        y[i, 0] = y[i, columns - 1] = _NAN
+        inside = 0 < i < rows - 1
+        for j in range(columns):
+            value, state = y[i, j], wet[i, j]
+            seen = inside & (abs(value) < np.inf)
+            water = (state < _ICE) & ((state > 0) | (provisional & seen))
+            y[i, j], wet[i, j] = value if water & seen else _NAN, water
 
 
 @kernel
-def _reduce(y: Field, water: Water, cover: Field, value: Field, twist: Field) -> None:
-    columns = cover.shape[1] - 2
-    count, total, step = np.empty((3, y.shape[1]), np.float32)
-    whole, rough = np.zeros((2, columns + 4), np.float32)
+def _reduce(y: Field, water: Water, cover: Field, value: Field, twist: Field, work: Field) -> None:
+    columns, (count, total, step, whole, rough) = cover.shape[1] - 2, (0, 1, 2, 3, 4)
     for i in range(cover.shape[0] - 2):
         for j in range(y.shape[1]):
             a, c = y[2 * i + 1, j], y[2 * i + 2, j]
             top = (a == a) & (water[2 * i + 1, j] & (WET | ORPHAN) == WET)
             low = (c == c) & (water[2 * i + 2, j] & (WET | ORPHAN) == WET)
-            count[j] = (ONE if top else ZERO) + (ONE if low else ZERO)
-            total[j], step[j] = (a if top else ZERO) + (c if low else ZERO), a - c
+            work[count, j] = (ONE if top else ZERO) + (ONE if low else ZERO)
+            work[total, j], work[step, j] = (a if top else ZERO) + (c if low else ZERO), a - c
         for j in range(columns):
-            n = count[2 * j + 1] + count[2 * j + 2]
+            west, east = 2 * j + 1, 2 * j + 2
+            n, root = (
+                work[count, west] + work[count, east],
+                np.sqrt(HALF * abs(work[step, west] - work[step, east])),
+            )
             cover[i + 1, j + 1], value[i + 1, j + 1] = (
                 QUARTER * n,
-                (total[2 * j + 1] + total[2 * j + 2]) / (n + TINY),
+                (work[total, west] + work[total, east]) / (n + TINY),
             )
-        for j in range(columns):
-            full, root = cover[i + 1, j + 1] == ONE, np.sqrt(HALF * abs(step[2 * j + 1] - step[2 * j + 2]))
-            whole[j] += ONE if full else ZERO
-            rough[j] += root if full else ZERO
+            work[whole, j] += ONE if n == FOUR else ZERO
+            work[rough, j] += root if n == FOUR else ZERO
         if i % 4 == 3 or i == cover.shape[0] - 3:
             for j in range(columns):
-                twist[0, i // 4 + 1, j // 4 + 1] += whole[j]
-                twist[1, i // 4 + 1, j // 4 + 1] += rough[j]
-                whole[j] = rough[j] = 0
+                twist[0, i // 4 + 1, (j >> 2) + 1] += work[whole, j]
+                twist[1, i // 4 + 1, (j >> 2) + 1] += work[rough, j]
+                work[whole, j] = work[rough, j] = 0
 
 
 @kernel
@@ -202,15 +209,15 @@ def _weigh(y: Field, variance: Field, water: Water, weighed: Field) -> None:
     for i in range(weighed.shape[1] - 2):
         for j in range(weighed.shape[2] - 2):
             J = JJ = h = 0.0
-            for row in (2 * i + 1, 2 * i + 2):
-                for column in (2 * j + 1, 2 * j + 2):
+            for row in range(2 * i + 1, 2 * i + 3):
+                for column in range(2 * j + 1, 2 * j + 3):
                     if y[row, column] == y[row, column] and not water[row, column] & ORPHAN:
                         precision = 1.0 / variance[row, column]
                         J, JJ, h = J + precision, JJ + precision * precision, h + precision * y[row, column]
             if J > 0:
                 weighed[0, i + 1, j + 1], weighed[1, i + 1, j + 1] = J * J / JJ / 4, h / J
                 weighed[2, i + 1, j + 1] = J / JJ
-                for row in (2 * i + 1, 2 * i + 2):
-                    for column in (2 * j + 1, 2 * j + 2):
+                for row in range(2 * i + 1, 2 * i + 3):
+                    for column in range(2 * j + 1, 2 * j + 3):
                         if variance[row, column] * J > _NEGLIGIBLE:
                             y[row, column] = np.nan

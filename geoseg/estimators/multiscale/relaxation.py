@@ -8,18 +8,23 @@ from functools import cache
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, TWO, Field, Single, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, TWO, Field, Single, inlined, kernel, scratch
 
 _STRIP = 1024  # cells that a step takes at once, at the least
 
 
 def relax(x: Field, J: Field, y: Field, links: Field, membrane: float, plate: float, steps: int) -> None:
-    """Improve `x` in place. `links` joins each cell to its east, south, south-east and south-west."""
+    """Improve `x` in place.
+
+    `links` joins each cell to its east and south and, if it has four maps, to its south-east and south-west.
+    """
     # The frame has no links, so the rows can be laid end to end, and narrow levels still fill the vectors.
-    flat, width = links.reshape(4, -1), x.shape[1]
-    weights = np.float32(membrane), np.float32(plate)
-    scale, change = _row_scale(J.ravel(), flat, width, *weights), np.zeros(x.size, np.float32)
-    _sweep(x.reshape(-1), J.ravel(), y.ravel(), flat, width, scale, *weights, _recurrence(steps), change)
+    flat, width, J = links.reshape(len(links), -1), x.shape[1], J.ravel()
+    weights, strip = (np.float32(membrane), np.float32(plate)), max(min(_STRIP, x.size), 2 * width + 2)
+    scale, change = scratch(x.size), np.zeros(x.size, np.float32)
+    _row_scale(J, flat, width, *weights, change, scale)  # the first step has no momentum to read
+    Lx = np.zeros((steps, strip + 2 * width + 2), np.float32)
+    _sweep(x.reshape(-1), J, y.ravel(), flat, width, scale, *weights, _recurrence(steps), change, Lx)
 
 
 @cache
@@ -35,48 +40,35 @@ def _recurrence(steps: int) -> Field:
 
 
 @kernel
-def _row_scale(J: Field, links: Field, width: int, membrane: Single, plate: Single) -> Field:
-    """The inverse of each row's Gershgorin bound, which puts the spectrum in (0, 1]."""
-    degree, scale = np.zeros(J.size, np.float32), np.zeros(J.size, np.float32)
-    w, one = np.uint64(width), np.uint64(1)
-    e, s, se, sw = links[0], links[1], links[2], links[3]
-    for k in range(w + one, np.uint64(J.size - width - 1)):
-        straight = abs(e[k]) + abs(e[k - one]) + abs(s[k]) + abs(s[k - w])
-        degree[k] = straight + abs(se[k]) + abs(se[k - w - one]) + abs(sw[k]) + abs(sw[k - w + one])
-    for k in range(w + one, np.uint64(J.size - width - 1)):
-        around = (
-            abs(e[k]) * degree[k + one]
-            + abs(e[k - one]) * degree[k - one]
-            + abs(s[k]) * degree[k + w]
-            + abs(s[k - w]) * degree[k - w]
-            + abs(se[k]) * degree[k + w + one]
-            + abs(se[k - w - one]) * degree[k - w - one]
-            + abs(sw[k]) * degree[k + w - one]
-            + abs(sw[k - w + one]) * degree[k - w + one]
-        )
-        scale[k] = ONE / (J[k] + TWO * (membrane * degree[k] + plate * (degree[k] ** 2 + around)) + TINY)
-    return scale
+def _row_scale(
+    J: Field, links: Field, w: int, membrane: Single, plate: Single, degree: Field, scale: Field
+) -> None:
+    """The inverse of each row's Gershgorin bound, which puts the spectrum in (0, 1]. `degree` starts as 0."""
+    for k in range(w + 1, J.size - w - 1):
+        total = abs(links[0, k]) + abs(links[0, k - 1]) + abs(links[1, k]) + abs(links[1, k - w])
+        if len(links) > 2:
+            total += abs(links[2, k]) + abs(links[2, k - w - 1]) + abs(links[3, k]) + abs(links[3, k - w + 1])
+        degree[k] = total
+    for k in range(w + 1, J.size - w - 1):
+        around = abs(links[0, k]) * degree[k + 1] + abs(links[0, k - 1]) * degree[k - 1]
+        around += abs(links[1, k]) * degree[k + w] + abs(links[1, k - w]) * degree[k - w]
+        if len(links) > 2:
+            around += abs(links[2, k]) * degree[k + w + 1] + abs(links[2, k - w - 1]) * degree[k - w - 1]
+            around += abs(links[3, k]) * degree[k + w - 1] + abs(links[3, k - w + 1]) * degree[k - w + 1]
+        own = degree[k]
+        scale[k] = ONE / (J[k] + TWO * (membrane * own + plate * (own * own + around)) + TINY)
 
 
-@kernel
-def _laplacian(links: Field, width: int, first: int, x: Field, at: int, out: Field) -> None:
-    """L times a field, for the cells from `first` on. The field's value in that cell is `x[at]`."""
-    w, one = np.uint64(width), np.uint64(1)
-    e, s, se, sw = links[0], links[1], links[2], links[3]
-    for j in range(np.uint64(out.size)):
-        k, n = np.uint64(first) + j, np.uint64(at) + j
-        here = x[n]
-        out[j] = (
-            e[k] * (here - x[n + one])
-            + e[k - one] * (here - x[n - one])
-            + s[k] * (here - x[n + w])
-            + s[k - w] * (here - x[n - w])
-        ) + (
-            se[k] * (here - x[n + w + one])
-            + se[k - w - one] * (here - x[n - w - one])
-            + sw[k] * (here - x[n + w - one])
-            + sw[k - w + one] * (here - x[n - w + one])
-        )
+@inlined
+def _laplacian(links: Field, w: int, k: int, x: Field, n: int) -> Single:
+    """L times a field, in cell k. The field's value there is `x[n]`."""
+    here = x[n]
+    total = links[0, k] * (here - x[n + 1]) + links[0, k - 1] * (here - x[n - 1])
+    total += links[1, k] * (here - x[n + w]) + links[1, k - w] * (here - x[n - w])
+    if len(links) > 2:
+        falling = links[2, k] * (here - x[n + w + 1]) + links[2, k - w - 1] * (here - x[n - w - 1])
+        total += falling + links[3, k] * (here - x[n + w - 1]) + links[3, k - w + 1] * (here - x[n - w + 1])
+    return total
 
 
 @kernel
@@ -91,28 +83,25 @@ def _sweep(
     plate: Single,
     steps: Field,
     d: Field,
+    Lx: Field,
 ) -> None:
-    """Run all the steps in one pass, each a strip behind the last, so that their cells stay in cache."""
+    """Run all the steps in one pass, each a strip behind the last, so that their cells stay in cache.
+
+    For each step, `Lx` holds a strip and the two reaches before it. It moves the cells one reach behind.
+    """
     reach = width + 1
-    start, stop, strip = reach, x.size - reach, max(min(_STRIP, x.size), 2 * reach)
+    start, stop, strip = reach, x.size - reach, Lx.shape[1] - 2 * reach
     strips = (stop - start + reach) // strip + 1
-    # For each step, Lx in a strip and in the two reaches before it. It moves the cells one reach behind.
-    Lx, LLx = np.zeros((len(steps), strip + 2 * reach), np.float32), np.zeros(strip, np.float32)
     for front in range(strips + len(steps) - 1):
-        for k in range(max(front - strips + 1, 0), min(front + 1, len(steps))):
-            first, own = start + (front - k) * strip, Lx[k]
-            count = min(max(stop - first, 0), strip)
-            tail = own[strip:]
+        for step in range(max(front - strips + 1, 0), min(front + 1, len(steps))):
+            first, own = start + (front - step) * strip, Lx[step]
+            momentum, gain, shift = steps[step, 0], steps[step, 1], 2 * reach - first
             for j in range(2 * reach):
-                own[j] = tail[j]
-            _laplacian(links, width, first, x, first, own[2 * reach : 2 * reach + count])
-            low, high = max(first - reach, start), min(first - reach + strip, stop)
-            at = low - first + 2 * reach
-            _laplacian(links, width, low, own, at, LLx[: max(high - low, 0)])
-            momentum, gain = steps[k, 0], steps[k, 1]
-            for j in range(np.uint64(max(high - low, 0))):
-                n = np.uint64(low) + j
-                residual = J[n] * (y[n] - x[n]) - membrane * own[np.uint64(at) + j] - plate * LLx[j]
-                change = momentum * d[n] + gain * scale[n] * residual
-                d[n] = change
-                x[n] += change
+                own[j] = own[strip + j]
+            for k in range(first, min(first + strip, stop)):
+                own[k + shift] = _laplacian(links, width, k, x, k)
+            for k in range(max(first - reach, start), min(first - reach + strip, stop)):
+                LLx = _laplacian(links, width, k, own, k + shift)
+                residual = J[k] * (y[k] - x[k]) - membrane * own[k + shift] - plate * LLx
+                d[k] = momentum * d[k] + gain * scale[k] * residual
+                x[k] += d[k]

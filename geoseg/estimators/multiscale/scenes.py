@@ -64,12 +64,12 @@ class ReducedScene:
         """The share of a pixel's error variance that averaging removes. The rest is widely shared."""
         return _white_share(self.measured_noise, self.typical_noise)
 
-    @property
+    @cached_property
     def white_noise(self) -> float:
         """The typical variance of the error that neighbouring pixels do not share."""
         return self.white_share * self.typical_noise
 
-    @property
+    @cached_property
     def precisions(self) -> Field:
         """For each byte of `cover`, J: the inverse variance of a cell's mean."""
         return _SHARES * np.float32(4 / self.white_noise)
@@ -77,7 +77,7 @@ class ReducedScene:
     @cached_property
     def textures(self) -> list[Field]:
         """What its motion is seen by. Every map in the scene's window shares them."""
-        return textures(_SHARES[self.cover], self.value, self.water)
+        return textures(_SHARES.take(self.cover), self.value, self.water)
 
     @cached_property
     def never_negative(self) -> bool:
@@ -108,7 +108,7 @@ def prepare(cells: CellMeans, settings: Settings) -> ReducedScene:
         contrast = parameters.cloud_contrast * unit * max(geometry.pixel_km / 2.5, 1) ** 0.5
         radius = parameters.cloud_radius / geometry.pixel_km / 2
         suspects = clouds.suspects(cover, value, water, max(contrast, 5 * measured**0.5), radius)
-        cover.flat[suspects.cells] = SUSPECT
+        cover.put(suspects.cells, SUSPECT)
     lakes = cells.lakes if cells.lakes.any() else None
     empty = np.count_nonzero(cover) == (suspects.cells.size if suspects else 0)
     return ReducedScene(cover, value, water, lakes, suspects, noise, typical, measured, unit, empty)
@@ -130,7 +130,7 @@ def _smooth(precision: Field, information: Field) -> Field:
 
 def _in_patches(field: Field, water: Water) -> Field:
     quarter = restrict(field, water)
-    return restrict(quarter, np.ones(quarter.shape, np.uint8))
+    return restrict(quarter, open_water(*quarter.shape))
 
 
 def _spread(weight: Field, value: Field) -> float:

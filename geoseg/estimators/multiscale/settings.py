@@ -1,6 +1,7 @@
 """What the estimator is told, besides the observations: the grid, the user's parameters and the closure."""
 
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -102,10 +103,20 @@ class Geometry:
             min(max(columns // 128 * 8, 32), columns // 16 * 8) if self.periodic and columns % 2 == 0 else 0
         )
 
-    @property
+    @cached_property
     def cell_rows(self) -> np.ndarray:
         """For each framed row of cells, a row of pixels in it."""
-        return np.clip(np.arange(-2, self.shape[0] + 2, 2), 0, self.shape[0] - 1)
+        return np.minimum(np.maximum(np.arange(-2, self.shape[0] + 2, 2), 0), self.shape[0] - 1)
+
+    @cached_property
+    def aspect(self) -> Field:
+        """The width over the height of each framed row's cells, as far as the links can follow it."""
+        return np.minimum(np.maximum(self.dx / self.dy, 0.25), 4)[self.cell_rows]
+
+    @cached_property
+    def mean_step(self) -> float:
+        """The mean side of the pixels, in the units of `dx` and `dy`."""
+        return float(np.sqrt(self.dx * self.dy).sum()) / self.shape[0]
 
     @property
     def level_count(self) -> int:

@@ -72,7 +72,7 @@ class Slots:
         scene, zero = source.scene, np.zeros(1)
         noise = zero + scene.white_noise
         return cls(
-            scene.precisions[scene.cover][None],
+            scene.precisions.take(scene.cover)[None],
             scene.value[None],
             zero,
             zero.astype(int),
@@ -187,7 +187,6 @@ def merge(J: Field, y: Field, precision: Field, value: Field) -> None:
     for i in range(J.shape[0]):
         for j in range(J.shape[1]):
             J[i, j] += precision[i, j]
-        for j in range(J.shape[1]):
             y[i, j] += (value[i, j] - y[i, j]) * precision[i, j] / (J[i, j] + TINY)
 
 

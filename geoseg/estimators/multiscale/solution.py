@@ -73,7 +73,7 @@ def from_window(
     weights = weight * np.bincount(nearest, minlength=len(apart))
     back = temporal.background(slots, C, weights, hierarchy.levels, settings.closure)
     wide = np.flatnonzero((slots.footprint > 1) & (abs(slots.days) < _SAME_DAY))
-    maps = slots.release(np.r_[nearest, wide])
+    maps = slots.release(np.concatenate([nearest, wide]))
     cells = hierarchy.cells(back.precision, back.mean, growth=2)  # its errors shrink with scale
     guides: list[Guide] = []
     x = _filled(hierarchy, cells, settings, guides)

@@ -23,11 +23,13 @@ from geoseg.estimators.multiscale.arrays import (
     Water,
     framed,
     kernel,
+    scratch,
+    summing,
 )
 from geoseg.estimators.multiscale.bands import Map, above, in_bands
 from geoseg.estimators.multiscale.closure import Closure
-from geoseg.estimators.multiscale.coast import ORPHAN, adopt, inherit, open_water
-from geoseg.estimators.multiscale.diffusion import Anisotropy, gradient, steer, structure
+from geoseg.estimators.multiscale.coast import ORPHAN, adopt, open_water
+from geoseg.estimators.multiscale.diffusion import Anisotropy, Steering, gradient
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, Level, levels_of, prolong
 from geoseg.estimators.multiscale.relaxation import relax
 from geoseg.estimators.multiscale.tree import smoothed
@@ -61,6 +63,12 @@ class Cells:
     cover: Field
     centre: Field | None = None
     growth: float = 1.0
+
+    def centres(self, rows: slice = slice(None)) -> Field:
+        """`centre` in some rows or, if the observations lie in the middles, one row of zeros."""
+        if self.centre is None:
+            return np.zeros((2, 1, self.value.shape[1]), np.float32)
+        return np.ascontiguousarray(self.centre[:, rows])
 
 
 class Binding(NamedTuple):
@@ -179,11 +187,11 @@ class Hierarchy:
         for k in reversed(range(len(observed))):
             number, cells, pair = first + k, observed.pop(), levels[k : k + 2]
             start, known = _start(state, cells, pair, guess=number > 1)
-            xx, _, yy, weight = _wet_sums(state.fields[_TENSOR], pair[1].water)
-            guide = Guide(state.fields[_TENSOR], _SHARPENING * (xx + yy) / (weight + 1e-30))
+            tensor = state.fields[_TENSOR]
+            guide = Guide(tensor, _SHARPENING * _mean_squared_gradient(tensor, pair[1].water))
             state = _State(self._alternate(number, start, cells, pair, guide, self._binding(number)), known)
-            if guides is not None:
-                guides.insert(0, replace(guide, field=state.fields[_X]))
+            if guides is not None and number <= PATCH_LEVEL:
+                guides.insert(0, Guide(tensor, guide.energy, state.fields[_X]))
         return state
 
     def _binding(self, number: int, reversion: float = 0.0, error: float = 0.0) -> Binding:
@@ -204,7 +212,10 @@ class Hierarchy:
             closure.roundness * closure.roundness_fall**rank,
             closure.plate * closure.plate_growth**rank,
         )
-        anisotropy = Anisotropy(*map(np.float32, (energy, floor, roundness, closure.coast)))
+        anisotropy = Anisotropy(
+            *map(np.float32, (energy, floor, roundness, closure.coast, closure.filled_trust))
+        )
+        least = np.float32(_LEAST_SIGNAL * (energy + detail))
         alternations, steps = closure.schedule[min(number, len(closure.schedule) - 1)]
         alternations = alternations if level.water.size > _SMALLEST_STEERED else 1
 
@@ -216,23 +227,17 @@ class Hierarchy:
             x, water, inherited = out[_X], level.water[rows], below(guide.tensor)
             x[...] = start[rows]
             shore = level.shore[rows] if number else below(coarser.shore)
-            observed, (J, y) = (
-                (cells.precision[rows], cells.value[rows], cells.cover[rows]),
-                np.empty((2, *x.shape), np.float32),
-            )
-            middles = np.zeros((2, 1, x.shape[1]), np.float32)
-            centre = middles if cells.centre is None else np.ascontiguousarray(cells.centre[:, rows])
+            steering, (J, y) = Steering(water, shore, level.aspect[rows], anisotropy), scratch(2, *x.shape)
+            cover, centre = cells.cover[rows], cells.centres(rows)
+            observed = cells.precision[rows], cells.value[rows], cover, centre
             for _ in range(alternations):
                 slopes = gradient(x, water)
                 whole = slopes if guide.field is None else gradient(x + guide.field[rows], water)
-                tensor = structure(whole, cells.cover[rows], water, closure.filled_trust)
-                tensor += inherited
-                links, signal = steer(tensor, shore, level.aspect[rows], water, anisotropy)
-                signal += np.float32(_LEAST_SIGNAL * (energy + detail))
-                _bind(*observed, centre, slopes, signal, binding, J, y)
-                relax(x, J, y, links, self.smoothness, self.smoothness * plate, steps)
+                steering.follow(whole, cover, inherited)
+                _bind(*observed, slopes, steering.signal, least, *binding, J, y)
+                relax(x, J, y, steering.links, self.smoothness, self.smoothness * plate, steps)
             if len(out) > 1:
-                np.multiply(tensor, np.float32(closure.inherited) * _CHILDS_SHARE, out=out[_TENSOR])
+                np.multiply(steering.tensor, np.float32(closure.inherited) * _CHILDS_SHARE, out=out[_TENSOR])
 
         fields = np.empty((5 if number and guide.field is None else 1, *level.shape), np.float32)
         in_bands(improve, fields, alternations * (2 * steps + 6) + 4, self.each)
@@ -244,11 +249,8 @@ def gather(cells: Cells, levels: list[Level], closure: Closure) -> list[Cells]:
     found = [cells]
     for level, coarser in pairwise(levels):
         fine, sums = found[-1], framed((5, *coarser.shape))
-        centre = np.zeros((2, 1, level.shape[1]), np.float32) if fine.centre is None else fine.centre
-        _gather(
-            fine.precision, fine.value, fine.cover, centre, level.water, np.float32(closure.crowding), sums
-        )
-        sums[4] *= np.float32(fine.growth)
+        factors, work = (np.float32(closure.crowding), np.float32(fine.growth)), scratch(5, level.shape[1])
+        _gather(fine.precision, fine.value, fine.cover, fine.centres(), level.water, *factors, sums, work)
         found.append(Cells(sums[4], sums[1], sums[0], sums[2:4], fine.growth))
     return found
 
@@ -257,8 +259,7 @@ def _start(parent: _State, cells: Cells, levels: list[Level], guess: bool) -> tu
     """A level's first values, each from its own body of water if any observation lies in that."""
     water, known = levels[0].water, framed(levels[0].shape, np.uint8)
     x = prolong(parent.fields[_X], levels[1].water, water.shape)
-    inherit(parent.known, water, known)
-    _anchor(cells.cover, cells.value, x, known)
+    _inherit(parent.known, water, cells.cover, cells.value, x, known)
     if adopt(x[None], known, water) and guess and known.any():  # such as a clouded lake: look across the land
         firm, middle = np.float32(10) * known, x[known > 0].mean()
         open_levels = levels_of(open_water(*water.shape), levels[0].aspect)
@@ -273,37 +274,46 @@ def _shifted(
     """A level's cells with dry rows and columns before them, and the levels above those."""
 
     def moved(field: np.ndarray) -> np.ndarray:
-        wider = np.zeros((*field.shape[:-2], *np.add(level.shape, shift)), field.dtype)
+        wider = np.zeros(
+            (*field.shape[:-2], level.shape[0] + shift[0], level.shape[1] + shift[1]), field.dtype
+        )
         wider[..., shift[0] :, shift[1] :] = field
         return wider
 
-    aspect = level.aspect[np.maximum(np.arange(-shift[0], len(level.aspect)), 0)]
+    aspect = level.aspect.take(np.arange(-shift[0], len(level.aspect)), mode="clip")
     levels = levels_of(moved(level.water & ~np.uint8(ORPHAN)), aspect, moved(level.shore))
     assert cells.centre is not None
     maps = moved(cells.precision), moved(cells.value), moved(cells.cover), moved(cells.centre)
     return gather(Cells(*maps, cells.growth), levels, closure), levels
 
 
-@kernel
-def _wet_sums(fields: Field, water: Water) -> NDArray[np.float64]:
-    """The sum of each field over the wet cells, in a sample of the rows."""
-    sums = np.zeros(len(fields))
-    for k in range(len(fields)):
-        for i in range(1, water.shape[0] - 1, 1 + water.shape[0] // 128):
-            for j in range(water.shape[1]):
-                sums[k] += fields[k, i, j] if water[i, j] else 0
-    return sums
+@summing
+def _mean_squared_gradient(tensor: Field, water: Water) -> float:
+    """Over the wet cells, in a sample of the rows."""
+    squares = weight = 0.0
+    for i in range(1, water.shape[0] - 1, 1 + water.shape[0] // 128):
+        for j in range(water.shape[1]):
+            wet = ONE if water[i, j] else ZERO
+            squares += wet * (tensor[0, i, j] + tensor[2, i, j])
+            weight += wet * tensor[3, i, j]
+    return squares / (weight + 1e-30)
 
 
 @kernel
-def _anchor(cover: Field, value: Field, x: Field, known: NDArray[np.uint8]) -> None:
-    """An observed cell that has nothing from its parent starts from its own observations."""
-    for i in range(x.shape[0]):
-        for j in range(x.shape[1]):
-            fresh = (cover[i, j] > 0) & (known[i, j] == 0)
-            own, inherited = value[i, j], x[i, j]
-            x[i, j] = own if fresh else inherited
-            known[i, j] |= fresh
+def _inherit(
+    parent: NDArray[np.uint8], water: Water, cover: Field, value: Field, x: Field, known: NDArray[np.uint8]
+) -> None:
+    """A child's interpolated value is known to come from its own water if its own parent's is.
+
+    An observed cell that has nothing from its parent starts from its own observations.
+    """
+    for i in range(1, water.shape[0] - 1):
+        for j in range(parent.shape[1] - 2):
+            known[i, 2 * j + 1] = known[i, 2 * j + 2] = parent[(i + 1) // 2, j + 1]
+        for j in range(water.shape[1]):
+            inherited = known[i, j] & water[i, j] & ~(water[i, j] >> 3)
+            fresh, own, interpolated = (cover[i, j] > 0) & (inherited == 0), value[i, j], x[i, j]
+            x[i, j], known[i, j] = own if fresh else interpolated, inherited | fresh
 
 
 @kernel
@@ -314,7 +324,11 @@ def _bind(
     centre: Field,
     slopes: Field,
     signal: Field,
-    binding: Binding,
+    least: Single,
+    representation: Single,
+    nugget: Single,
+    lever: Single,
+    reversion: Single,
     J: Field,
     y: Field,
 ) -> None:
@@ -323,14 +337,12 @@ def _bind(
     A value is moved along the slope from where it was taken to the cell's middle. `reversion` is the
     precision of a further observation of zero.
     """
-    representation, nugget, lever, reversion = binding
     for i in range(J.shape[0]):
         at = min(i, centre.shape[1] - 1)
         for j in range(J.shape[1]):
-            relative = precision[i, j] * signal[i, j]
+            relative = precision[i, j] * (signal[i, j] + least)
             own = cover[i, j] * relative / (representation * relative + nugget * cover[i, j] + TINY)
             J[i, j] = own + reversion
-        for j in range(J.shape[1]):
             moved = slopes[0, i, j] * centre[0, at, j] + slopes[1, i, j] * centre[1, at, j]
             middle = value[i, j] - lever * moved
             y[i, j] = middle - middle * reversion / (J[i, j] + TINY)
@@ -338,31 +350,34 @@ def _bind(
 
 @kernel
 def _gather(
-    precision: Field, value: Field, cover: Field, centre: Field, water: Water, crowding: Single, parent: Field
+    precision: Field,
+    value: Field,
+    cover: Field,
+    centre: Field,
+    water: Water,
+    crowding: Single,
+    growth: Single,
+    parent: Field,
+    sums: Field,
 ) -> None:
     """The parent's cover, value, centre and precision. Neighbours agree, so a lone cell counts most."""
-    columns = cover.shape[1]
-    w, sums = np.empty(columns, np.float32), np.empty((5, columns), np.float32)
     for i in range(parent.shape[1] - 2):
-        sums[:] = 0
-        for half in range(2):
-            row, shift = 2 * i + 1 + half, QUARTER if half else -QUARTER
-            at = min(row, centre.shape[1] - 1)
-            for j in range(columns):
-                boost = (ZERO if water[row, j] & ORPHAN else ONE + crowding) / (cover[row, j] + crowding)
-                w[j] = boost * cover[row, j]
-                sums[4, j] += QUARTER * boost * precision[row, j]
-            for j in range(columns):
-                sums[0, j] += w[j]
-                sums[1, j] += w[j] * value[row, j]
-                sums[2, j] += w[j] * HALF * centre[0, at, j]
-                sums[3, j] += w[j] * (HALF * centre[1, at, j] + shift)
+        top, low = 2 * i + 1, 2 * i + 2
+        upper, lower = min(top, centre.shape[1] - 1), min(low, centre.shape[1] - 1)
+        for j in range(cover.shape[1]):
+            a = (ZERO if water[top, j] & ORPHAN else ONE + crowding) / (cover[top, j] + crowding)
+            c = (ZERO if water[low, j] & ORPHAN else ONE + crowding) / (cover[low, j] + crowding)
+            sums[4, j] = QUARTER * growth * (a * precision[top, j] + c * precision[low, j])
+            a, c = a * cover[top, j], c * cover[low, j]
+            sums[0, j], sums[1, j] = a + c, a * value[top, j] + c * value[low, j]
+            sums[2, j] = HALF * (a * centre[0, upper, j] + c * centre[0, lower, j])
+            sums[3, j] = HALF * (a * (centre[1, upper, j] - HALF) + c * (centre[1, lower, j] + HALF))
         for j in range(parent.shape[2] - 2):
-            left, right = sums[0, 2 * j + 1], sums[0, 2 * j + 2]
-            parent[0, i + 1, j + 1], w[j] = QUARTER * (left + right), ONE / (left + right + TINY)
-            sums[2, 2 * j + 1] += QUARTER * (right - left)
-        for j in range(parent.shape[2] - 2):
-            parent[4, i + 1, j + 1] = sums[4, 2 * j + 1] + sums[4, 2 * j + 2]
-        for k in range(1, 4):
-            for j in range(parent.shape[2] - 2):
-                parent[k, i + 1, j + 1] = w[j] * (sums[k, 2 * j + 1] + sums[k, 2 * j + 2])
+            west, east = 2 * j + 1, 2 * j + 2
+            left, right = sums[0, west], sums[0, east]
+            share = ONE / (left + right + TINY)
+            parent[0, i + 1, j + 1] = QUARTER * (left + right)
+            parent[1, i + 1, j + 1] = share * (sums[1, west] + sums[1, east])
+            parent[2, i + 1, j + 1] = share * (sums[2, west] + sums[2, east] + QUARTER * (right - left))
+            parent[3, i + 1, j + 1] = share * (sums[3, west] + sums[3, east])
+            parent[4, i + 1, j + 1] = sums[4, west] + sums[4, east]

@@ -17,9 +17,11 @@ from geoseg.estimators.multiscale.arrays import (
     ZERO,
     Field,
     Mask,
+    Single,
     Water,
     framed,
     kernel,
+    scratch,
 )
 from geoseg.estimators.multiscale.closure import Closure
 from geoseg.estimators.multiscale.coast import EAST, ORPHAN, SOUTH, WET
@@ -126,6 +128,8 @@ def background(
         levels[0].water,
         pattern,
         halves,
+        scratch(count, 2, levels[0].shape[1]),
+        scratch(5, levels[0].shape[1]),
     )
     cover, total = restrict(halves, levels[1].water).swapaxes(0, 1).copy()
     departure, patches = total / (cover + TINY), coarsened(pattern, lower)
@@ -152,10 +156,9 @@ def background(
     prior = refined(np.concatenate([patches, coarse.scale[None]]), lower)
     prior[1] /= prior[0] + TINY
     fine = fine_covariance(C, closure)
-    fine[np.diag_indices(count)] += _SET_ASIDE * fine[-1, -1] * nearest
-    mean, variance = posterior = np.empty((2, *change.shape), np.float32)
+    fine.flat[: -1 : count + 2] += _SET_ASIDE * fine[-1, -1] * nearest
     J, y = slots.precision.reshape(count, -1), slots.value.reshape(count, -1)
-    _krige(J, y, prior[1:].reshape(2, -1), fine.astype(np.float32), posterior.reshape(2, -1))
+    mean, variance = kriged(J, y, prior[1:].reshape(2, -1), fine.astype(np.float32)).reshape(2, *change.shape)
     gained = np.maximum(1 / variance - np.float32((1 + 1e-5) / fine[-1, -1]), 0) / (prior[2] + TINY)
     gained *= np.float32(closure.background_weight)
     for slot in np.flatnonzero(slots.footprint > 1):  # whose precision allows for shared errors already
@@ -167,18 +170,20 @@ def background(
 def operators_for_one_scene(
     slots: Slots, x: Field, C: Matrices, levels: list[Level], closure: Closure
 ) -> Coarse:
-    """The tree of a scene on its own, whose roughness is that of its fill `x`."""
-    sums = np.empty((3, *x.shape), np.float32)
+    """The tree of a scene on its own, which is the output itself. Its roughness is that of its fill `x`."""
+    sums, upper = scratch(3, *x.shape), levels[PATCH_LEVEL:]
     np.minimum(slots.precision[0] * np.float32(slots.noise[0] / 4), ONE, out=sums[0])
     np.add(sums[0], np.float32(closure.filled_trust), out=sums[1])
     np.multiply(sums[1], x, out=sums[2])
     sums = coarsened(sums, levels[: PATCH_LEVEL + 1])
-    return _operators(sums[:1], None, sums[1:], slots, C, levels, closure)
+    scales = _scales(sums[1:], None, upper, closure)
+    precision, detail = _in_patches(sums[:1], sums[:1], scales[0], slots, C[:, 1:, 1:], closure)
+    return Coarse(Tree(precision, detail, [level.water for level in upper], scales), precision, scales[0])
 
 
 def _operators(
     cover: Field,
-    departure: Field | None,
+    departure: Field,
     pattern: Field,
     slots: Slots,
     C: Matrices,
@@ -187,32 +192,32 @@ def _operators(
 ) -> Coarse:
     """Set up the tree for the slots' `cover` of each patch. `pattern` is a weight, and that times a value."""
     upper, seen = levels[PATCH_LEVEL:], np.minimum(cover * slots.coverage[:, None, None], ONE)
-    activity = None
-    if departure is not None:
-        usual = _typical_change(C) + (slots.noise * slots.coverage).max() / 64
-        squares = (seen * (departure - _weighted_means(seen, departure)) ** 2).sum(axis=0) / np.float32(usual)
-        activity = np.stack([seen.sum(axis=0) - seen.max(axis=0), squares])
-    scales = _scales(pattern, activity, upper, closure)
-
-    # A patch's mean has its pixels' noise, and the fine parts that its clear cells happen to hold.
-    fine = C[:PATCH_LEVEL].sum(axis=0)
-    sampling = (
-        np.float32(closure.sampling * fine[-1, -1])
-        * scales[0]
-        * (np.float32(1.1) - seen)
-        / (seen + np.float32(0.1))
-    )
+    usual = _typical_change(C) + (slots.noise * slots.coverage).max() / 64
+    squares = (seen * (departure - _weighted_means(seen, departure)) ** 2).sum(axis=0) / np.float32(usual)
+    scales = _scales(pattern, np.array([seen.sum(axis=0) - seen.max(axis=0), squares]), upper, closure)
     precision = np.zeros((len(cover) + 1, *cover.shape[1:]), np.float32)
-    precision[:-1] = cover / ((slots.noise / 64).astype(np.float32)[:, None, None] + cover * sampling)
-    detail = C[PATCH_LEVEL:].copy()
-    detail[0] += fine / 4**PATCH_LEVEL
-    if departure is not None:  # the less a scene sees, the less like the rest of the sea is what it sees
-        share, slot = seen.sum(axis=(1, 2)) / (pattern[0].sum() + TINY), np.arange(len(seen))
-        change = detail[:, -1, -1] - detail[:, -1].min(axis=1)
-        detail[:, slot, slot] += np.outer(change, 1 / (0.01 + (share / closure.glimpse) ** 2))
-        # The tree works in float32, so nothing may be far better known than the sea's change is large.
-        detail += (1e-3 * change + 1e-5 * change.sum())[:, None, None] * np.eye(len(precision))
+    precision[:-1], detail = _in_patches(cover, seen, scales[0], slots, C, closure)
+    # The less a scene sees, the less like the rest of the sea is what it sees.
+    share, slot = seen.sum(axis=(1, 2)) / (pattern[0].sum() + TINY), np.arange(len(seen))
+    change = detail[:, -1, -1] - detail[:, -1].min(axis=1)
+    detail[:, slot, slot] += change[:, None] / (0.01 + (share / closure.glimpse) ** 2)
+    # The tree works in float32, so nothing may be far better known than the sea's change is large.
+    detail += (1e-3 * change + 1e-5 * change.sum())[:, None, None] * np.eye(len(precision))
     return Coarse(Tree(precision, detail, [level.water for level in upper], scales), precision, scales[0])
+
+
+def _in_patches(
+    cover: Field, seen: Field, scale: Field, slots: Slots, C: Matrices, closure: Closure
+) -> tuple[Field, Matrices]:
+    """The precision of each slot's mean in a patch, and the covariances from the patches up.
+
+    That mean has its pixels' noise, and the fine parts that its clear cells happen to hold.
+    """
+    fine, detail = C[:PATCH_LEVEL].sum(axis=0), C[PATCH_LEVEL:].copy()
+    unseen = (np.float32(1.1) - seen) / (seen + np.float32(0.1))
+    sampling = np.float32(closure.sampling * fine[-1, -1]) * scale * unseen
+    detail[0] += fine / 4**PATCH_LEVEL
+    return cover / ((slots.noise / 64).astype(np.float32)[:, None, None] + cover * sampling), detail
 
 
 def _scales(pattern: Field, activity: Field | None, levels: list[Level], closure: Closure) -> list[Field]:
@@ -220,20 +225,18 @@ def _scales(pattern: Field, activity: Field | None, levels: list[Level], closure
 
     `activity` holds the slots' degrees of freedom and their sum of squared changes, in units of the model's.
     """
-    scales = []
+    scales, power = [], closure.of_roughness + closure.of_activity * (activity is None)
     for level in levels:
-        rough = _roughness(pattern, level, closure)
-        if activity is None:
-            scale = rough ** np.float32(closure.of_roughness + closure.of_activity)
-        else:
-            count, squares = blur(activity)
-            scale = rough ** np.float32(closure.of_roughness)
-            scale *= _relative(activity, count, squares, closure) ** np.float32(closure.of_activity)
-        scale *= (pattern[0].sum() + TINY) / ((pattern[0] * scale).sum() + TINY)
-        if activity is not None:  # a change that is seen to be large is so, however still the rest of the sea
-            np.maximum(scale, squares / (count + ONE), out=scale)
-            activity = restrict(activity, level.water)
-        scale[level.water >= ORPHAN] *= closure.barrier
+        scale, least = (
+            _roughness(pattern, level, closure) ** np.float32(power),
+            np.zeros(level.shape, np.float32),
+        )
+        if activity is not None:
+            local = blur(activity)
+            scale *= _relative(activity, local, closure) ** np.float32(closure.of_activity)
+            # A change that is seen to be large is so, however still the rest of the sea.
+            least, activity = local[1] / (local[0] + ONE), restrict(activity, level.water)
+        _normalise(scale, pattern[0], least, level.water, np.float32(closure.barrier))
         scales.append(scale)
         pattern = restrict(pattern, level.water)
     return scales
@@ -256,8 +259,8 @@ def _leaks(
     apart = (departure - (total.sum(axis=0) - total) / (others + TINY)) * compared
     apart -= _weighted_means(cover * clearness**2, apart, prior_weight=5)
     # Upwelling lies against a coast, and the wake of a storm cools the clear patches round it too.
-    weight, around = blur(blur(np.stack([cover, cover * apart])))
-    apart -= (around - _CENTRE * cover * apart) / (weight - _CENTRE * cover + _CENTRE / 10).clip(TINY)
+    weight, around = blur(blur(np.array([cover, cover * apart])))
+    apart -= (around - _CENTRE * cover * apart) / np.maximum(weight - _CENTRE * cover + _CENTRE / 10, TINY)
     compared &= lower[-1].shore < _CENTRE
     usual = np.float32(closure.leak_deviations**2 * change) * _roughness(pattern, lower[-1], closure)
     return compared & (clearness < 1 - closure.leak_cloudiness) & (apart < -np.sqrt(contrast**2 + usual))
@@ -275,35 +278,57 @@ def _weighted_means(weight: Field, value: Field, prior_weight: float = 1e-30) ->
 
 
 def _roughness(pattern: Field, level: Level, closure: Closure) -> Field:
-    steps = framed((2, *level.shape))
-    _squared_steps(pattern, level.water, steps)
-    count, total = blur(steps)
-    return _relative(steps, count, total, closure)
+    steps = np.zeros((2, *level.shape), np.float32)
+    _squared_steps(pattern[0], pattern[1] / (pattern[0] + TINY), level.water, steps)
+    return _relative(steps, blur(steps), closure)
 
 
-def _relative(sums: Field, count: Field, total: Field, closure: Closure) -> Field:
-    """The local mean, `total` over `count`, over the whole mean of their `sums`; or 1 without any."""
-    mean, few = sums[1].sum() / (sums[0].sum() + TINY), np.float32(0.1) * sums[0].max() + TINY
-    return (total / (mean + TINY) + few) / (count + few) + np.float32(closure.calm)
+def _relative(sums: Field, local: Field, closure: Closure) -> Field:
+    """The local mean over the whole mean, or 1 without any. Both arguments hold a count and a total."""
+    ratio = scratch(*sums.shape[1:])
+    _over_mean(sums.reshape(2, -1), local.reshape(2, -1), np.float32(closure.calm), ratio.ravel())
+    return ratio
 
 
 @kernel
-def _squared_steps(pattern: Field, water: Water, steps: Field) -> None:
+def _over_mean(sums: Field, local: Field, least: Single, ratio: Field) -> None:
+    count = total = 0.0
+    most = ZERO
+    for k in range(len(ratio)):
+        count, total, most = count + sums[0, k], total + sums[1, k], max(most, sums[0, k])
+    mean, few = np.float32(total / (count + TINY)) + TINY, np.float32(0.1) * most + TINY
+    for k in range(len(ratio)):
+        ratio[k] = (local[1, k] / mean + few) / (local[0, k] + few) + least
+
+
+@kernel
+def _normalise(scale: Field, weight: Field, least: Field, water: Water, barrier: Single) -> None:
+    """Give `scale` a weighted mean of 1, then raise it to `least`, and by `barrier` in orphans."""
+    count = total = 0.0
+    for i in range(water.shape[0]):
+        for j in range(water.shape[1]):
+            count, total = count + weight[i, j], total + weight[i, j] * scale[i, j]
+    factor = np.float32((count + TINY) / (total + TINY))
+    for i in range(water.shape[0]):
+        for j in range(water.shape[1]):
+            scale[i, j] = max(factor * scale[i, j], least[i, j]) * (barrier if water[i, j] & ORPHAN else ONE)
+
+
+@kernel
+def _squared_steps(weight: Field, value: Field, water: Water, steps: Field) -> None:
     """Each cell's weighted count and sum of the squared steps to its neighbours."""
-    value = pattern[1] / (pattern[0] + TINY)
     for i in range(1, water.shape[0] - 1):
-        for j in range(1, water.shape[1] - 1):
-            count = total = ZERO
-            for row, column, face in (
-                (i, j + 1, EAST),
-                (i, j - 1, EAST),
-                (i + 1, j, SOUTH),
-                (i - 1, j, SOUTH),
-            ):
-                weight = pattern[0, i, j] * pattern[0, row, column]
-                if water[min(i, row), min(j, column)] & face:
-                    count, total = count + weight, total + weight * (value[row, column] - value[i, j]) ** 2
-            steps[0, i, j], steps[1, i, j] = count, total
+        for way in range(4):
+            down, across = (way >> 1) * (1 - 2 * (way & 1)), (1 - (way >> 1)) * (1 - 2 * (way & 1))
+            face, top, left = SOUTH if down else EAST, min(down, 0), min(across, 0)
+            for j in range(1, water.shape[1] - 1):
+                both, step = (
+                    weight[i, j] * weight[i + down, j + across],
+                    value[i + down, j + across] - value[i, j],
+                )
+                both = both if water[i + top, j + left] & face else ZERO
+                steps[0, i, j] += both
+                steps[1, i, j] += both * step * step
 
 
 @kernel
@@ -316,6 +341,8 @@ def _departures(
     water: Water,
     pattern: Field,
     halves: Field,
+    cover: Field,
+    sums: Field,
 ) -> None:
     """The slots' mean in each cell, and in `halves` each slot's cover and its sum of departures from that.
 
@@ -323,48 +350,48 @@ def _departures(
     gets a weight and that times the mean.
     """
     slots, _, columns = J.shape
-    cover = np.zeros((slots, 2, columns), np.float32)
-    count, mean = np.empty((2, columns), np.float32), np.empty((2, columns), np.float32)
-    pair, total = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    count, pair, total = 2, 3, 4  # the rows of `sums`, after the mean in each of two rows of cells
     for i in range(halves.shape[2] - 2):
-        count[:], mean[:] = 0, 0
         for half in range(2):
-            row, pair[:] = 2 * i + 1 + half, 0
+            row = 2 * i + 1 + half
+            for j in range(columns):
+                sums[half, j] = sums[count, j] = sums[pair, j] = 0
             for t in range(slots):
                 for j in range(columns):
                     w = min(J[t, row, j] * to_cover[t], ONE)
-                    count[half, j] += w
-                    pair[j] += w * coverage[t]
-                    mean[half, j] += w * (y[t, row, j] - level[t])
+                    sums[count, j] += w
+                    sums[pair, j] += w * coverage[t]
+                    sums[half, j] += w * (y[t, row, j] - level[t])
                     cover[t, half, j] = QUARTER * w if water[row, j] & (WET | ORPHAN) == WET else ZERO
             for j in range(columns):
-                mean[half, j] /= count[half, j] + TINY
-            for j in range(columns):
-                w = min(pair[j], ONE)
-                pattern[0, row, j], pattern[1, row, j] = w, w * mean[half, j]
+                w, mean = min(sums[pair, j], ONE), sums[half, j] / (sums[count, j] + TINY)
+                sums[half, j], pattern[0, row, j], pattern[1, row, j] = mean, w, w * mean
         for t in range(slots):
             for j in range(columns):
-                top, low = y[t, 2 * i + 1, j] - mean[0, j], y[t, 2 * i + 2, j] - mean[1, j]
-                pair[j], total[j] = (
-                    cover[t, 0, j] + cover[t, 1, j],
-                    cover[t, 0, j] * top + cover[t, 1, j] * low,
-                )
+                top, low = y[t, 2 * i + 1, j] - sums[0, j], y[t, 2 * i + 2, j] - sums[1, j]
+                sums[pair, j] = cover[t, 0, j] + cover[t, 1, j]
+                sums[total, j] = cover[t, 0, j] * top + cover[t, 1, j] * low
             for j in range(halves.shape[3] - 2):
-                halves[t, 0, i + 1, j + 1] = pair[2 * j + 1] + pair[2 * j + 2]
-            for j in range(halves.shape[3] - 2):
-                halves[t, 1, i + 1, j + 1] = total[2 * j + 1] + total[2 * j + 2]
+                halves[t, 0, i + 1, j + 1] = sums[pair, 2 * j + 1] + sums[pair, 2 * j + 2]
+                halves[t, 1, i + 1, j + 1] = sums[total, 2 * j + 1] + sums[total, 2 * j + 2]
+
+
+def kriged(J: Field, y: Field, prior: Field, C: Field) -> Field:
+    """In each cell, the last of some values ~ N(mean, scale·C), given (J, y) for the others.
+
+    `prior` holds the mean and the scale. Returns the posterior's mean, and its variance over the scale.
+    """
+    slots, out = len(J), scratch(*prior.shape)
+    _krige(J, y, prior, C, out, scratch((slots + 2) * slots, LANES), *scratch(2, slots, LANES))
+    return out
 
 
 @kernel
-def _krige(J: Field, y: Field, prior: Field, C: Field, out: Field) -> None:
-    """In each cell, the last of some values ~ N(mean, scale·C), given (J, y) for the others.
-
-    `prior` holds the mean and the scale. `out` gets the posterior's mean, and its variance over the scale.
-    Both are left by factorising C + 1/(scale·J) as L D Lᵀ, with y as a further row.
-    """
+def _krige(
+    J: Field, y: Field, prior: Field, C: Field, out: Field, L: Field, row: Field, pivots: Field
+) -> None:
+    """Both are left by factorising C + 1/(scale·J) as L D Lᵀ, with y as a further row."""
     slots = len(J)
-    L, row = np.empty(((slots + 2) * slots, LANES), np.float32), np.empty((slots, LANES), np.float32)
-    pivots = np.empty((slots, LANES), np.float32)
     for first in range(0, J.shape[1], LANES):
         mean, scale, variance = read(prior, 0, first), read(prior, 1, first), each(C[slots, slots])
         for k in range(slots):

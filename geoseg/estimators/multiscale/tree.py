@@ -9,30 +9,35 @@ the information (J, h) that the cell's own subtree holds, G = (Λ + J)⁻¹ and
 Symmetric matrices are stored as maps of their lower triangles, row by row.
 """
 
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import Field, Water, inlined, kernel
+from geoseg.estimators.multiscale.arrays import Field, Water, inlined, kernel, scratch
 from geoseg.estimators.multiscale.lanes import LANES, each, get, put, read, write
 from geoseg.estimators.multiscale.pyramid import distribute, prolong
 
 
-@dataclass(frozen=True)
-class _Operators:
+class _Operators(NamedTuple):
+    """One level. All but `water` have their cells along the last axis."""
+
     water: Water
     inverse: Field  # C⁻¹
     scale: Field
     gain: Field  # G
 
-    def by_gain(self, vectors: Field) -> Field:
-        return _by_packed(_flat(self.gain), _flat(vectors)).reshape(vectors.shape)
-
     def by_prior(self, vectors: Field) -> Field:
-        return _by_prior(self.inverse, _flat(self.scale[None]), _flat(vectors)).reshape(vectors.shape)
+        out = np.empty_like(vectors)
+        _by_prior(self.inverse, self.scale, vectors, out)
+        return out
+
+    def inherited(self, vectors: Field, parent: "_Operators") -> Field:
+        return _flat(prolong(parent.maps(vectors), parent.water, self.water.shape))
+
+    def maps(self, vectors: Field) -> Field:
+        return vectors.reshape(-1, *self.water.shape)
 
 
 class Tree:
@@ -56,41 +61,49 @@ class Tree:
         scales: list[Field] | None = None,
     ) -> None:
         size = covariances.shape[-1]
-        J = np.zeros((size * (size + 1) // 2, *waters[0].shape), np.float32)
-        J[np.cumsum(np.arange(1, size + 1)) - 1 if len(precision) == size else slice(None)] = precision
+        packed = size * (size + 1) // 2
+        J, work = np.zeros((packed, waters[0].size), np.float32), scratch(2 * packed + size, LANES)
+        J[[k * (k + 3) // 2 for k in range(size)] if len(precision) == size else slice(None)] = _flat(
+            precision
+        )
         self._levels: list[_Operators] = []
-        for k, inverse in enumerate(np.linalg.inv(covariances).astype(np.float32)):
-            scale = scales[k] if scales else np.ones(waters[k].shape, np.float32)
-            level = _Operators(waters[k], inverse, scale, J)
-            J = np.empty_like(J)
-            _marginalise(_flat(level.gain), inverse, _flat(scale[None]), _flat(J))
+        inverses, ones = (
+            np.linalg.inv(covariances).astype(np.float32),
+            np.ones((1, waters[0].size), np.float32),
+        )
+        parts = work[:packed], work[packed:-size], work[-size:]
+        for k, inverse in enumerate(inverses):
+            scale = scales[k].reshape(1, -1) if scales else ones[:, : waters[k].size]
+            level, message = _Operators(waters[k], inverse, scale, J), np.empty_like(J)
+            _marginalise(J, inverse, scale, message, *parts)
             self._levels.append(level)
             if k + 1 < len(waters):
-                J = distribute(J, waters[k + 1])
+                J = _flat(distribute(level.maps(message), waters[k + 1]))
 
     def mean(self, information: Field) -> Field:
         """The posterior mean in the finest cells, given their h: (n, rows, columns)."""
-        levels, own = self._levels, [self._levels[0].by_gain(information)]
+        levels, h = self._levels, [_flat(information)]
         for level, parent in pairwise(levels):
-            own.append(parent.by_gain(distribute(level.by_prior(own[-1]), parent.water)))
-        x = own.pop()
+            message = level.by_prior(_times(level.gain, h[-1]))
+            h.append(_flat(distribute(level.maps(message), parent.water)))
+        x = _times(levels[-1].gain, h.pop())
         for level, parent in zip(levels[-2::-1], levels[:0:-1], strict=True):
-            x = own.pop() + level.by_gain(level.by_prior(prolong(x, parent.water, level.water.shape)))
-        return x
+            x = _times(level.gain, level.by_prior(level.inherited(x, parent)) + h.pop())
+        return levels[0].maps(x)
 
     def variances(self) -> list[tuple[Field, Field]]:
         """The last component's posterior variance at each level, and the part of it that arises there."""
         levels, P = self._levels, self._levels[-1].gain
-        found = [(P[-1], P[-1])]
+        size, found = len(levels[0].inverse), [(levels[-1].maps(P)[-1],) * 2]
+        work = [scratch(rows, LANES) for rows in (len(P), len(P), size * size, size)]
         for level, parent in zip(levels[-2::-1], levels[:0:-1], strict=True):
-            P = prolong(P, parent.water, level.water.shape)
+            P = level.inherited(P, parent)
             if level is levels[0]:  # the largest level needs only the last row of G Λ
-                row = level.by_prior(level.gain[-len(level.inverse) :])
-                P = (_flat(row) * _by_packed(_flat(P), _flat(row))).sum(axis=0).reshape(1, *P.shape[1:])
-                P += level.gain[-1]
+                row = level.by_prior(level.gain[-size:])
+                P = (row * _times(P, row)).sum(axis=0) + level.gain[-1]
             else:
-                _propagate(_flat(P), level.inverse, _flat(level.scale[None]), _flat(level.gain))
-            found.insert(0, (P[-1].copy(), level.gain[-1].copy()))
+                _propagate(P, level.inverse, level.scale, level.gain, *work)
+            found.insert(0, (level.maps(P)[-1].copy(), level.maps(level.gain)[-1].copy()))
         return found
 
 
@@ -104,43 +117,45 @@ def _flat(maps: Field) -> Field:
     return maps.reshape(len(maps), -1)
 
 
+def _times(matrix: Field, vectors: Field) -> Field:
+    out = np.empty_like(vectors)
+    _by_packed(matrix, vectors, out)
+    return out
+
+
 @kernel
 def _packed(i: int, j: int) -> int:
     return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
 
 
 @kernel
-def _by_packed(matrix: Field, vectors: Field) -> Field:
+def _by_packed(matrix: Field, vectors: Field, out: Field) -> None:
     size, count = vectors.shape
-    out = np.empty((size, count), np.float32)
     for first in range(0, count, LANES):
         for i in range(size):
             total = each(0)
             for j in range(size):
                 total = total + read(matrix, _packed(i, j), first) * read(vectors, j, first)
             write(out, i, first, total)
-    return out
 
 
 @kernel
-def _by_prior(inverse: Field, scale: Field, vectors: Field) -> Field:
+def _by_prior(inverse: Field, scale: Field, vectors: Field, out: Field) -> None:
     size, count = vectors.shape
-    out = np.empty((size, count), np.float32)
     for first in range(0, count, LANES):
         for i in range(size):
             total = each(0)
             for j in range(size):
                 total = total + each(inverse[i, j]) * read(vectors, j, first)
             write(out, i, first, total / read(scale, 0, first))
-    return out
 
 
 @kernel
-def _marginalise(J: Field, inverse: Field, scale: Field, message: Field) -> None:
+def _marginalise(
+    J: Field, inverse: Field, scale: Field, message: Field, own: Field, G: Field, row: Field
+) -> None:
     """Turn J into G, and write J′ into `message`."""
     size = len(inverse)
-    own, G = np.empty((len(J), LANES), np.float32), np.empty((len(J), LANES), np.float32)
-    row = np.empty((size, LANES), np.float32)
     for first in range(0, J.shape[1], LANES):
         weight = each(1) / read(scale, 0, first)
         for i in range(size):
@@ -161,29 +176,29 @@ def _marginalise(J: Field, inverse: Field, scale: Field, message: Field) -> None
             put(G, k, each(0) - get(G, k))
             write(J, k, first, get(G, k))
         for j in range(size):  # J′ = J G Λ, column by column
-            _gain_by_prior(G, inverse[j], row)
+            _gain_by_prior(G, inverse, j, row)
             for i in range(j, size):
-                write(message, _packed(i, j), first, weight * _row_by(own, i, row))
+                write(message, _packed(i, j), first, weight * _row_by(own, i, row, 0, size))
 
 
 @kernel
-def _propagate(P: Field, inverse: Field, scale: Field, gain: Field) -> None:
+def _propagate(
+    P: Field, inverse: Field, scale: Field, gain: Field, G: Field, parent: Field, A: Field, row: Field
+) -> None:
     """Turn the parents' covariance into the cells' own."""
     size = len(inverse)
-    G, parent = np.empty((len(P), LANES), np.float32), np.empty((len(P), LANES), np.float32)
-    A, row = np.empty((size * size, LANES), np.float32), np.empty((size, LANES), np.float32)
     for first in range(0, P.shape[1], LANES):
         weight = each(1) / read(scale, 0, first)
         for k in range(len(P)):
             put(G, k, read(gain, k, first))
             put(parent, k, read(P, k, first))
         for j in range(size):
-            _gain_by_prior(G, inverse[j], row)
+            _gain_by_prior(G, inverse, j, row)
             for i in range(size):
                 put(A, i * size + j, weight * get(row, i))
         for j in range(size):
             for i in range(size):
-                put(row, i, _row_by(parent, i, A[j * size : (j + 1) * size]))
+                put(row, i, _row_by(parent, i, A, j * size, size))
             for i in range(j, size):
                 total = get(G, _packed(i, j))
                 for k in range(size):
@@ -192,17 +207,17 @@ def _propagate(P: Field, inverse: Field, scale: Field, gain: Field) -> None:
 
 
 @inlined
-def _gain_by_prior(G: Field, column: Field, out: Field) -> None:
+def _gain_by_prior(G: Field, inverse: Field, j: int, out: Field) -> None:
     for i in range(len(out)):
         total = each(0)
         for k in range(len(out)):
-            total = total + get(G, _packed(i, k)) * each(column[k])
+            total = total + get(G, _packed(i, k)) * each(inverse[j, k])
         put(out, i, total)
 
 
 @inlined
-def _row_by(matrix: Field, i: int, vector: Field) -> Any:
+def _row_by(matrix: Field, i: int, vectors: Field, start: int, size: int) -> Any:
     total = each(0)
-    for k in range(len(vector)):
-        total = total + get(matrix, _packed(i, k)) * get(vector, k)
+    for k in range(size):
+        total = total + get(matrix, _packed(i, k)) * get(vectors, start + k)
     return total

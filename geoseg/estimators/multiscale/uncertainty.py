@@ -51,13 +51,13 @@ def errors(
     upper = restrict(sums, water)
     wet, total = blur(upper[:2])
     rough = (total / (wet + TINY) / mean + floor) / (1 + floor)
-    P, scale = prolong(np.stack([tree[0][0], coarse.scale]), levels[2].water, halves.shape)
+    P, scale = prolong(np.array([tree[0][0], coarse.scale]), levels[2].water, halves.shape)
     P *= np.sqrt(np.sqrt(rough / (scale + TINY)))
     # The fit knows only the water that was seen. If that is little, the rest may well be rougher.
     unseen = 1 - np.count_nonzero(cover[sample]) / (np.count_nonzero(water[sample]) + 1)
     P *= np.float32(1 + closure.unseen_roughness * max(unseen, 0) ** 10)
     q = np.float32(closure.fine_error * (1 - finest)) * upper[2] / (upper[0] + TINY) * np.sqrt(rough * scale)
-    q[halves >= ORPHAN] *= closure.barrier
+    np.multiply(q, np.float32(closure.barrier), out=q, where=halves >= ORPHAN)
     own = np.zeros_like(x) if nearest is None else nearest.precision
     message = np.empty_like(x)
     weight, change = (nearest.weight, nearest.change) if nearest else (0, 0)
@@ -74,7 +74,7 @@ def errors(
 
     J = 4 * restrict(message, water)
     a = 1 / (1 + q * (J + np.float32(closure.neighbours) * blur(J)))
-    parents = np.stack([a * (a * P + q), P + q])
+    parents = np.array([a * (a * P + q), P + q])
     _last_step(prolong(parents, halves, x.shape), own, blur(message), factors, out, message)
     return [(out[0], message), (parents[0], a * q), *tree]
 
@@ -84,11 +84,8 @@ def _squared_gradient(slopes: Field, water: Water, fine: Field, sums: Field) -> 
     """Over the wet cells: one, the squared gradient, and `fine`."""
     for i in range(water.shape[0]):
         for j in range(water.shape[1]):
-            sums[0, i, j] = ONE if water[i, j] else ZERO
-        for j in range(water.shape[1]):
-            sums[1, i, j] = slopes[0, i, j] ** 2 + slopes[1, i, j] ** 2
-        for j in range(water.shape[1]):
-            sums[2, i, j] = sums[0, i, j] * fine[i, j]
+            wet, gx, gy = ONE if water[i, j] else ZERO, slopes[0, i, j], slopes[1, i, j]
+            sums[0, i, j], sums[1, i, j], sums[2, i, j] = wet, gx * gx + gy * gy, wet * fine[i, j]
 
 
 @kernel
@@ -107,15 +104,11 @@ def _finest_detail(
     of_gradient = factors.pixel_detail
     for i in range(water.shape[0]):
         for j in range(water.shape[1]):
-            out[1, i, j] = sums[1, i, j] / (sums[0, i, j] + TINY)
-        for j in range(water.shape[1]):
-            rough = (out[1, i, j] / mean + floor) / (ONE + floor)
+            local = sums[1, i, j] / (sums[0, i, j] + TINY)
+            rough = (local / mean + floor) / (ONE + floor)
             q = share * fine[i, j] * np.sqrt(rough * scale[i, j]) * (orphan if water[i, j] & ORPHAN else ONE)
-            out[0, i, j] = q
-        for j in range(water.shape[1]):
-            out[1, i, j] = of_gradient * (out[1, i, j] + floor * out[0, i, j])
-        for j in range(water.shape[1]):
-            message[i, j] = J[i, j] / (ONE + out[0, i, j] * J[i, j])
+            out[0, i, j], out[1, i, j] = q, of_gradient * (local + floor * q)
+            message[i, j] = J[i, j] / (ONE + q * J[i, j])
 
 
 @kernel
@@ -131,9 +124,8 @@ def _last_step(
     near, weight, change = factors.neighbours, factors.weight, factors.change
     for i in range(J.shape[0]):
         for j in range(J.shape[1]):
-            fresh[i, j] = ONE / (ONE + out[0, i, j] * (J[i, j] + near * around[i, j]))
-        for j in range(J.shape[1]):
-            a, q = fresh[i, j], out[0, i, j]
+            q = out[0, i, j]
+            a = ONE / (ONE + q * (J[i, j] + near * around[i, j]))
             P = a * (a * parents[0, i, j] + q)
             removed = max(parents[1, i, j] + q - P, ZERO)
             out[0, i, j], fresh[i, j] = P, a * q

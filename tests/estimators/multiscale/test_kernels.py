@@ -8,12 +8,12 @@ from scipy import ndimage
 from geoseg.estimators.multiscale import bands
 from geoseg.estimators.multiscale.closure import Closure
 from geoseg.estimators.multiscale.coast import ORPHAN, coarsen, connect, open_water
-from geoseg.estimators.multiscale.diffusion import Anisotropy, gradient, steer, structure
+from geoseg.estimators.multiscale.diffusion import Anisotropy, Steering, gradient
 from geoseg.estimators.multiscale.motion import carry
 from geoseg.estimators.multiscale.pyramid import blur, distribute, levels_of, prolong
-from geoseg.estimators.multiscale.relaxation import _recurrence, _row_scale, relax
+from geoseg.estimators.multiscale.relaxation import _recurrence, relax
 from geoseg.estimators.multiscale.spatial import Cells, gather
-from geoseg.estimators.multiscale.temporal import _krige
+from geoseg.estimators.multiscale.temporal import kriged
 from geoseg.estimators.multiscale.tree import Tree, smoothed
 
 sides, seeds = st.integers(1, 13), st.integers(0, 1000)
@@ -26,15 +26,16 @@ def frame(array, dtype="float32"):
 def steered(shape, rng):
     water = connect(frame(rng.random(shape) < 0.85, "uint8"))
     x, weight = frame(rng.normal(size=shape).cumsum(0)), frame(rng.random(shape))
-    tensor = structure(gradient(x, water), weight, water, 0.3)
-    anisotropy = Anisotropy(*np.float32([1, 0.001, 0.01, 22]))
-    return water, steer(tensor, np.zeros_like(x), np.ones(len(x), "float32"), water, anisotropy)[0]
+    anisotropy = Anisotropy(*np.float32([1, 0.001, 0.01, 22, 0.3]))
+    steering = Steering(water, np.zeros_like(x), np.ones(len(x), "float32"), anisotropy)
+    steering.follow(gradient(x, water), weight, np.zeros_like(steering.tensor))
+    return water, steering.links
 
 
 def dense_laplacian(links):
     size, width = links[0].size, links.shape[2]
     L = np.zeros((size, size))
-    for strengths, step in zip(links.reshape(4, -1), (1, width, width + 1, width - 1), strict=True):
+    for strengths, step in zip(links.reshape(len(links), -1), (1, width, width + 1, width - 1), strict=False):
         for k in np.flatnonzero(strengths):
             L[np.ix_([k, k + step], [k, k + step])] += strengths[k] * np.array([[1, -1], [-1, 1]])
     return L
@@ -48,10 +49,11 @@ def test_links_give_a_positive_operator_that_never_touches_land(rows, columns, s
     assert not L[water.ravel() == 0].any()
 
 
-@given(sides, sides, seeds)
-def test_relaxation_converges_to_the_dense_solution(rows, columns, seed):
+@given(sides, sides, seeds, st.booleans())
+def test_relaxation_converges_to_the_dense_solution(rows, columns, seed, diagonals):
     rng = np.random.default_rng(seed)
     _, links = steered((rows, columns), rng)
+    links = links if diagonals else abs(links[:2])
     J, y = frame(rng.uniform(1, 20, (rows, columns))), frame(rng.normal(size=(rows, columns)))
     L, x = dense_laplacian(links), np.zeros_like(y)
     for _ in range(25):
@@ -69,7 +71,9 @@ def test_steps_run_in_strips_equal_steps_run_one_after_another():
         frame(rng.normal(size=shape)),
     )
     L, expected, change = dense_laplacian(links), x.ravel().astype(float), 0
-    scale = _row_scale(J.ravel(), links.reshape(4, -1), x.shape[1], np.float32(1), np.float32(0.3))
+    size = abs(L - np.diag(L.diagonal()))
+    degree = size.sum(axis=1)
+    scale = 1 / (J.ravel() + 2 * (degree + 0.3 * (degree**2 + size @ degree)) + 1e-30)
     for momentum, gain in _recurrence(7):
         residual = J.ravel() * (y.ravel() - expected) - L @ expected - 0.3 * L @ (L @ expected)
         change = momentum * change + gain * scale * residual
@@ -181,8 +185,7 @@ def test_kriging_in_time_equals_dense_conditioning(slots, count, seed):
     rng = np.random.default_rng(seed)
     C, J = covariance(slots + 1, rng), rng.uniform(1, 50, (slots, count)) * (rng.random((slots, count)) < 0.6)
     y, prior, scale = rng.normal(size=J.shape), rng.normal(size=count), rng.uniform(0.2, 5, count)
-    mean, variance = out = np.empty((2, count), "float32")
-    _krige(*(np.float32(part) for part in (J, y, [prior, scale], C)), out)
+    mean, variance = kriged(*(np.float32(part) for part in (J, y, [prior, scale], C)))
     for n in range(count):
         P = np.linalg.inv(np.linalg.inv(scale[n] * C) + np.diag([*J[:, n], 0]))
         expected = prior[n] + P[-1, :-1] @ (J[:, n] * (y[:, n] - prior[n])), P[-1, -1] / scale[n]
