@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 
 import numpy as np
 import xarray as xr
@@ -39,13 +40,18 @@ _FILLER_POSITIONS = (0, -1)
 
 def role(name: Hashable, attrs: dict) -> str | None:
     """Say whether a coordinate is ``"latitude"``, ``"longitude"``, a map's ``"y"`` or ``"x"``, or none."""
-    if found := _STANDARD_NAMES.get(str(attrs.get("standard_name"))):
+    return _role(str(name), str(attrs.get("standard_name")), str(attrs.get("units")), str(attrs.get("axis")))
+
+
+@lru_cache(1024)
+def _role(name: str, standard_name: str, units: str, axis: str) -> str | None:
+    if found := _STANDARD_NAMES.get(standard_name):
         return found
-    for text, patterns in ((attrs.get("units", ""), _UNITS), (name, _NAMES)):
+    for text, patterns in ((units, _UNITS), (name, _NAMES)):
         for found, pattern in patterns.items():
-            if pattern.fullmatch(str(text).strip().lower()):
+            if pattern.fullmatch(text.strip().lower()):
                 return found
-    return {"Y": "y", "X": "x"}.get(str(attrs.get("axis")))
+    return {"Y": "y", "X": "x"}.get(axis)
 
 
 def is_clock(name: Hashable, attrs: dict) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -101,7 +101,7 @@ class Grid:
             and all(variables[name].attrs.get("units") in ("degree", "degrees") for _, name in axes)
         )
         if lonlat or degrees or (located and is_lonlat(mapping)):
-            return cls(y, x, even(ys), even(unwrapped(xs)), geographic=True)
+            return _evened(cls(y, x, ys, xs, geographic=True))
         if not (located and mapping):
             return cls(y, x, ys, xs)
         units = str(variables[axes[1][1]].attrs.get("units", "")).lower()
@@ -109,7 +109,7 @@ class Grid:
         if units.startswith("rad"):  # a geostationary imager's scan angles
             scale = float(mapping.get("perspective_point_height", 1.0))
         text = json.dumps(mapping, sort_keys=True, default=lambda value: value.tolist())
-        return cls(y, x, even(ys), even(xs), mapping=text, scale=scale)
+        return _evened(cls(y, x, ys, xs, mapping=text, scale=scale))
 
     @classmethod
     def regular(cls, bbox: Box, resolution: float | tuple[float, float]) -> Grid:
@@ -130,7 +130,7 @@ class Grid:
     def __hash__(self) -> int:
         return hash(self._key)
 
-    @property
+    @cached_property
     def _key(self) -> tuple:
         return self.y, self.x, self.ys.tobytes(), self.xs.tobytes(), self.geographic, self.mapping, self.scale
 
@@ -262,6 +262,13 @@ class Grid:
             pixels[1] %= self.shape[1]
         pixels = np.clip(pixels, 0, sizes - 1)
         return pixels[0], pixels[1], inside
+
+
+@lru_cache(16)
+def _evened(grid: Grid) -> Grid:
+    """The grid with its axes mended. Scenes on one grid share it, and so what is worked out from it."""
+    ys, xs = grid.ys.copy(), grid.xs.copy()
+    return replace(grid, ys=even(ys), xs=even(unwrapped(xs) if grid.geographic else xs))
 
 
 def checked_box(bbox: Any) -> Box:

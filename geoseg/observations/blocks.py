@@ -16,14 +16,16 @@ CHUNK = 1024
 
 def spread(variable: xr.Variable, field: xr.Variable) -> Any:
     """A companion's values with the field's axes, some of length one, and lazy if the field is."""
-    own = {dim: field.chunksizes[dim] for dim in variable.dims} if field.chunks else {}
+    own = variable.dims
     # Axes are added before chunks, so that values in memory stay data in the graph. Once a task that every
     # time step shares has run, dask's threads would read that block of all the steps at once.
-    if variable.dims != field.dims:
+    if own != field.dims:
         variable = variable.to_base_variable().set_dims(field.dims)
-    if field.chunks and variable.chunksizes != field.chunksizes:
-        variable = variable.to_base_variable().chunk(own)
-    return variable.data if field.chunks else variable.values
+    if not field.chunks:
+        return variable.values
+    if variable.chunksizes != field.chunksizes:
+        variable = variable.to_base_variable().chunk({dim: field.chunksizes[dim] for dim in own})
+    return variable.data
 
 
 def mapped(function: Callable, dtype: Any, *arrays: Any, **options: Any) -> Any:

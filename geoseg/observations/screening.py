@@ -95,24 +95,24 @@ def screen(
         data = data.set_coords(dates)
     data, days = (data, 0.0) if screened and time_dim(data) else dated(data, data.variables[name])
     field = data.variables[name]
-    coords = _coordinates(data, field)
+    frame, lazy = _located(data, name), bool(field.chunks)
+    coords = frame.coords
     try:
         # Only a file's values are judged: a field made in a notebook may be of anything.
-        sampler = (lambda key: [data.variables[key].values]) if source and not field.chunks else None
+        sampler = (lambda key: [data.variables[key].values]) if source and not lazy else None
         stated = None if screened else Stated()
         unmasked = data.drop_vars(masks) if masks else data
         rules = Rules.of(unmasked, label, name, min_quality, stated, sampler, in_file=bool(source))
-        frame = xr.Dataset({"sst": field}, coords)
-        grid = Grid.of(frame) if sum(data[dim].dtype.kind != "M" for dim in field.dims) > 1 else None
+        grid = Grid.of(frame) if len(_undated_dims(frame)) > 1 else None
         if grid and grid.geographic and (order := rejoined(grid.xs)) is not None:
-            own = overrides.given(sea, observation_error, frame.sst, grid, rules.dtype)
+            own = overrides.given(sea, observation_error, frame, grid, rules.dtype)
             options: Any = {key: xr.DataArray(v).isel({grid.x: order}) for key, v in own.items()}
             return screen(data.isel({grid.x: order}), variable=variable, min_quality=min_quality, **options)
         if grid:
             grid.check()
             for dim in {grid.y, grid.x} & set(coords):
                 coords.variables[dim].attrs = grid.coordinate_attrs(dim, coords.variables[dim])
-        if screened and field.chunks and field.encoding.get("screened") == field.data.name:
+        if screened and lazy and field.encoding.get("screened") == field.data.name:
             found = {key: data.variables[key] for key in rules.outputs}
         else:
             found = _applied(data, rules, grid)
@@ -124,7 +124,7 @@ def screen(
             found["pixel_time"] = xr.Variable(field.dims, np.broadcast_to(times, field.shape))
         if screened:
             found["sea"] = data.variables["sea"]
-        found |= overrides.given(sea, observation_error, frame.sst, grid, rules.dtype)
+        found |= overrides.given(sea, observation_error, frame, grid, rules.dtype)
         if "sea" not in found:
             found["sea"] = _coastline(frame, grid)
         scene = described(
@@ -175,33 +175,38 @@ def warn_if_undated(scene: xr.Dataset, label: str) -> None:
         )
 
 
-def _coordinates(data: xr.Dataset, field: xr.Variable) -> xr.Coordinates:
-    """The coordinates that apply to the field, with any grid mapping or positions kept as data variables."""
+def _undated_dims(frame: xr.DataArray) -> list[Hashable]:
+    axes = frame.coords.variables
+    return [dim for dim in frame.dims if dim not in axes or axes[dim].dtype.kind != "M"]
+
+
+def _located(data: xr.Dataset, variable: Hashable) -> xr.DataArray:
+    """A field with copies of its coordinates, and of any grid mapping or positions kept as data variables."""
+    field = data.variables[variable]
     if strays := stray_axes(data, field):
         data = data.drop_vars(strays).assign_coords(strays)
     axes = [name for name, v in data.variables.items() if v.ndim == 1 < field.ndim and role(name, v.attrs)]
     positions = pixel_positions(data, field) or ()
     promoted = [*axes, *positions, field.attrs.get("grid_mapping")]
-    if names := [name for name in promoted if name in data.data_vars]:
+    if names := [name for name in promoted if name in data.data_vars and name != variable]:
         data = data.set_coords(names)
     for name, v in list(data.coords.variables.items()):
         if v.ndim and MAPPING_MARKS & v.attrs.keys():  # concatenation repeats it for each time
             data = data.assign_coords({name: ((), np.int32(0), without_packing(v.attrs))})
-    alien = [name for name, v in data.coords.variables.items() if not set(v.dims) <= set(field.dims)]
-    alien += [
+    alien = [
         name
         for name, v in data.coords.variables.items()
         if v.ndim > 1
         and role(name, v.attrs) in ("latitude", "longitude")
-        and name not in (*positions, *alien)
+        and name not in (*positions, variable)
     ]
-    coords = (data.drop_vars(alien) if alien else data).coords.to_dataset().copy()
-    for name in pixel_positions(coords) or ():
-        position = coords.variables[name]
+    frame = (data.drop_vars(alien) if alien else data)[variable].copy(deep=False)
+    for name in pixel_positions(frame) or ():
+        position = frame.coords.variables[name]
         if {"_FillValue", "scale_factor"} & position.attrs.keys():
             values = mapped(Packing.of(position).unpack, np.float32, position.data)
-            coords.coords[name] = xr.Variable(position.dims, values, without_packing(position.attrs))
-    return coords.coords
+            frame.coords[name] = xr.Variable(position.dims, values, without_packing(position.attrs))
+    return frame
 
 
 def _block(
@@ -218,7 +223,7 @@ def _block(
 def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.Variable]:
     field = whole = data.variables[rules.names["value"]]
     dims = (grid.y, grid.x) if grid else ()
-    if field.chunks and rules.zeros and dims:  # undeclared fill is told by its surroundings
+    if rules.zeros and dims and field.chunks:  # undeclared fill is told by its surroundings
         cut = {dim: CHUNK for dim in dims if field.chunksizes[dim][0] < min(CHUNK // 4, field.sizes[dim])}
         whole = field.chunk(cut) if cut else field
     variables = {part: data.variables[key] for part, key in rules.inputs.items()}
@@ -248,12 +253,12 @@ def _sea_variable(grid: Grid, field: xr.Variable) -> xr.Variable:
     return xr.Variable(dims, sea_mask(grid))
 
 
-def _coastline(frame: xr.Dataset, grid: Grid | None) -> xr.Variable:
-    field = frame.variables["sst"]
+def _coastline(frame: xr.DataArray, grid: Grid | None) -> xr.Variable:
+    field = frame.variable
     if grid and grid.georeferenced:
         sea, origin = _sea_variable(grid, field), "coastline"
     elif positions := pixel_positions(frame):
-        lon, lat = (frame.variables[name] for name in positions)
+        lon, lat = (frame.coords.variables[name] for name in positions)
         places = (
             spread(position, field.isel(dict.fromkeys(set(field.dims) - set(lon.dims), 0)))
             for position in (lon, lat)
@@ -266,7 +271,7 @@ def _coastline(frame: xr.Dataset, grid: Grid | None) -> xr.Variable:
             "Pass the whole Dataset, or your own sea mask."
         )
     else:
-        dims = [grid.y, grid.x] if grid else [dim for dim in field.dims if frame[dim].dtype.kind != "M"]
+        dims = [grid.y, grid.x] if grid else _undated_dims(frame)
         sea, origin = overrides.constant(True, field, dims or list(field.dims)), "none"
     sea.attrs["origin"] = origin
     return sea.transpose(*(dim for dim in field.dims if dim in sea.dims))

@@ -6,6 +6,7 @@ digits, and if they cover a like length of time. Commands, recipes and `segment`
 
 import re
 import warnings
+from bisect import bisect
 from collections.abc import Sequence
 from math import prod
 from typing import Any
@@ -151,11 +152,11 @@ def _parted(scene: xr.Dataset) -> list[xr.Dataset]:
 
 
 def _days(scene: xr.Dataset) -> float:
-    return scene.sst.attrs.get("composite_days", 0.0)
+    return scene.variables["sst"].attrs.get("composite_days", 0.0)
 
 
 def _length(scene: xr.Dataset) -> int:
-    return int(np.digitize(_days(scene), _COMPOSITES))
+    return bisect(_COMPOSITES, _days(scene))
 
 
 def _label(scene: xr.Dataset) -> str:

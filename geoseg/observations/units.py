@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import xarray as xr
@@ -34,7 +35,12 @@ def temperature_units(units: Any) -> str | None:
     >>> temperature_units("Celsius_scale"), temperature_units("K/km")
     ('degree_Celsius', None)
     """
-    text = unicodedata.normalize("NFKC", units.decode() if isinstance(units, bytes) else str(units)).lower()
+    return _spelling(units.decode() if isinstance(units, bytes) else str(units))
+
+
+@lru_cache(256)
+def _spelling(units: str) -> str | None:
+    text = unicodedata.normalize("NFKC", units).lower()
     for part in (text, text.partition("(")[0]):
         bare = _PADDING.sub("", _PADDING.sub("", part))
         if found := next((name for name, pattern in _SPELLINGS.items() if pattern.fullmatch(bare)), None):
@@ -71,10 +77,10 @@ def usual_units(units: Iterable[Any]) -> Any:
 
 def conversion(source: Any, target: Any, difference: bool = False) -> tuple[float, float]:
     """The slope and intercept that take a value, or a `difference` of values, to another unit."""
-    if _plain(source) == _plain(target):
-        return 1.0, 0.0
     old, new = temperature_units(source), temperature_units(target)
     if not (old and new):
+        if _plain(source) == _plain(target):
+            return 1.0, 0.0
         given, wanted = (repr(units) if units else "no units" for units in (source, target))
         raise GeosegError(f"cannot convert {given} to {wanted}. Give one quantity, or state --units.")
     intercept = 0.0 if difference else (SCALES[old][1] - SCALES[new][1]) / SCALES[new][0]

@@ -169,7 +169,7 @@ def segment(
         result = chosen.implementation.run(scene, chosen.name, preset, **parameters)
     result.attrs |= inherited([*(scene.attrs for scene in scenes), result.encoding.get("background", {})])
     subject = scenes[0].sst.attrs.get("long_name")
-    result.attrs |= temperature_held(result.estimate.attrs | {"long_name": subject})
+    result.attrs |= temperature_held(result.variables["estimate"].attrs | {"long_name": subject})
     result = _exponential(result) if logarithmic else result
     return in_calendar(result if mean_over is None else averaged(result))
 

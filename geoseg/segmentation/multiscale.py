@@ -111,12 +111,15 @@ def run(
         )
     fields = {}
     for name, (own, array) in named.items():
-        field = xr.Variable(own, array).transpose(
-            *(dim for dim in ("realization", *order, "scale", "part") if dim in own)
-        )
-        fields[name] = field if timed else field[{time: 0}]
+        if not timed:
+            array, own = (
+                array[(slice(None),) * own.index(time) + (0, ...)],
+                tuple(dim for dim in own if dim != time),
+            )
+        wanted = [dim for dim in ("realization", *order, "scale", "part") if dim in own]
+        fields[name] = xr.Variable(wanted, array.transpose([own.index(dim) for dim in wanted]))
     if "observation" not in fields:
-        fields["observation"] = sst.variable.astype(np.float32, copy=False)
+        fields["observation"] = xr.Variable(sst.dims, sst.data.astype(np.float32, copy=False))
     if not as_given:
         first = _at_times(first, time, outputs if timed else None, scenes)
     recorded = {"method": "multiscale", "time_window": window, "past_only": past_only, **vars(parameters)}

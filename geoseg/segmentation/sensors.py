@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.estimators.multiscale import Geometry
@@ -46,17 +48,12 @@ class Layout:
     def geometry(self, sst: xr.DataArray) -> Geometry:
         """The spacing and the units that the estimator needs."""
         grid = self.grid
-        middle = grid.shape[1] // 2
-        column = grid.window(self.flips[0], slice(max(middle - 1, 0), middle + 2))
-        dy, dx = (
-            np.broadcast_to(km.mean(axis=1), grid.shape[0]).astype(np.float32) for km in column.spacing_km()
-        )
+        dy, dx, latitude = _rows(grid, self.flips[0].step)
         kelvin = origin = 0.0
         if is_temperature(sst) and holds_sst("", sst.attrs):
             slope, intercept = conversion("degree_Celsius", sst.attrs["units"])
             kelvin, origin = 1 / kelvin_per_unit(sst), 15 * slope + intercept
         pixel_km = grid.pixel_km if grid.georeferenced else _BARE_PIXEL_KM
-        latitude = column.ys.astype(np.float32) if grid.geographic else None
         periodic = grid.periodic and grid.shape[1] % 2 == 0
         signed = is_temperature(sst) or sst.attrs.get("scale") == "logarithm"
         return Geometry(
@@ -91,20 +88,32 @@ class Sensor:
         for name in PARTS:
             part: Any = scene.variables.get(name)
             if part is not None:
-                data = part.transpose(*(dim for dim in dims if dim in part.dims)).data
+                data = part.data.transpose([part.dims.index(dim) for dim in dims if dim in part.dims])
                 data = data[tuple(slice(None) if dim in part.dims else None for dim in dims)]
-                part = np.broadcast_to(data, (*data.shape[:-2], *layout.grid.shape))
+                whole = (*data.shape[:-2], *layout.grid.shape)
+                part = data if data.shape == whole else np.broadcast_to(data, whole)
             arrays.append(part)
         clock = clock_of(scene)
         clock = np.full(1, fallback or np.datetime64(0, "ns")) if clock is None else clock
         return cls(arrays, clock, scene.variables["sea"].attrs.get("origin") == "coastline", footprint)
 
 
+@lru_cache(16)
+def _rows(grid: Grid, order: int) -> tuple[NDArray, NDArray, NDArray | None]:
+    """The height, the width and the latitude of the middle pixel of each row."""
+    middle = grid.shape[1] // 2
+    column = grid.window(slice(None, None, order), slice(max(middle - 1, 0), middle + 2))
+    dy, dx = (
+        np.broadcast_to(km.mean(axis=1), grid.shape[0]).astype(np.float32) for km in column.spacing_km()
+    )
+    return dy, dx, column.ys.astype(np.float32) if grid.geographic else None
+
+
 def _longitude(grid: Grid) -> float | None:
     """The middle longitude of a map that spans at most three hours of the day."""
-    if not grid.geographic or np.ptp(grid.xs) > _WIDEST_DEGREES:
+    if not grid.geographic or abs(grid.xs[-1] - grid.xs[0]) > _WIDEST_DEGREES:
         return None
-    return float(grid.xs.mean())
+    return float(grid.xs.sum()) / grid.xs.size
 
 
 def clock_of(scene: xr.Dataset) -> Times | None:

@@ -75,5 +75,5 @@ def one_turn(scenes: list[xr.Dataset]) -> tuple[list[xr.Dataset], Restore]:
 
 
 def _clock(scene: xr.Dataset) -> xr.DataArray | None:
-    clock = scene.coords.get(time_dim(scene) or "time")
-    return clock if clock is not None and holds_times(clock) else None
+    name = time_dim(scene) or "time"
+    return scene[name] if name in scene.coords and holds_times(scene.variables[name]) else None
