@@ -1,5 +1,9 @@
-"""What a pixel of a daily map costs from two Pathfinder-like scenes a day, and so the whole record."""
+"""What a pixel of a global daily map costs from Pathfinder-like scenes, with the default window and with none.
 
+An archive's first run makes many maps, and a later run adds two days. Both are on one thread.
+"""
+
+import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -9,51 +13,60 @@ import pandas as pd
 import xarray as xr
 
 import geoseg
+from benchmarks.reporting import cores
 from benchmarks.tables import report
+from geoseg.segmentation import TIME_WINDOW
 from geoseg.synthetic import meander
 
-SHAPE, DAYS = (1024, 2048), 17  # large enough that a window is read block by block, as a global one is
 GLOBAL_PIXELS, RECORD_DAYS = 4320 * 8640, 40 * 365.25
+START, ADDED = pd.Timestamp("1990-01-01"), 2
 
 
-def write_scenes(folder):
-    """Packed kelvin with a quality level, and 70% cloud."""
-    scenes, dims = meander(SHAPE, days=3, cloud=0.7).sst, ("time", "lat", "lon")
+def write_scenes(folder, rows, days, daily):
+    """Packed kelvin with a quality level, and 70% cloud: five synthetic scenes and their mirror images."""
+    tiles, dims = meander((540, 1080), days=5, cloud=0.7).sst.values, ("time", "lat", "lon")
     packing = {"units": "K", "scale_factor": 0.01, "add_offset": 273.15, "_FillValue": np.int16(-32768)}
-    for number, when in enumerate(pd.date_range("1990-01-01T06", periods=2 * DAYS, freq="12h")):
-        values = scenes.values[[number % 3]]
+    centres = (np.arange(2 * rows) + 0.5) * 180 / rows
+    for number in range(daily * days):
+        when = START + pd.Timedelta(days=(number + 0.5) / daily)
+        values = np.pad(tiles[number % 5], [(0, rows), (0, 2 * rows)], "symmetric")[None, :rows, : 2 * rows]
         fields = {
             "sea_surface_temperature": (dims, np.nan_to_num(values * 100, nan=-32768).astype("i2"), packing),
             "quality_level": (dims, np.where(np.isnan(values), 1, 5).astype("i1")),
         }
-        coords = {"time": [when], "lat": 45 - np.arange(SHAPE[0]) / 24, "lon": 150 + np.arange(SHAPE[1]) / 24}
+        coords = {"time": [when], "lat": 90 - centres[:rows], "lon": centres - 180}
         geoseg.write(xr.Dataset(fields, coords), folder / f"{when:%Y%m%d%H}.nc")
 
 
-def cost(work, window):
-    """Nanoseconds of CPU, and bytes written, for each pixel of one more day in the middle of an archive."""
-    outputs = {"folder": work / f"out{window}", "compact": True}
-    for end in ("1990-01-08", "1990-01-10"):
-        period, start = {"start": "1990-01-08", "end": end, "every": "1 day"}, time.process_time()
-        summary = geoseg.run(
-            {"sources": work / "in", "period": period, "method": {"time_window": window}, "outputs": outputs}
-        )
-        assert not summary.failed
-    pixels = len(summary.made) * SHAPE[0] * SHAPE[1]
+def cost(work, name, window, days):
+    """Seconds of CPU, and bytes written, for each map that brings a folder up to so many days."""
+    outputs, start = {"folder": work / name, "compact": True}, time.process_time()
+    period = {"start": f"{START:%F}", "end": f"{START + pd.Timedelta(days=days - 1):%F}", "every": "1 day"}
+    summary = geoseg.run(
+        {"sources": work / "in", "period": period, "method": {"time_window": window}, "outputs": outputs}
+    )
+    assert not summary.failed
     size = sum((outputs["folder"] / path).stat().st_size for path in summary.made)
-    return (time.process_time() - start) / pixels * 1e9, size / pixels
+    return np.array([time.process_time() - start, size]) / len(summary.made)
 
 
 def main():
-    rows, record = [], GLOBAL_PIXELS * RECORD_DAYS
-    with tempfile.TemporaryDirectory() as name:
-        write_scenes(Path(name) / "in")
-        for window in (7, 0):
-            each, size = cost(Path(name), window)
-            rows.append((f"Window of {window} days", f"{each:.0f} ns and {size:.1f} bytes a pixel", "", None))
-            whole = f"{each * record / 3.6e12:.0f} core-hours, {size * record / 1e12:.1f} TB"
-            rows.append(("and so, for forty global years", whole, "", None))
-    report(rows)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1080)
+    parser.add_argument("--days", type=int, default=20, help="maps of the first run")
+    parser.add_argument("--daily", type=int, default=2, help="scenes a day")
+    options, rows = parser.parse_args(), []
+    pixels, record = 2 * options.rows**2, GLOBAL_PIXELS * RECORD_DAYS
+    with tempfile.TemporaryDirectory() as name, cores(1):
+        work = Path(name)
+        write_scenes(work / "in", options.rows, options.days + ADDED + int(TIME_WINDOW), options.daily)
+        cost(work, "warm", 1, 1)
+        for title, days in ((f"{options.days} days", options.days), ("Two more", options.days + ADDED)):
+            (usual, size), (alone, _) = (cost(work, f"out{w}", w, days) / pixels for w in (TIME_WINDOW, 0))
+            result = f"{usual / alone:.2f} times ({usual * 1e9:.0f} and {alone * 1e9:.0f} ns a pixel)"
+            rows.append((f"{title}, the default window over none", result, "at most 2", usual <= 2 * alone))
+    whole = f"{usual * record / 3600:.0f} core-hours, {size * record / 1e12:.1f} TB"
+    report([*rows, ("Forty global years at 4 km, at the last rate", whole, "", None)])
 
 
 if __name__ == "__main__":
