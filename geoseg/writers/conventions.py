@@ -132,9 +132,10 @@ def _located(dataset: xr.Dataset, grid: Grid) -> xr.Dataset:
     elif old:
         mapping = {"grid_mapping_name": "latitude_longitude", **mapping}
     found = dict(sorted(horizontal_axes(dataset).values(), key=lambda axis: axis[0] != axis[1]))
+    axes, usual = {}, grid.coords()
     for (dim, values), axis in zip(((grid.y, grid.ys), (grid.x, grid.xs)), "YX", strict=True):
-        stored = dataset[dim if dim in dataset.coords else found[dim]]
-        attrs = {**stored.attrs, **grid.coords()[dim].attrs, "axis": axis}
+        stored = dataset.variables[name := dim if dim in dataset.coords else found[dim]]
+        attrs = {**stored.attrs, **usual[dim].attrs, "axis": axis}
         if grid.mapping and grid.crs.is_geographic:  # type: ignore[union-attr]
             attrs |= {
                 "standard_name": "grid_latitude" if axis == "Y" else "grid_longitude",
@@ -144,11 +145,14 @@ def _located(dataset: xr.Dataset, grid: Grid) -> xr.Dataset:
             attrs["units"] = f"{metres!r} m"
         # The stored values are kept where they will do, so that the output aligns with the input.
         kept = grid.scale == 1 and np.abs(stored.values - values).max() < 180
-        if stored.name != dim:
-            dataset = dataset.drop_vars([stored.name])
-        dataset = dataset.assign_coords({dim: (dim, stored.values if kept else values * grid.scale, attrs)})
+        if name != dim:
+            dataset = dataset.drop_vars([name])
+        if name == dim and kept and dim in dataset.xindexes:
+            stored.attrs = attrs
+        else:
+            axes[dim] = dim, stored.values if kept else values * grid.scale, attrs
     crs = xr.Variable((), np.int32(0), storable({**mapping, "long_name": "coordinate reference system"}))
-    dataset = dataset.drop_vars(old).assign_coords(crs=crs)
+    dataset = (dataset.drop_vars(old) if old else dataset).assign_coords({**axes, "crs": crs})
     for name in dataset.data_vars:
         if {grid.y, grid.x} <= set(dataset.variables[name].dims):
             dataset.variables[name].attrs["grid_mapping"] = "crs"
@@ -177,7 +181,10 @@ def _in_order(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:
             rank[name] = 2
         if coordinate.attrs.get("bounds"):
             rank[dataset[coordinate.attrs["bounds"]].dims[-1]] = 5
-    return dataset.transpose(*sorted(dataset.dims, key=lambda dim: rank.get(dim, 0)))
+    order = sorted(dataset.dims, key=lambda dim: rank.get(dim, 0))
+    if all(list(v.dims) == sorted(v.dims, key=order.index) for v in dataset.variables.values()):
+        return dataset
+    return dataset.transpose(*order)
 
 
 def _discovery(dataset: xr.Dataset, grid: Grid | None) -> dict[str, Any]:

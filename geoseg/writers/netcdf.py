@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,30 +15,63 @@ import xarray as xr
 from geoseg.errors import GeosegError
 from geoseg.parallel import NETCDF_LOCK
 from geoseg.writers.conventions import encoded
-from geoseg.writers.pieces import Pieces, chunk_shape, deflate, is_chunked
+from geoseg.writers.pieces import Index, Pieces, Store, chunk_shape, deflate, is_chunked
 
 
 def save(
     dataset: xr.Dataset, path: Path, pieces: Pieces, unlimited: str | None = None, model: Any = "NETCDF4"
 ) -> None:
     """Write a Dataset that already follows the conventions."""
-    variables = pieces.compute(encoded(dataset), deflate)
-    # Neither C library may be entered by two threads, and xarray's readers wait on this lock. Nothing is
-    # computed while it is held, so it cannot deadlock.
+    variables = encoded(dataset)
+    for variable in variables.values():
+        if variable.chunks is None and not is_chunked(variable):
+            variable.load()  # if it is still in a file, xarray needs the lock to read it
+    with _library():
+        _lay_out(dataset, variables, path, unlimited, model)
+    with _chunks_of(path, dataset, variables) as store:
+        computed = pieces.compute(variables, deflate, store)
+    if late := [name for name, v in variables.items() if v.chunks is not None and not is_chunked(v)]:
+        with _library(), netCDF4.Dataset(path, "a") as file:
+            for name in late:
+                _put(file.variables[name], computed[name])
+
+
+@contextmanager
+def _library() -> Iterator[None]:
+    """Neither C library may be entered by two threads, and xarray's readers wait on this lock.
+
+    Nothing is computed while it is held, so it cannot deadlock.
+    """
     with NETCDF_LOCK:
         try:
-            _lay_out(dataset, variables, path, unlimited, model)
-            with h5py.File(path, "r+", locking=False) as file:
-                for name, variable in variables.items():
-                    if is_chunked(variable):
-                        stored = file[name if name not in dataset.dims else f"_nc4_non_coord_{name}"].id
-                        stored.set_extent(variable.shape)
-                        for origin, packed in pieces.take(name, variable.shape):
-                            stored.write_direct_chunk(origin, packed)
+            yield
         except RuntimeError as error:
             if "illegal" in str(error):
                 raise GeosegError(f"{error}. Rename the variable.") from error
             raise OSError(errno.EIO, os.strerror(errno.EIO)) from error
+
+
+@contextmanager
+def _chunks_of(path: Path, dataset: xr.Dataset, variables: dict[str, xr.Variable]) -> Iterator[Store]:
+    """A function that puts a compressed chunk into a file that has been laid out."""
+
+    def store(name: str, origin: Index, packed: bytes) -> None:
+        with _library():
+            stored[name].write_direct_chunk(origin, packed)
+
+    with _library():
+        file, stored = h5py.File(path, "r+", locking=False), {}
+    try:
+        with _library():
+            for name, variable in variables.items():
+                if is_chunked(variable):
+                    known_as = name if name not in dataset.dims else f"_nc4_non_coord_{name}"
+                    stored[name] = h5py.h5d.open(file.id, known_as.encode())
+                    stored[name].set_extent(variable.shape)
+        yield store
+    finally:
+        with _library():
+            file.close()
 
 
 def _lay_out(
@@ -58,12 +93,18 @@ def _lay_out(
                 shuffle=chunked,
                 chunksizes=chunk_shape(variable.shape) if chunked else None,
             )
-            stored.set_auto_maskandscale(False)
             stored.setncatts(_as_characters(attrs))
-            if not chunked:
-                stored[tuple(map(slice, variable.shape)) or ...] = (
-                    np.asarray(variable.values, str).astype(object) if text else variable.values
-                )
+        for name, variable in variables.items():  # last, since each return to defining costs a flush
+            if not is_chunked(variable) and variable.chunks is None:
+                _put(file.variables[name], variable)
+
+
+def _put(stored: netCDF4.Variable, variable: xr.Variable) -> None:
+    stored.set_auto_maskandscale(False)
+    text, values = stored.dtype is str, variable.values
+    stored[tuple(map(slice, variable.shape)) or ...] = (
+        np.asarray(values, str).astype(object) if text else values
+    )
 
 
 def _as_characters(attrs: dict) -> dict:

@@ -1,7 +1,7 @@
 """Compute each block once, and have whoever computed it compress and save its chunks.
 
-A worker writes each chunk to a file of its own, so it needs no lock, and a task that is run again after a
-worker's death does no harm. The formats then only gather finished bytes.
+A worker in another process writes each chunk to a file of its own, so it needs no lock, and a task that is
+run again after a worker's death does no harm. The formats then only gather finished bytes.
 """
 
 import sys
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
+import dask.threaded
 import numpy as np
 import xarray as xr
 from isal import isal_zlib
@@ -27,9 +28,12 @@ from geoseg.storage.transfers import together
 from geoseg.storage.urls import below
 
 CHUNK = 512
+_FEW_VALUES = 2**20  # which are compressed sooner than threads would repay their start
 
 Codec = Callable[[NDArray[Any]], Any]
 Index = tuple[int, ...]
+Store = Callable[[str, Index, bytes], None]
+"""Takes a variable's name, the first pixel of one of its chunks, and that chunk's bytes, from any thread."""
 
 
 def deflate(chunk: NDArray[Any]) -> bytes:
@@ -68,6 +72,12 @@ def on_cluster(scheduler: Any) -> bool:
     )
 
 
+def _in_this_process(scheduler: Any) -> bool:
+    chosen = scheduler or dask.config.get("scheduler", None) or "threads"
+    named = dask.base.named_schedulers.get(chosen.lower()) if isinstance(chosen, str) else chosen
+    return named in (dask.threaded.get, dask.get)
+
+
 def is_chunked(variable: xr.Variable) -> bool:
     """Whether a variable is saved in pieces. The others are small, and are held in memory."""
     return variable.ndim >= 2 and variable.dtype.kind in "fiu"
@@ -86,16 +96,26 @@ class Pieces:
     scheduler: Any = None
     relay: str | None = None
 
-    def compute(self, variables: Mapping[str, xr.Variable], codec: Codec) -> dict[str, xr.Variable]:
-        """Save the chunks of the large variables, and return all, with the small ones loaded."""
-        variables = dict(variables)
+    def compute(
+        self, variables: Mapping[str, xr.Variable], codec: Codec, store: Store | None = None
+    ) -> dict[str, xr.Variable]:
+        """Save the chunks of the large variables, and return all, with the small ones loaded.
+
+        The chunks go to `store` or, without one, wait in the folder for `take`.
+        """
+        variables, local = dict(variables), _in_this_process(self.scheduler)
         groups: dict[tuple, list[tuple[_Sink, xr.Variable]]] = {}
         bands: list[tuple[_Sink, xr.Variable, Index]] = []
+        waiting = []
         for name, variable in variables.items():
             if is_chunked(variable):
-                (self.folder / name).mkdir(parents=True)
                 bits = _mantissa_bits(name, variable) if self.compact else None
                 sink = _Sink(self.folder / name, chunk_shape(variable.shape), codec, bits)
+                if store and (local or not variable.chunks):
+                    sink = replace(sink, store=partial(store, name))
+                else:
+                    sink.folder.mkdir(parents=True)
+                    waiting.append(name)
                 if variable.chunks:
                     sink = replace(sink, relay=self.relay and below(self.relay, name))
                     groups.setdefault((variable.dims, variable.shape), []).append((sink, variable))
@@ -109,9 +129,13 @@ class Pieces:
                 variables[name] = variables[name].copy(data=np.asarray(values))
         if self.relay and groups:
             together(self._collect, places.sizes(self.relay))
-        with threads() as each:
+        with threads(sum(variable.size for variable in variables.values()) > _FEW_VALUES) as each:
             list(each(lambda band: _save_band(*band), bands))
-        return {name: v if is_chunked(v) else v.compute() for name, v in variables.items()}
+        if store:
+            for name in waiting:
+                for origin, packed in self.take(name, variables[name].shape):
+                    store(name, origin, packed)
+        return variables
 
     def _collect(self, name: str) -> None:
         url = below(str(self.relay), name)
@@ -156,22 +180,29 @@ class _Sink:
     codec: Codec
     bits: int | None
     relay: str | None = None
+    store: Callable[[Index, bytes], None] | None = None
 
     def save(self, block: NDArray[Any], corner: Index) -> None:
+        stored = block.dtype.newbyteorder("<")
         for start in product(
             *(range(0, size, step) for size, step in zip(block.shape, self.chunk, strict=True))
         ):
             part = block[tuple(slice(at, at + step) for at, step in zip(start, self.chunk, strict=True))]
-            chunk = np.zeros(self.chunk, block.dtype.newbyteorder("<"))
+            chunk = (np.empty if part.shape == self.chunk else np.zeros)(self.chunk, stored)
             chunk[tuple(map(slice, part.shape))] = part
             if self.bits is not None:
                 chunk = _rounded(chunk, self.bits)
             origin = tuple(map(sum, zip(corner, start, strict=True)))
-            if self.relay:
-                buckets.put(below(self.relay, _key(origin, self.chunk)), bytes(self.codec(chunk)))
-                continue
+            self._keep(origin, self.codec(chunk))
+
+    def _keep(self, origin: Index, packed: Any) -> None:
+        if self.store:
+            self.store(origin, packed)
+        elif self.relay:
+            buckets.put(below(self.relay, _key(origin, self.chunk)), bytes(packed))
+        else:
             try:
-                (self.folder / _key(origin, self.chunk)).write_bytes(self.codec(chunk))
+                (self.folder / _key(origin, self.chunk)).write_bytes(packed)
             except FileNotFoundError:
                 raise unshared(self.folder.parents[2]) from None
 
