@@ -28,7 +28,8 @@ def cpu_seconds(work, days, side):
         start = time.process_time()
         job()
         times[job].append(time.process_time() - start)
-        shutil.rmtree(work / "out")
+        for folder in work.glob("*out*"):
+            shutil.rmtree(folder)
     return min(times[recipe]), min(times[calls])
 
 

@@ -52,16 +52,16 @@ def nothing_to_do(work, count):
     def examine(job, span, folder):
         return [[int(pd.Timestamp(Path(job.file.name).stem).timestamp()), job.file.name[-11:], 1, 1, "K"]]
 
-    def make_maps(recipe, units, folder, staging, scheduler, maps):
-        (staging / "maps").mkdir(parents=True, exist_ok=True)
-        return [(staging / each.output.path).touch() for each in maps]
+    def batch(maker, maps):
+        (maker.staging / "maps").mkdir(parents=True, exist_ok=True)
+        return [(maker.staging / each.output.path).touch() for each in maps]
 
     (work / "in").mkdir(parents=True)
     for day in pd.date_range("1990-01-01", periods=count):
         (work / "in" / f"{day:%Y%m%d}.nc").touch()
-    with patch("geoseg.runs.inventory._examine", examine), patch("geoseg.runs.stages.make_maps", make_maps):
+    with patch("geoseg.runs.inventory._examine", examine), patch("geoseg.runs.maps.MapMaker.batch", batch):
         geoseg.run(recipe(work, "out"))
-    (copies := work / "out" / FOLDER).mkdir()
+    (copies := work / ".out.geoseg" / FOLDER).mkdir()
     for path in sorted((work / "in").iterdir())[-100:]:
         (copies / name_of(int(pd.Timestamp(path.stem).timestamp()), path.name)).touch()
     seconds, cpu, _ = measured(*GEOSEG, "run", work / "out.yaml")

@@ -1,4 +1,4 @@
-"""What a pixel of a global daily map costs from Pathfinder-like scenes, with the default window and with none.
+"""What a pixel of a global daily map costs from Pathfinder-like scenes, with the default window and none.
 
 An archive's first run makes many maps, and a later run adds two days. Both are on one thread.
 """

@@ -1,19 +1,22 @@
 """A run's own copies of screened scenes.
 
-They let a map be made again after some of its inputs have gone, and they spare a server from being asked for
-one scene by every worker. A copy is a zip file: ``scene.json``, which has all but the fields' values, and a
+They let a map be made again after some of its inputs have gone, they spare a server from being asked for one
+scene by every worker, and they are several times quicker to read than the inputs.
+
+A copy is a zip file: ``scene.json``, which has all but the fields' values, and a
 member ``FIELD/ROW`` for each band of rows, deflated as the NetCDF writer does it.
 """
 
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import xarray as xr
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
@@ -22,10 +25,10 @@ from geoseg.observations.screening import described
 from geoseg.observations.sensors import sensor_of
 from geoseg.storage import places, ranges
 from geoseg.storage.places import Location
-from geoseg.storage.urls import is_bucket
-from geoseg.writers.pieces import deflate
+from geoseg.storage.urls import is_bucket, public
+from geoseg.writers.pieces import deflate, inflate
 
-FOLDER = ".geoseg/scenes"
+FOLDER = "scenes"
 _HEAD = 2**22  # bytes that are fetched at once from a bucket, which is all of most copies
 
 
@@ -34,9 +37,9 @@ def name_of(time: int, digest: str) -> str:
     return f"{time}_{digest}.zip"
 
 
-def held_in(folder: Location) -> dict[str, int]:
-    """The name and the time of each copy in a folder of outputs."""
-    names = places.sizes(places.inside(folder, FOLDER))
+def held_in(private: Location) -> dict[str, int]:
+    """The name and the time of each copy in a run's private folder."""
+    names = places.sizes(places.inside(private, FOLDER))
     return {name: int(name.partition("_")[0]) for name in names if name.endswith(".zip") and "/" not in name}
 
 
@@ -48,7 +51,7 @@ class Writer:
         self._archive = zipfile.ZipFile(path, "w")
         self._about = {
             "attrs": scene.attrs,
-            "width": scene.sst.shape[-1],
+            "width": scene.variables["sst"].shape[-1],
             "sensor": sensor_of(scene),
             "coords": {name: (v.dims, v.values, v.attrs) for name, v in scene.coords.variables.items()},
             "fields": {name: (v.dims, v.dtype.str, v.attrs) for name, v in scene.data_vars.variables.items()},
@@ -72,41 +75,48 @@ class Writer:
             )
 
 
-def open_copy(place: Location) -> xr.Dataset:
-    """The scene, lazily."""
+def open_copy(place: Location, load: bool = False) -> xr.Dataset:
+    """The scene, lazily unless it is to be loaded."""
     source: Location | ranges.RemoteFile = place
     if is_bucket(place):
         head = ranges.read(str(place), 0, _HEAD)
         source = ranges.RemoteFile(str(place), head.size, head.version, str(head.version))
         source.keep(0, head.content)
-    about = json.loads(_member(source, "scene.json"), object_hook=_untagged)
+    with _archive(source) as archive:
+        about = json.loads(archive.read("scene.json"), object_hook=_untagged)
+        tops, fields = about["tops"], {}
+        for name, (dims, dtype, attrs) in about["fields"].items():
+            lead, width = (1,) * (len(dims) - 2), about["width"]
+            members, shape = [f"{name}/{top}" for top in tops[:-1]], (*lead, -1, width)
+            if load:
+                parts = [inflate(archive.read(member), dtype).reshape(shape) for member in members]
+                values: Any = np.concatenate(parts, -2) if parts[1:] else parts[0]
+            else:
+                bands = (partial(_band, source, member, dtype, shape) for member in members)
+                chunks = (*((1,) for _ in lead), tuple(np.diff(tops).tolist()), (width,))
+                values = from_calls(f"{name}-copy-{Path(place).stem}", bands, chunks, dtype)
+            fields[name] = dims, values, attrs
     scene = xr.Dataset(
-        coords={name: tuple(parts) for name, parts in about["coords"].items()}, attrs=about["attrs"]
+        fields, {name: tuple(parts) for name, parts in about["coords"].items()}, about["attrs"]
     )
-    tops, fields = about["tops"], {}
-    for name, (dims, dtype, attrs) in about["fields"].items():
-        lead, width = (1,) * (len(dims) - 2), about["width"]
-        bands = (partial(_band, source, f"{name}/{top}", dtype, (*lead, -1, width)) for top in tops[:-1])
-        chunks = (*((1,) for _ in lead), tuple(np.diff(tops).tolist()), (width,))
-        fields[name] = dims, from_calls(f"{name}-copy-{Path(place).stem}", bands, chunks, dtype), attrs
-    scene = scene.assign(fields)
     scene.encoding["sensor"] = about["sensor"]
-    return described(scene, scene.sst.attrs, [])
+    return described(scene, scene.variables["sst"].attrs, [])
 
 
-def _member(source: Location | ranges.RemoteFile, name: str) -> bytes:
+@contextmanager
+def _archive(source: Location | ranges.RemoteFile) -> Iterator[zipfile.ZipFile]:
     file: IO[bytes] | Any = ranges.RangeReader(source) if isinstance(source, ranges.RemoteFile) else source
     try:
         with zipfile.ZipFile(file) as archive:
-            return archive.read(name)
+            yield archive
     except (OSError, zipfile.BadZipFile, KeyError) as error:
-        which = Path(source.url if isinstance(source, ranges.RemoteFile) else source).name
-        raise GeosegError(f"cannot read {FOLDER}/{which} ({type(error).__name__}). Delete it.") from None
+        which = public(source.url) if isinstance(source, ranges.RemoteFile) else source
+        raise GeosegError(f"cannot read the copy {which} ({type(error).__name__}). Delete it.") from None
 
 
 def _band(source: Location | ranges.RemoteFile, name: str, dtype: str, shape: tuple[int, ...]) -> NDArray:
-    planes = np.frombuffer(isal_zlib.decompress(_member(source, name)), np.uint8)
-    return planes.reshape(np.dtype(dtype).itemsize, -1).T.copy().view(dtype).reshape(shape)
+    with _archive(source) as archive:
+        return inflate(archive.read(name), dtype).reshape(shape)
 
 
 def _tagged(value: Any) -> dict:

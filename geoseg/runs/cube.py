@@ -99,11 +99,10 @@ class Cube:
         after = sorted({*before, *days} - removed)
         whole = _joined(old, before, days, after)
         scratch = f"{self._relative(staging)}/cube-{uuid.uuid4().hex}"
-        same = next(
-            (k for k, (a, b) in enumerate(zip(before, [*after, None], strict=False)) if a != b), len(before)
-        )
+        pairs = enumerate(zip(before, [*after, None], strict=False))
+        same = next((k for k, (time, new) in pairs if time != new or time in days), len(before))
         steps: list[Step] = []
-        if same < len(before):  # the maps that move are hidden from readers until all are in place
+        if same < len(before):  # the maps that move or change are hidden from readers until all are whole
             short = _files_of(whole.isel(time=slice(same)))
             about = {name: content for name, content in short.items() if _is_metadata(name)}
             steps += reversed(self._small(about))
@@ -208,7 +207,7 @@ def open_day(place: Location, time: int) -> xr.Dataset:
 
 def seconds_in(data: xr.Dataset) -> list[int]:
     """The times of a scene or a map, as a run counts them."""
-    times = data["time"].values
+    times = data.variables["time"].values
     return (times.astype("M8[s]") if times.dtype.kind == "M" else np.floor(times)).astype(np.int64).tolist()
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import dask
 import numpy as np
 import xarray as xr
 
@@ -26,8 +26,9 @@ from geoseg.runs.inputs import Input, Span, change_stamp
 from geoseg.runs.state import SceneRecord, State, digest, label_of
 from geoseg.runs.summary import Summary, reason
 from geoseg.storage import places
-from geoseg.storage.atomic import replacing
+from geoseg.storage.atomic import put_in_place
 from geoseg.storage.places import Location
+from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.transfers import Refused, Unavailable
 from geoseg.storage.urls import host_of, is_bucket
 
@@ -37,6 +38,7 @@ Contents = list[list[Any]]
 
 _AT_ONCE = 2**22  # pixels
 _MOST_STEPS = 64  # at once, each with its copy open
+_COPIED_BYTES = 2**33  # of local scenes, before compression, that a run copies only to read them sooner
 _MOST_UNAVAILABLE = 2  # files in a row, after which a server is taken to be down
 
 
@@ -68,6 +70,7 @@ class _Job(NamedTuple):
     file: Input
     known: dict[int, str] | None = None
     before: frozenset[str] = frozenset()  # the copies that it need not make
+    room: float = 0  # the bytes of a local file's scenes that may be copied as they are examined
 
 
 class _Fault(NamedTuple):
@@ -81,6 +84,8 @@ class Inventory:
 
     Attributes
     ----------
+    private : Path or str
+        The folder that has the copies.
     origins : list of str
         A digest of where each source points.
     scenes : list of Scene
@@ -90,6 +95,7 @@ class Inventory:
     """
 
     state: State
+    private: Location
     workers: Workers
     summary: Summary
     origins: list[str]
@@ -101,7 +107,7 @@ class Inventory:
     def take(self, inputs: list[Input], span: Span) -> None:
         """Examine the inputs that the state does not know. A bad one is named in the summary and left out."""
         known, found, jobs, began = self.state.inputs(), {}, [], time.time()
-        self.copies = copies.held_in(self.state.folder)
+        self.copies = copies.held_in(self.private)
         for file in inputs:
             stamp, contents = known.get((file.reading.key, file.key), (None, []))
             complete = all(len(row) != 1 or not span[0] <= row[0] <= span[1] for row in contents)
@@ -111,8 +117,9 @@ class Inventory:
                 found[file] = [[int(file.remote.time.astype("M8[s]").astype(int)), digest(file.name), 1, 1]]
             else:
                 before = frozenset(copies.name_of(*row[:2]) for row in contents if len(row) > 1)
-                jobs.append(_Job(file, None, before))
-        for read in self._examined(jobs, span):
+                jobs.append(_Job(file, None, before if file.remote else frozenset()))
+        room = self._room() / len(jobs) if jobs else 0
+        for read in self._examined([job._replace(room=room) for job in jobs], span):
             self.state.remember(
                 ((f.reading.key, f.key, f.stamp or f"read at {began}", rows) for f, rows in read.items()),
                 (
@@ -125,8 +132,8 @@ class Inventory:
                 ),
             )
             found.update(read)
-        if any(job.file.remote for job in jobs):
-            self.copies = copies.held_in(self.state.folder)
+        if jobs:
+            self.copies = copies.held_in(self.private)
         self.contents = dict.fromkeys(file.key for file in inputs)
         for file, contents in found.items():
             self.contents[file.key] = [*(self.contents[file.key] or ()), (file.reading.key, contents)]
@@ -148,12 +155,17 @@ class Inventory:
                 wanted.setdefault(scene.input, {})[scene.time] = scene.digest
         if wanted:
             list(self._examined([_Job(file, known) for file, known in wanted.items()], (0, 0)))
-            self.copies = copies.held_in(self.state.folder)
+            self.copies = copies.held_in(self.private)
 
     def discard_copies(self, before: float, spared: set[str]) -> None:
         """Delete the copies of earlier scenes, but for some that are named."""
         old = [name for name, at in self.copies.items() if at < before and name not in spared]
-        places.remove_all(places.inside(self.state.folder, copies.FOLDER), old)
+        places.remove_all(places.inside(self.private, copies.FOLDER), old)
+
+    def _room(self) -> float:
+        if self.summary.dry_run or is_bucket(self.private):
+            return 0
+        return min(_COPIED_BYTES, shutil.disk_usage(self.private).free / 8)
 
     def _is_unchanged(self, file: Input, stamp: str) -> bool:
         if file.stamp:
@@ -168,7 +180,7 @@ class Inventory:
         servers: dict[str, list[_Job]] = {}
         for job in jobs:
             servers.setdefault(host_of(job.file.remote.url) if job.file.remote else "", []).append(job)
-        examine = partial(_examine_all, span, None if self.summary.dry_run else self.state.folder)
+        examine = partial(_examine_all, span, None if self.summary.dry_run else self.private)
         for host, some in servers.items():
             remote, unasked, unavailable = some[0].file.remote, len(some), 0
             serial = remote is not None and not is_bucket(remote.url)
@@ -216,56 +228,68 @@ def _is_ours(file: Input) -> bool:
 def _examine(job: _Job, span: Span, folder: Location | None) -> Contents:
     """Read every pixel that will be used, so that damage shows here and not in the maps round it.
 
-    A remote file's new scenes are copied into any `folder` on the way, so that it is fetched only once.
+    The scenes are copied into any private `folder` on the way, so that the file is opened only once. Those of
+    a local file are not, if they would take more than its room.
     """
     file, scene = job.file, job.file.open()
     if scene.encoding.get("geoseg_output"):
         return [[]]
     if "time" not in scene.dims:
         raise GeosegError("it has no date. Put one in its name, such as 20240501T12, or state `dates`.")
-    if scene["time"].dtype.kind != "M":
+    if scene.variables["time"].dtype.kind != "M":
         raise GeosegError("its dates are not all real ones. State `dates`, or use `geoseg segment`.")
     grid, times = Grid.of(scene), seconds_in(scene)
-    scene, pixels = scene.transpose("time", grid.y, grid.x), grid.shape[0] * grid.shape[1]
-    common = digest(scene.sst.attrs, grid.mapping).encode() + grid.ys.tobytes() + grid.xs.tobytes()
+    order, pixels = ("time", grid.y, grid.x), grid.shape[0] * grid.shape[1]
+    if any(v.dims != order[-v.ndim :] for v in scene.data_vars.variables.values()):
+        scene = scene.transpose(*order)
+    attrs = scene.variables["sst"].attrs
+    common = digest(attrs, grid.mapping).encode() + grid.ys.tobytes() + grid.xs.tobytes()
     wanted = [k for k, at in enumerate(times) if (at in job.known if job.known else span[0] <= at <= span[1])]
     contents: Contents = [[at] for at in times]
+    copying = file.remote or job.known or scene.nbytes * len(wanted) <= job.room * len(times)
     count = min(max(_AT_ONCE // pixels, 1), _MOST_STEPS)
     for steps in (wanted[start : start + count] for start in range(0, len(wanted), count)):
         hashes, clear = [hashlib.sha256(common) for _ in steps], Counter[int]()
         with ExitStack() as stack:
             writers = []
-            if folder and (file.remote or job.known):
-                home = Path(stack.enter_context(TemporaryDirectory(prefix="geoseg-")))
-                writers = [
-                    stack.enter_context(closing(copies.Writer(scene.isel(time=[k]), home / str(k))))
-                    for k in steps
-                ]
+            if folder and copying:
+                shelf = places.inside(folder, copies.FOLDER)
+                if not is_bucket(shelf):
+                    Path(shelf).mkdir(parents=True, exist_ok=True)
+                home = stack.enter_context(scratch_folder(None if is_bucket(shelf) else Path(shelf)))
+                for k in steps:
+                    one = scene if len(times) == 1 else scene.isel(time=[k])
+                    writers.append(stack.enter_context(closing(copies.Writer(one, home / str(k)))))
             for layer, fields in _bands(scene if len(times) == 1 else scene.isel(time=steps)):
                 clear[layer] += int(np.isfinite(fields["sst"]).sum())
                 for values in fields.values():
-                    hashes[layer].update(values.tobytes())
+                    hashes[layer].update(np.ascontiguousarray(values).view(np.uint8).data)
                 if writers:
                     writers[layer].add(fields)
             for layer, step in enumerate(steps):
                 content = job.known[times[step]] if job.known else hashes[layer].hexdigest()[:16]
-                contents[step] += [content, clear[layer], pixels, scene.sst.attrs.get("units")]
-                if folder and writers and (name := copies.name_of(times[step], content)) not in job.before:
-                    if not file.remote and change_stamp(file.name) != file.stamp:
+                contents[step] += [content, clear[layer], pixels, attrs.get("units")]
+                if writers and (name := copies.name_of(times[step], content)) not in job.before:
+                    if job.known and not file.remote and change_stamp(file.name) != file.stamp:
                         raise GeosegError("it changed during the run. Run again.")
                     writers[layer].finish()
-                    with replacing(places.inside(folder, f"{copies.FOLDER}/{name}")) as temporary:
-                        shutil.move(writers[layer].path, temporary)
+                    put_in_place(writers[layer].path, places.inside(shelf, name))
     return contents
 
 
 def _bands(scene: xr.Dataset) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
     """The fields of each time, with its number, a band of rows after another."""
-    y = scene.sst.dims[1]
-    tops = np.cumsum((0, *scene.sst.chunksizes.get(y, [scene.sizes[y]]))).tolist()
+    sst, names = scene.variables["sst"], sorted(map(str, scene.data_vars))
+    y = sst.dims[1]
+    tops = np.cumsum((0, *sst.chunksizes.get(y, [scene.sizes[y]]))).tolist()
     for rows in pairwise(tops):
-        band = (scene if len(tops) == 2 else scene.isel({y: slice(*rows)})).compute(scheduler="synchronous")
-        fields = {name: band.variables[name].values for name in sorted(map(str, band.data_vars))}
+        band = scene if len(tops) == 2 else scene.isel({y: slice(*rows)})
+        arrays = (band.variables[name].data for name in names)
+        # The graph of a whole band has nothing to cull, and optimising it takes longer than a small read.
+        computed = dask.compute(
+            *arrays, scheduler="synchronous", optimize_graph=len(tops) > 2, traverse=False
+        )
+        fields = dict(zip(names, computed, strict=True))
         for layer in range(scene.sizes["time"]):
             yield (
                 layer,

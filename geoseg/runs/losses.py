@@ -125,7 +125,7 @@ class Losses:
         if (key := (loss.scene.id, new.id)) not in self._compared:
             self.inventory.keep([new])
             try:
-                folder = inside(self.inventory.state.folder, copies.FOLDER)
+                folder = inside(self.inventory.private, copies.FOLDER)
                 then, now = (copies.open_copy(inside(folder, scene.copy)) for scene in (loss.scene, new))
                 same = Grid.of(then) == Grid.of(now) and then.encoding["sensor"] == now.encoding["sensor"]
                 shared = (np.isfinite(then.sst.data) & np.isfinite(now.sst.data)).sum() if same else None

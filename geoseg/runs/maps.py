@@ -3,7 +3,8 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,11 +18,12 @@ import geoseg
 from geoseg.errors import GeosegError
 from geoseg.grid import Box, Grid
 from geoseg.observations import covering, regrid
+from geoseg.observations.blocks import token_of
 from geoseg.observations.screening import described
 from geoseg.observations.sensors import sensor_of, shared_grid
 from geoseg.observations.series import in_time_order, joined
 from geoseg.observations.units import in_units
-from geoseg.parallel import NETCDF_LOCK
+from geoseg.parallel import NETCDF_LOCK, batches
 from geoseg.provenance import inherited
 from geoseg.runs import copies
 from geoseg.runs.cube import seconds_in
@@ -34,11 +36,12 @@ from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import Output, digest
 from geoseg.runs.summary import reason
 from geoseg.segmentation import input_span
+from geoseg.segmentation.reuse import Shelf, reusing
 from geoseg.storage import places
 from geoseg.storage.places import Location, inside
 
 MOST_HELD_PIXELS = 2**25  # of one window. A larger one is read block by block.
-_SHARED_PIXELS = 2**22  # of the maps that one call makes, so that their scenes are prepared once
+_SHARED_PIXELS = 2**23  # of the maps that one call makes, so that their scenes are prepared once
 
 
 class _Layer(NamedTuple):
@@ -54,28 +57,44 @@ def is_large(wanted: Map) -> bool:
     return sum(scene.pixels for scene in wanted.scenes or [wanted.nearest]) > MOST_HELD_PIXELS
 
 
-def make_maps(
-    recipe: Recipe, units: Any, folder: Location, staging: Location, scheduler: Any, maps: list[Map]
-) -> list[Output | str]:
-    """Write consecutive maps into `staging`. Return each with the notes on what was seen, or its error."""
-    window, outcomes = _Window(inside(folder, copies.FOLDER), units), list[Output | str]()
+@dataclass(frozen=True)
+class MapMaker:
+    """Writes consecutive maps into `staging`. Each comes back with notes on what was seen, or as its error.
 
-    def attempt(some: list[Map]) -> list[Output | str]:
+    `private` has the copies of scenes, and `reduced`, if given, the reduced scenes.
+    """
+
+    recipe: Recipe
+    units: Any
+    private: Location
+    reduced: Path | None
+    staging: Location
+
+    def batch(self, maps: list[Map]) -> list[Output | str]:
+        """Make some maps in this thread."""
+        window, outcomes = _Window(self), list[Output | str]()
+        # Maps can be made together only if none would then use a scene beyond its own window.
+        within, _ = input_span(self.recipe.window, False, as_given=False)
+        shared = within == self.recipe.window and not any(map(is_large, maps))
+        for some in batches(maps, 1, _SHARED_PIXELS // maps[0].nearest.pixels if shared else 1):
+            outcomes += self._attempt(some, window, "synchronous")
+        return outcomes
+
+    def in_turn(self, maps: list[Map]) -> Iterator[tuple[list[Map], list[Output | str]]]:
+        """Make one map after another, each on all of dask's workers."""
+        window = _Window(self)
+        return (([each], self._attempt([each], window, None)) for each in maps)
+
+    def _attempt(self, maps: list[Map], window: "_Window", scheduler: Any) -> list[Output | str]:
         try:
-            results = _results(recipe, some, window)
-            return [_written(recipe, wanted.output, result, staging, scheduler) for wanted, result in results]
+            return [
+                _written(self.recipe, wanted.output, result, self.staging, scheduler)
+                for wanted, result in _results(self.recipe, maps, window)
+            ]
         except Exception as error:
-            if len(some) > 1:
-                return [attempt([each])[0] for each in some]
-            return [reason(error).replace(f"{staging}/", "")]
-
-    # Maps can be made together only if none would then use a scene beyond its own window.
-    within, _ = input_span(recipe.window, False, as_given=False)
-    shared = within == recipe.window and not any(map(is_large, maps))
-    count = max(_SHARED_PIXELS // maps[0].nearest.pixels, 1) if shared else 1
-    for start in range(0, len(maps), count):
-        outcomes += attempt(maps[start : start + count])
-    return outcomes
+            if len(maps) > 1:
+                return [self._attempt([each], window, scheduler)[0] for each in maps]
+            return [reason(error).replace(f"{self.staging}/", "")]
 
 
 def _written(
@@ -116,8 +135,8 @@ def _amend(path: Path, attributes: dict[str, str]) -> None:
 class _Window:
     """The scenes round the current maps. Those that the next ones share are not read again."""
 
-    def __init__(self, copies: Location, units: Any) -> None:
-        self.copies, self.units = copies, units
+    def __init__(self, maker: MapMaker) -> None:
+        self.maker, self.loaded = maker, True
         self.files: dict[Input, xr.Dataset] = {}
         self.layers: dict[str, _Layer] = {}
 
@@ -125,27 +144,44 @@ class _Window:
         scenes = {scene.id: scene for each in maps for scene in each.scenes or [each.nearest]}
         load, inputs = not any(map(is_large, maps)), {scene.input for scene in scenes.values()}
         self.files = {file: data for file, data in self.files.items() if file in inputs}
-        self.layers = {key: layer for key, layer in self.layers.items() if key in scenes and load}
+        self.layers = {
+            key: layer for key, layer in self.layers.items() if key in scenes and load == self.loaded
+        }
+        self.loaded, copied = load, frozenset[str]().union(*(each.copied for each in maps))
         for key, scene in scenes.items():
-            if key not in self.layers or self.layers[key].data.chunks:
-                self.layers[key] = self._read(scene, load, any(scene.copy in each.copied for each in maps))
+            if key not in self.layers:
+                self.layers[key] = self._layer(scene, self._read(scene, scene.copy in copied))
 
-    def _read(self, scene: Scene, load: bool, copied: bool) -> _Layer:
-        if copied or scene.input is None:
-            data = copies.open_copy(inside(self.copies, scene.copy))
-        else:
-            if scene.input not in self.files:
-                self.files[scene.input] = scene.input.open()
-            data = self.files[scene.input]
-            if scene.time not in (times := seconds_in(data)):
-                raise GeosegError(f"{scene.input.name} changed during the run. Run again.")
-            data = data.isel(time=[times.index(scene.time)]) if len(times) > 1 else data
+    def _read(self, scene: Scene, copied: bool) -> xr.Dataset:
+        file, copy = scene.input, inside(self.maker.private, f"{copies.FOLDER}/{scene.copy}")
+        if file is None or file.remote:
+            return copies.open_copy(copy, self.loaded)
+        if copied:
+            with suppress(GeosegError):  # the file itself will do
+                return copies.open_copy(copy, self.loaded).assign_attrs(source=Path(file.name).name)
+        if file not in self.files:
+            self.files[file] = file.open()
+        data = self.files[file]
+        if scene.time not in (times := seconds_in(data)):
+            raise GeosegError(f"{file.name} changed during the run. Run again.")
+        data = data.isel(time=[times.index(scene.time)]) if len(times) > 1 else data
+        return data.compute(scheduler="synchronous") if self.loaded else data
+
+    def _layer(self, scene: Scene, data: xr.Dataset) -> _Layer:
         sensor, grid = (scene.source, sensor_of(data)), Grid.of(data)
-        data = data if self.units is None else in_units(data, self.units)
-        traits = [data.sst.attrs.get("units"), data.sst.attrs.get("footprint_km"), data.sea.attrs["origin"]]
-        traits += sorted((str(name), v.dims, v.dtype.str) for name, v in data.data_vars.variables.items())
-        kind = sensor, repr(traits), grid.mapping, grid.ys.tobytes(), grid.xs.tobytes()
-        return _Layer(scene, data.compute(scheduler="synchronous") if load else data, kind)
+        data = data if self.maker.units is None else in_units(data, self.maker.units)
+        fields = data.data_vars.variables
+        traits = [*map(fields["sst"].attrs.get, ("units", "footprint_km")), fields["sea"].attrs["origin"]]
+        traits += sorted((str(name), v.dims, v.dtype.str) for name, v in fields.items())
+        return _Layer(scene, data, (sensor, repr(traits), grid.mapping, grid.ys.tobytes(), grid.xs.tobytes()))
+
+    def shelf(self, scenes: list[Scene]) -> Shelf | None:
+        """A reduced scene depends on the scenes of its instant, and on the kinds of those round it."""
+        if self.maker.reduced is None:
+            return None
+        company = token_of(*(part for kind in self.kinds(scenes) for part in kind))
+        instants = groupby(scenes, lambda scene: scene.time)
+        return Shelf(self.maker.reduced, {at: digest(company, [s.id for s in some]) for at, some in instants})
 
     def kinds(self, scenes: list[Scene]) -> dict[tuple, list[_Layer]]:
         """Layers by kind. A second view of one instant counts as another kind."""
@@ -174,12 +210,15 @@ def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple
         sensors = groupby(window.kinds(scenes).items(), lambda item: item[0][0])
         stacks = [_series([_stacked(layers) for _, layers in kinds], recipe.region) for _, kinds in sensors]
         # A scene's own time may have a fraction of a second.
-        exact = {scene.time: window.layers[scene.id].data["time"].values[0] for scene in reversed(scenes)}
+        exact = {
+            scene.time: window.layers[scene.id].data.variables["time"].values[0] for scene in reversed(scenes)
+        }
         times = [exact.get(each.output.time, np.datetime64(each.output.time * 10**9, "ns")) for each in group]
         if not stacks:
             blank = window.layers[group[0].nearest.id].data[["sst", "sea"]].assign_coords(time=times)
             stacks = [blank.assign(sst=xr.full_like(blank.sst, np.nan))]
-        result = _segmented(recipe, stacks, times, [each.readings for each in group])
+        with reusing(window.shelf(scenes)):
+            result = _segmented(recipe, stacks, times, [each.readings for each in group])
         for step, each in enumerate(group):
             inputs = [window.layers[scene.id].data.attrs for scene in each.scenes]
             source = ", ".join(dict.fromkeys(attrs["source"] for attrs in inputs)) or "none"

@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from geoseg.runs.readings import digest_of, readings_of
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.series import joined_text
 from geoseg.runs.state import Output, State, digest
+from geoseg.storage.scratch import scratch_folder
 from geoseg.writers.tables import csv_text
 
 ROWS, SCORES, DRAWING = "matchups.csv", "matchup-scores.csv", "matchups.png"
@@ -71,7 +71,7 @@ def scored_files(recipe: Recipe, tables: list[Output], state: State) -> dict[str
     table = without_astray(Matchups(rows.assign(**times)))
     files = {ROWS: csv_text(table).encode(), SCORES: csv_text(table.scores).encode()}
     if recipe.outputs.pictures and table["difference"].notna().any():
-        with TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             geoseg.plot(table, Path(folder, DRAWING), title=recipe.title or recipe.name)
             files[DRAWING] = Path(folder, DRAWING).read_bytes()
     return files

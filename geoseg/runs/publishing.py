@@ -24,6 +24,7 @@ from geoseg.runs.summary import Summary, log
 from geoseg.storage import places
 from geoseg.storage.cache import cache_folder
 from geoseg.storage.places import inside
+from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.urls import is_bucket, is_url
 
 _LOG_IN_A_BUCKET = 2**20  # bytes, since each run must write all of it again
@@ -144,7 +145,7 @@ def reported(summary: Summary, state: State, started: float, shown: Callable[[st
     """Keep the log, and leave a summary even of a run that stops early. `shown` makes text fit for them."""
     with ExitStack() as stack:
         if is_bucket(state.folder):
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="geoseg-")), "run.log")
+            path = Path(stack.enter_context(scratch_folder()), "run.log")
         else:
             path = Path(state.folder, "run.log")
         if state.fact("paths in log"):

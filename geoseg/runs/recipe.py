@@ -326,6 +326,11 @@ class Outputs(Section):
     folder: Text = Field(
         description="Where everything goes, on disk or in a bucket. Give each recipe its own."
     )
+    private: Text | None = Field(
+        default=None,
+        description="Where copies of recent scenes are kept, out of the public's reach. By default "
+        ".NAME.geoseg beside the folder NAME or, where that cannot be, in the cache.",
+    )
     maps: Annotated[list[MapFormat], BeforeValidator(_listed)] = Field(
         default=["netcdf"],
         description="Any of netcdf, zarr, geotiff, ghrsst and cube, which is one Zarr store of all the maps.",

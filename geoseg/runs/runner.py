@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from geoseg.errors import GeosegError
@@ -26,6 +25,7 @@ from geoseg.runs.plan import (
     path_of,
     planned,
 )
+from geoseg.runs.private import private_folder
 from geoseg.runs.publishing import (
     publish_matchups,
     publish_series,
@@ -42,8 +42,14 @@ from geoseg.runs.summary import DAY, Summary, log, utc_text
 from geoseg.runs.units import settle_units
 from geoseg.storage.cache import cache_folder
 from geoseg.storage.places import Location
+from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.transfers import sharing_progress
 from geoseg.storage.urls import as_typed, is_bucket, is_url, public
+
+_UNSUPPLIED = (
+    "not all its scenes could be fetched. Run again later, and see that all workers can write to the folder "
+    "that outputs.private names or, without one, beside the outputs."
+)
 
 
 def run(
@@ -102,10 +108,12 @@ def run(
             stack.enter_context(
                 reported(summary, state, now, without_local_paths(checked, base, summary.folder))
             )
+        chosen = checked.outputs.private and _folder(as_typed(checked.outputs.private), base)
+        private = private_folder(folder, chosen, dry_run)
         pool = stack.enter_context(scheduled(scheduler, workers))
         bars = stack.enter_context(sharing_progress(progress))
         scratch = cache_folder() if is_bucket(folder) else Path(folder, HIDDEN)
-        scratch = Path(stack.enter_context(TemporaryDirectory())) if dry_run else scratch
+        scratch = stack.enter_context(scratch_folder()) if dry_run else scratch
         sources, span = range(len(checked.sources)), needed_span(checked, now)
         inputs = [
             file for number in sources for file in listed(checked, number, span, base, scratch, summary)
@@ -113,7 +121,8 @@ def run(
         if withdraw and summary.failed:
             raise GeosegError(f"cannot tell what has been withdrawn: {summary.failed[0]['error']}")
         with_files = bars.add_task(f"examining {len(inputs):,} inputs", total=None)
-        inventory = Inventory(state, pool, summary, [digest(source.origin) for source in checked.sources])
+        origins = [digest(source.origin) for source in checked.sources]
+        inventory = Inventory(state, private, pool, summary, origins)
         inventory.take(inputs, span)
         units, recent = settle_units(checked, inventory), copies_from(checked, inventory, now)
         readings = [reading_of(checked, number, base).key for number in sources]
@@ -122,7 +131,7 @@ def run(
         bars.remove_task(with_files)
         stages = Stages(checked, state, pool, summary, bars)
         summary.up_to_date = len(plan.paths) - len(plan.wanted) - len(plan.held)
-        stages.maps(wanted, units)
+        stages.maps(wanted, units, private)
         _withdraw(_ours(checked, state), plan, state, summary)
         mains = [state.outputs[path] for path in plan.paths if path in state.outputs]
         for kind in checked.outputs.tracked:
@@ -160,18 +169,21 @@ def _ours(recipe: Recipe, state: State) -> list[Output]:
 
 
 def _supplied(maps: list[Map], inventory: Inventory, recent: float) -> list[Map]:
-    """Copy the recent scenes, which may soon be cleared away, and the remote ones that these maps need.
+    """Copy the recent local scenes, which may soon be cleared away, and the remote ones that these maps need.
 
     Returns the maps that can be made. No worker that makes one asks a server for anything.
     """
     needs = [{s for s in each.scenes or [each.nearest] if s.input and s.input.remote} for each in maps]
-    inventory.keep({*(scene for scene in inventory.scenes if scene.time >= recent)}.union(*needs))
+    local = {s for s in inventory.scenes if s.time >= recent and s.input and not s.input.remote}
+    inventory.keep(local.union(*needs))
     supplied = []
     for each, remote in zip(maps, needs, strict=True):
-        if (copied := frozenset(scene.copy for scene in remote)) <= inventory.copies.keys():
+        if all(scene.copy in inventory.copies for scene in remote):
+            sooner = remote if is_bucket(inventory.private) else each.scenes or [each.nearest]
+            copied = frozenset(scene.copy for scene in sooner if scene.copy in inventory.copies)
             supplied.append(replace(each, copied=copied))
         else:
-            inventory.summary.fail(each.output.path, "not all its scenes could be fetched. Run again later.")
+            inventory.summary.fail(each.output.path, _UNSUPPLIED)
     return supplied
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -16,6 +15,7 @@ from geoseg.errors import GeosegError
 from geoseg.runs.inputs import change_stamp
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import Output, State, digest
+from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.transfers import together
 from geoseg.storage.urls import is_bucket
 
@@ -76,7 +76,7 @@ def joined_files(recipe: Recipe, tables: list[Output], state: State) -> dict[str
         return {}
     files = {TABLE: text}
     if recipe.outputs.pictures:
-        with TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             geoseg.plot(_as_series(files[TABLE]), Path(folder, PICTURE), title=recipe.title or recipe.name)
             files[PICTURE] = Path(folder, PICTURE).read_bytes()
     return files

@@ -14,16 +14,17 @@ from rich.progress import Progress
 from geoseg.errors import GeosegError
 from geoseg.parallel import Workers, batches
 from geoseg.runs.derived import Derivation, derive_all, trace
-from geoseg.runs.maps import is_large, make_maps
+from geoseg.runs.maps import MapMaker, is_large
 from geoseg.runs.matchups import pairings, settings_of
-from geoseg.runs.plan import Map, derived
+from geoseg.runs.plan import Map, derived, reach
 from geoseg.runs.recipe import Recipe
+from geoseg.runs.reduced import discarding, reduced_folder
 from geoseg.runs.series import Extraction
 from geoseg.runs.site import colour_limits
 from geoseg.runs.state import Output, State
 from geoseg.runs.summary import Summary, log, reason
 from geoseg.storage import places
-from geoseg.storage.places import inside
+from geoseg.storage.places import Location, inside
 from geoseg.storage.urls import is_bucket
 
 _BATCH_PIXELS = 2**25  # about the most work that a crash can lose in one slot
@@ -41,19 +42,24 @@ class Stages:
     progress: Progress
     _for_cube: list[Output] = field(default_factory=list)
 
-    def maps(self, maps: list[Map], units: Any) -> None:
+    def maps(self, maps: list[Map], units: Any, private: Location) -> None:
         """Small maps are shared among the workers. A large one is itself split, unless there are enough
         of them to give each of a cluster's slots its own, or the cluster has no folder to gather it in."""
         workers, state = self.workers, self.state
-        make = partial(make_maps, self.recipe, units, state.folder, state.staging)
-        pixels = max((each.nearest.pixels for each in maps), default=1)
-        if any(map(is_large, maps)) and not (
-            workers.client and (len(maps) >= workers.slots or is_bucket(state.folder))
-        ):
-            self._collect("maps", maps, (([each], make(None, [each])) for each in maps))
-        else:
-            jobs = batches(maps, workers.slots, min(_BATCH_PIXELS // pixels, 32))
-            self._collect("maps", maps, workers.each(partial(make, "synchronous"), jobs))
+        if self.summary.dry_run or not maps:
+            self._made([each.output for each in maps])
+            return
+        with reduced_folder(self.recipe, maps, private, bool(workers.client)) as reduced:
+            maker = MapMaker(self.recipe, units, private, reduced, state.staging)
+            ended: Iterable[tuple[list[Map], Any]]
+            if any(map(is_large, maps)) and not (
+                workers.client and (len(maps) >= workers.slots or is_bucket(state.folder))
+            ):
+                ended = maker.in_turn(maps)
+            else:
+                most = _BATCH_PIXELS // max(each.nearest.pixels for each in maps)
+                ended = workers.each(maker.batch, batches(maps, workers.slots, min(most, 32)))
+            self._collect("maps", maps, discarding(ended, maps, reach(self.recipe), reduced))
 
     def tracks(self, kind: str, mains: list[Output]) -> None:
         """Trace walls or eddies in order of time. A change spreads forwards while it changes the files."""

@@ -13,7 +13,6 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
@@ -24,6 +23,7 @@ from geoseg.storage import buckets, places
 from geoseg.storage.atomic import move_into_place, replacing
 from geoseg.storage.lease import Held, leased
 from geoseg.storage.places import Location, inside
+from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.transfers import together
 from geoseg.storage.urls import is_bucket, public
 
@@ -295,7 +295,7 @@ def _tidy(folder: Location) -> None:
     if is_bucket(folder):
         buckets.abandon_uploads(str(inside(folder, HIDDEN)))
         return
-    for parent in (Path(folder), Path(folder, HIDDEN), Path(folder, HIDDEN, "scenes"), Path(folder, "pages")):
+    for parent in (Path(folder), Path(folder, HIDDEN), Path(folder, "pages")):
         for litter in (*parent.glob(".geoseg-*.partial"), *parent.glob(".geoseg-*.spent")):
             shutil.rmtree(litter, ignore_errors=True)
 
@@ -310,7 +310,7 @@ def _tidy_at_last(folder: Location, confirm: Callable[[], None]) -> None:
 @contextmanager
 def _from_bucket(folder: str, confirm: Callable[[], None] | None) -> Iterator[sqlite3.Connection]:
     journal = inside(folder, _JOURNAL)
-    with TemporaryDirectory(prefix="geoseg-") as home:
+    with scratch_folder() as home:
         (file := Path(home, "state.sqlite")).write_bytes(places.read(inside(folder, _FILE)) or b"")
         with closing(sqlite3.connect(file)) as database:
             _bring_up_to_date(database, public(folder))

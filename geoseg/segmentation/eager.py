@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import Block, ReducedScene
 from geoseg.parallel import threads
+from geoseg.segmentation.reuse import loaded, saved, shelved
 from geoseg.segmentation.schedule import Window
 from geoseg.segmentation.sensors import Layout, Sensor
 from geoseg.segmentation.tiles import Reader, Tiling, has_errors, position
@@ -23,7 +24,7 @@ def in_memory(
     out: dict[str, NDArray] = {
         name: np.empty((*lead, *tiling.geometry.shape), kind) for name, kind in tiling.outputs.items()
     }
-    learnt = np.empty(lead, object)
+    learnt, files = np.empty(lead, object), shelved(sensors)
     needed = sorted(
         {m.surface for m in windows} | {(use.sensor, use.step) for m in windows for use in m.uses}
     )
@@ -35,9 +36,10 @@ def in_memory(
         return partial(_cut, Block(*maps, sensor.provisional))  # type: ignore[arg-type, call-arg]
 
     def reduced(scene: tuple[tuple[int, ...], tuple[int, int]]) -> ReducedScene:
-        return tiling.prepare(
-            tiling.reduce(reader(*scene), tiling.whole, has_errors(sensors[scene[1][0]]), tiles)
-        )
+        if (file := files.get(scene[1])) and file.exists():
+            return loaded(file)
+        cells = tiling.reduce(reader(*scene), tiling.whole, has_errors(sensors[scene[1][0]]), tiles)
+        return saved(tiling.prepare(cells), file)
 
     def output(index: tuple[int, ...]) -> None:
         other, window = index[:-1], windows[index[-1]]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from operator import getitem
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import Analysis, Block, CellMeans, ReducedScene
 from geoseg.segmentation.rereading import again
+from geoseg.segmentation.reuse import loaded, saved, shelved
 from geoseg.segmentation.schedule import Window
 from geoseg.segmentation.sensors import Layout, Sensor
 from geoseg.segmentation.tiles import Area, Tiling, areas, has_errors, position, within
@@ -54,6 +56,7 @@ class _Graph:
     layout: Layout
     block: int
     token: str
+    files: dict[tuple[int, int], Path]
     tasks: dict[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -117,6 +120,9 @@ class _Graph:
     def scene(self, sensor: Sensor, arrays: list[Any], name: tuple[int, ...]) -> Any:
         """The key of a reduced scene. `name` is the sensor's number, then the scene's index."""
         key = (f"geoseg-scene-{self.token}", *name)
+        file = self.files.get((name[0], name[-1]))
+        if key not in self.tasks and file and file.exists():
+            self.tasks[key] = (partial(loaded, file),)
         if key not in self.tasks:
             parts = [(f"geoseg-cells-{self.token}", *name, k) for k in range(len(self.areas))]
             for part, area in zip(parts, self.areas, strict=True):
@@ -124,7 +130,7 @@ class _Graph:
                     arrays, name[1:], sensor.provisional, self.tiling.widened(area, 0, 2)
                 )
                 self.tasks[part] = (partial(_reduce, mosaic, area, has_errors(sensor)), self.tiling_key, keys)
-            self.tasks[key] = (partial(_prepare, self.areas), self.tiling_key, parts)
+            self.tasks[key] = (partial(_prepare, self.areas, file), self.tiling_key, parts)
         return key
 
 
@@ -133,7 +139,7 @@ def in_graph(
 ) -> dict[str, da.Array]:
     """The result's arrays, on the layout's axes, and under "learnt" each map's `Learnt`."""
     lead = (*sensors[0].arrays[0].shape[:-3], len(windows))
-    graph = _Graph(tiling, layout, block, "")
+    graph = _Graph(tiling, layout, block, "", shelved(sensors))
     first = [[None if a is None else graph.cut(a) for a in sensor.arrays] for sensor in sensors]
     inputs = [a for arrays in first for a in arrays if a is not None]
     graph.token = token = tokenize(
@@ -191,11 +197,11 @@ def _reduce(
     return tiling.reduce(partial(mosaic.read, pieces), area, errors)
 
 
-def _prepare(places: list[Area], tiling: Tiling, parts: list[CellMeans]) -> ReducedScene:
+def _prepare(places: list[Area], file: Path | None, tiling: Tiling, parts: list[CellMeans]) -> ReducedScene:
     cells = CellMeans.blank(tiling.geometry.shape, parts[0].variance is not None)
     for part, place in zip(parts, places, strict=True):
         cells.paste(part, *place)
-    return tiling.prepare(cells)
+    return saved(tiling.prepare(cells), file)
 
 
 def _analyse(window: Window, tiling: Tiling, scenes: list[ReducedScene]) -> Analysis:

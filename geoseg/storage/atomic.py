@@ -4,7 +4,6 @@ import ctypes
 import os
 import shutil
 import sys
-import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from geoseg.errors import GeosegError
 from geoseg.storage import buckets, places
 from geoseg.storage.lease import Held, leased
 from geoseg.storage.locations import ZARR_MARKS, children, is_store
+from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.urls import as_typed, is_bucket, is_url, public
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -47,19 +47,13 @@ def replacing(
     target = check_output(path, inputs)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=".geoseg-", suffix=".partial", dir=target.parent))
-        try:
+        with scratch_folder(target.parent) as folder:
             # Workers of a cluster may run as other members of the group that shares the folder.
             shutil.copymode(target.parent, folder)
             temporary = folder / Path(path).name
             yield temporary
             _flush(temporary)
             move_into_place(temporary, target)
-        finally:
-            # After a failure other threads may still be writing. Under a new name they cannot add files.
-            with suppress(OSError):
-                folder = folder.rename(folder.with_suffix(".spent"))
-            shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else " ".join(str(error).split())
         raise GeosegError(
@@ -112,6 +106,15 @@ def replacing_store(url: str, *, inputs: Iterable[str | os.PathLike[str]] = ()) 
                 places.remove(begun)
     except Held:
         raise GeosegError(f"another program is writing {public(url)}. Let it finish.") from None
+
+
+def put_in_place(finished: Path, target: places.Location) -> None:
+    """Move a finished file into a bucket, or to a path on its own disk."""
+    if is_bucket(target):
+        places.upload(finished, str(target))
+    else:
+        _flush(finished)
+        finished.replace(target)
 
 
 def move_into_place(finished: Path, target: Path) -> None:

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from geoseg.storage import buckets
 from geoseg.storage.locations import ZARR_MARKS
+from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.transfers import Absent, together
 from geoseg.storage.urls import below, is_bucket
 
@@ -118,7 +118,7 @@ def writing(place: Location) -> Iterator[Path]:
         Path(place).parent.mkdir(parents=True, exist_ok=True)
         yield Path(place)
         return
-    with TemporaryDirectory(prefix="geoseg-") as folder:
+    with scratch_folder() as folder:
         yield (local := Path(folder, str(place).rpartition("/")[2]))
         upload(local, str(place))
 
@@ -129,6 +129,6 @@ def reading(place: Location) -> Iterator[Path]:
     if not is_bucket(place):
         yield Path(place)
         return
-    with TemporaryDirectory(prefix="geoseg-") as folder:
+    with scratch_folder() as folder:
         (local := Path(folder, str(place).rpartition("/")[2])).write_bytes(buckets.read(str(place)).content)
         yield local

@@ -45,6 +45,16 @@ def deflate(chunk: NDArray[Any]) -> bytes:
     return isal_zlib.compress(planes.data.cast("B"), 1)
 
 
+def inflate(packed: bytes, dtype: str) -> NDArray[Any]:
+    """The values that `deflate` was given, in one row."""
+    planes = np.frombuffer(isal_zlib.decompress(packed), np.uint8).reshape(np.dtype(dtype).itemsize, -1)
+    words = planes[-1].astype(f"<u{len(planes)}")
+    for plane in planes[-2::-1]:
+        words <<= 8
+        words |= plane
+    return words.view(dtype)
+
+
 def chunk_shape(shape: Index) -> Index:
     """Chunks are tiles of one map."""
     return (1,) * (len(shape) - 2) + tuple(min(size, CHUNK) for size in shape[-2:])

@@ -1,6 +1,8 @@
 """Zarr, through xarray. Version 2 of the format is the default, since GDAL and the netCDF library read it."""
 
+import time
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,22 @@ zarr = require("zarr", "zarr")
 class _SharedFolder(zarr.storage.LocalStore):  # type: ignore[name-defined]
     """A worker that cannot see the store would make one on its own disk, and its chunks would be lost."""
 
+    writing, abandoned = 0, False
+
     async def set(self, key: str, value: Any) -> None:
-        if not self.root.is_dir():
-            raise unshared(self.root.parents[1])
-        await super().set(key, value)
+        self.writing += 1
+        try:
+            if self.abandoned or not self.root.is_dir():
+                raise unshared(self.root.parents[1])
+            await super().set(key, value)
+        finally:
+            self.writing -= 1
+
+    def abandon(self) -> None:
+        """Wait for the writes that a failure has left running, which would make its folders again."""
+        self.abandoned = True
+        while self.writing:
+            time.sleep(0.001)
 
 
 def save(dataset: xr.Dataset, path: Path | str, pieces: Pieces, version: int = 2) -> None:
@@ -41,10 +55,13 @@ def save(dataset: xr.Dataset, path: Path | str, pieces: Pieces, version: int = 2
         if variable.chunks:
             variable = variable.copy(data=variable.data.rechunk(aligned(variable.chunks, chunk)))
         variables[name] = variable
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-        waiting = xr.Dataset(variables, attrs=dataset.attrs).to_zarr(
-            store, compute=False, zarr_format=version, consolidated=True, encoding=encoding
-        )
-    if any(variable.chunks for variable in variables.values()):
-        pieces.run([waiting])
+    with ExitStack() as stack:
+        if isinstance(store, _SharedFolder):
+            stack.callback(store.abandon)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+            waiting = xr.Dataset(variables, attrs=dataset.attrs).to_zarr(
+                store, compute=False, zarr_format=version, consolidated=True, encoding=encoding
+            )
+        if any(variable.chunks for variable in variables.values()):
+            pieces.run([waiting])

@@ -75,6 +75,23 @@ def test_a_change_that_is_cut_short_shows_no_map_at_a_wrong_time_and_is_finished
     assert_holds_the_maps(archive, [1, 2, 3])
 
 
+@pytest.mark.parametrize("version", [2, 3])
+def test_at_every_step_of_a_correction_a_reader_finds_each_map_all_old_or_all_new(
+    archive, monkeypatch, version
+):
+    outputs, duplicate, seen = {"maps": "cube", "zarr_version": version}, places.duplicate, []
+    archive.deliver(1, 2)
+    archive.run(outputs, **ALONE)
+    before = cube(archive)
+    archive.deliver(2, warmer=1)
+    monkeypatch.setattr(places, "duplicate", lambda *pair: duplicate(*pair) or seen.append(cube(archive)))
+    archive.run(outputs, **ALONE)
+    assert len(seen) > 2
+    for meanwhile in seen:
+        xr.testing.assert_equal(meanwhile, before.isel(time=[0]))
+    assert_holds_the_maps(archive, [1, 2])
+
+
 def test_a_map_on_another_grid_or_a_users_own_store_is_refused(archive):
     archive.deliver(1)
     archive.run({"maps": "cube"})

@@ -107,7 +107,7 @@ def test_without_a_copy_to_remake_it_from_a_map_is_held_and_named(change):
     clear = arrive(1)
     arrive(2)
     run()
-    shutil.rmtree("out/.geoseg/scenes") if "region" not in change else None
+    shutil.rmtree(".out.geoseg/scenes") if "region" not in change else None
     Path("in/1.nc").unlink()
     arrive(3), arrive(6)
     summary = run(**change)
@@ -184,7 +184,7 @@ def test_copies_are_kept_only_of_recent_scenes():
     run(period={})
     arrive(60), arrive(2)
     run(period={})
-    assert len(list(Path("out/.geoseg/scenes").iterdir())) == 1
+    assert len(list(Path(".out.geoseg/scenes").iterdir())) == 1
 
 
 def test_outputs_found_among_the_inputs_are_left_out_and_named():

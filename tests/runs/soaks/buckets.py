@@ -59,7 +59,7 @@ def published(folder):
 
 def is_finished(folder, expected):
     hidden = {name.split("/")[0] for name in places.sizes(f"s3://sea/{folder}/.geoseg")}
-    return published(folder) == (expected, expected, 0) and hidden == {"scenes", "state.sqlite"}
+    return published(folder) == (expected, expected, 0) and hidden == {"state.sqlite"}
 
 
 def keep_apart(home):

@@ -45,7 +45,7 @@ def run_losing_a_worker(work, client):
             if busy := [
                 worker
                 for worker, tasks in client.processing().items()
-                if any("make_maps" in str(t) for t in tasks)
+                if any("batch" in str(t) for t in tasks)
             ]:
                 psutil.Process(pids[busy[0]]).kill()
                 return running.result()
