@@ -108,24 +108,25 @@ def _weaken(x: Field, water: Water, steps: Field, links: Field) -> None:
 
 @kernel
 def _edges(
-    slopes: Field, variance: Field, detail: Field, water: Water, steps: Field, edge: Field, spread: Field
+    g: Field, variance: Field, detail: Field, water: Water, steps: Field, edge: Field, spread: Field
 ) -> None:
-    a, eighth = slopes[0], HALF * QUARTER
-    for i in range(a.shape[0]):
+    """`g` is the gradient, whose first map is overwritten with its square over the threshold's."""
+    (_, rows, columns), eighth = g.shape, HALF * QUARTER
+    for i in range(rows):
         across, down = ONE / steps[0, i], ONE / steps[1, i]
-        for j in range(a.shape[1]):
-            gx, gy = across * a[i, j], down * slopes[1, i, j]
-            a[i, j] = gx * gx + gy * gy
-    for i in range(a.shape[0] - 2):
+        for j in range(columns):
+            gx, gy = across * g[0, i, j], down * g[1, i, j]
+            g[0, i, j] = gx * gx + gy * gy
+    for i in range(rows - 2):
         scale = ONE / (steps[0, i + 1] * steps[1, i + 1])
-        for j in range(a.shape[1] - 2):
+        for j in range(columns - 2):
             # The smoothness of s: each pixel shares its evidence with the neighbours that it is open to.
-            here = a[i + 1, j + 1]
+            here = g[0, i + 1, j + 1]
             evidence = here + eighth * (
-                (ONE if water[i + 1, j + 1] & EAST else ZERO) * (a[i + 1, j + 2] - here)
-                + (ONE if water[i + 1, j] & EAST else ZERO) * (a[i + 1, j] - here)
-                + (ONE if water[i + 1, j + 1] & SOUTH else ZERO) * (a[i + 2, j + 1] - here)
-                + (ONE if water[i, j + 1] & SOUTH else ZERO) * (a[i, j + 1] - here)
+                (ONE if water[i + 1, j + 1] & EAST else ZERO) * (g[0, i + 1, j + 2] - here)
+                + (ONE if water[i + 1, j] & EAST else ZERO) * (g[0, i + 1, j] - here)
+                + (ONE if water[i + 1, j + 1] & SOUTH else ZERO) * (g[0, i + 2, j + 1] - here)
+                + (ONE if water[i, j + 1] & SOUTH else ZERO) * (g[0, i, j + 1] - here)
             )
             # Deep in a gap errors are smooth, so the gradient's error levels off at a few times the detail.
             P, q = variance[i + 1, j + 1], detail[i + 1, j + 1]

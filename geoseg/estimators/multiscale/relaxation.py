@@ -20,11 +20,12 @@ def relax(x: Field, J: Field, y: Field, links: Field, membrane: float, plate: fl
     """
     # The frame has no links, so the rows can be laid end to end, and narrow levels still fill the vectors.
     flat, width, J = links.reshape(len(links), -1), x.shape[1], J.ravel()
+    sides = flat[:2], flat[2:] if len(links) > 2 else None
     weights, strip = (np.float32(membrane), np.float32(plate)), max(min(_STRIP, x.size), 2 * width + 2)
     scale, change = scratch(x.size), np.zeros(x.size, np.float32)
-    _row_scale(J, flat, width, *weights, change, scale)  # the first step has no momentum to read
-    Lx = np.zeros((steps, strip + 2 * width + 2), np.float32)
-    _sweep(x.reshape(-1), J, y.ravel(), flat, width, scale, *weights, _recurrence(steps), change, Lx)
+    _row_scale(J, *sides, width, *weights, change, scale)  # the first step has no momentum to read
+    Lx = np.zeros(steps * (strip + 2 * width + 2), np.float32)
+    _sweep(x.reshape(-1), J, y.ravel(), *sides, width, scale, *weights, _recurrence(steps), change, Lx)
 
 
 @cache
@@ -41,33 +42,40 @@ def _recurrence(steps: int) -> Field:
 
 @kernel
 def _row_scale(
-    J: Field, links: Field, w: int, membrane: Single, plate: Single, degree: Field, scale: Field
+    J: Field,
+    links: Field,
+    slant: Field | None,
+    w: int,
+    membrane: Single,
+    plate: Single,
+    degree: Field,
+    scale: Field,
 ) -> None:
     """The inverse of each row's Gershgorin bound, which puts the spectrum in (0, 1]. `degree` starts as 0."""
     for k in range(w + 1, J.size - w - 1):
         total = abs(links[0, k]) + abs(links[0, k - 1]) + abs(links[1, k]) + abs(links[1, k - w])
-        if len(links) > 2:
-            total += abs(links[2, k]) + abs(links[2, k - w - 1]) + abs(links[3, k]) + abs(links[3, k - w + 1])
+        if slant is not None:
+            total += abs(slant[0, k]) + abs(slant[0, k - w - 1]) + abs(slant[1, k]) + abs(slant[1, k - w + 1])
         degree[k] = total
     for k in range(w + 1, J.size - w - 1):
         around = abs(links[0, k]) * degree[k + 1] + abs(links[0, k - 1]) * degree[k - 1]
         around += abs(links[1, k]) * degree[k + w] + abs(links[1, k - w]) * degree[k - w]
-        if len(links) > 2:
-            around += abs(links[2, k]) * degree[k + w + 1] + abs(links[2, k - w - 1]) * degree[k - w - 1]
-            around += abs(links[3, k]) * degree[k + w - 1] + abs(links[3, k - w + 1]) * degree[k - w + 1]
+        if slant is not None:
+            around += abs(slant[0, k]) * degree[k + w + 1] + abs(slant[0, k - w - 1]) * degree[k - w - 1]
+            around += abs(slant[1, k]) * degree[k + w - 1] + abs(slant[1, k - w + 1]) * degree[k - w + 1]
         own = degree[k]
         scale[k] = ONE / (J[k] + TWO * (membrane * own + plate * (own * own + around)) + TINY)
 
 
 @inlined
-def _laplacian(links: Field, w: int, k: int, x: Field, n: int) -> Single:
+def _laplacian(links: Field, slant: Field | None, w: int, k: int, x: Field, n: int) -> Single:
     """L times a field, in cell k. The field's value there is `x[n]`."""
     here = x[n]
     total = links[0, k] * (here - x[n + 1]) + links[0, k - 1] * (here - x[n - 1])
     total += links[1, k] * (here - x[n + w]) + links[1, k - w] * (here - x[n - w])
-    if len(links) > 2:
-        falling = links[2, k] * (here - x[n + w + 1]) + links[2, k - w - 1] * (here - x[n - w - 1])
-        total += falling + links[3, k] * (here - x[n + w - 1]) + links[3, k - w + 1] * (here - x[n - w + 1])
+    if slant is not None:
+        falling = slant[0, k] * (here - x[n + w + 1]) + slant[0, k - w - 1] * (here - x[n - w - 1])
+        total += falling + slant[1, k] * (here - x[n + w - 1]) + slant[1, k - w + 1] * (here - x[n - w + 1])
     return total
 
 
@@ -77,6 +85,7 @@ def _sweep(
     J: Field,
     y: Field,
     links: Field,
+    slant: Field | None,
     width: int,
     scale: Field,
     membrane: Single,
@@ -90,18 +99,18 @@ def _sweep(
     For each step, `Lx` holds a strip and the two reaches before it. It moves the cells one reach behind.
     """
     reach = width + 1
-    start, stop, strip = reach, x.size - reach, Lx.shape[1] - 2 * reach
+    start, stop, strip = reach, x.size - reach, Lx.size // len(steps) - 2 * reach
     strips = (stop - start + reach) // strip + 1
     for front in range(strips + len(steps) - 1):
         for step in range(max(front - strips + 1, 0), min(front + 1, len(steps))):
-            first, own = start + (front - step) * strip, Lx[step]
-            momentum, gain, shift = steps[step, 0], steps[step, 1], 2 * reach - first
+            first, own = start + (front - step) * strip, step * (strip + 2 * reach)
+            momentum, gain, shift = steps[step, 0], steps[step, 1], own + 2 * reach - first
             for j in range(2 * reach):
-                own[j] = own[strip + j]
+                Lx[own + j] = Lx[own + strip + j]
             for k in range(first, min(first + strip, stop)):
-                own[k + shift] = _laplacian(links, width, k, x, k)
+                Lx[k + shift] = _laplacian(links, slant, width, k, x, k)
             for k in range(max(first - reach, start), min(first - reach + strip, stop)):
-                LLx = _laplacian(links, width, k, own, k + shift)
-                residual = J[k] * (y[k] - x[k]) - membrane * own[k + shift] - plate * LLx
+                LLx = _laplacian(links, slant, width, k, Lx, k + shift)
+                residual = J[k] * (y[k] - x[k]) - membrane * Lx[k + shift] - plate * LLx
                 d[k] = momentum * d[k] + gain * scale[k] * residual
                 x[k] += d[k]
