@@ -31,7 +31,7 @@ def scenes():
             f"{two:.0f}",
             f"{two / peer:.2f}",
         )
-        table.row(*cells, met=one / peer <= {256: 1, 2048: 0.5, 4096: 0.5}.get(side, 1))
+        table.row(*cells, met=one / peer <= {256: 0.8}.get(side, 0.4 if side > 1024 else 0.5))
     return costs
 
 
@@ -57,18 +57,20 @@ def python(*arguments, **variables):
 
 
 def start_up():
-    table = Table("Start-up", "Measured", "Target")
+    table = Table("Start-up", "Measured", "Bound")
     shown = seconds(lambda: python("-m", "geoseg", "--help"))
     table.row("`geoseg --help`", f"{shown:.2f} s", "0.3 s", met=shown <= 0.3)
     bare = seconds(lambda: python("-c", "import xarray"))
     ratio = seconds(lambda: python("-c", "import geoseg, xarray")) / bare
     table.row("Importing geoseg and xarray, over xarray alone", f"{ratio:.2f}", "1.3", met=ratio <= 1.3)
-    first = "import geoseg.synthetic as s, geoseg; geoseg.segment(s.meander((64, 64), days=3).sst)"
+    # A series of infrared scenes off a coast, so that it reaches nearly every kernel.
+    scenes = "s.meander((128, 128), days=3, bbox=(-77, 33, -73, 37)).sst"
+    first = f"import geoseg.synthetic as s, geoseg; geoseg.segment({scenes})"
     with tempfile.TemporaryDirectory() as folder:
         start = perf_counter()
         python("-c", first, NUMBA_CACHE_DIR=folder)
         cold = perf_counter() - start - seconds(lambda: python("-c", first, NUMBA_CACHE_DIR=folder))
-    table.row("Compiling the default method, on first use", f"{cold:.0f} s", "20 s", met=cold <= 20)
+    table.row("Compiling the default method, on first use", f"{cold:.1f} s", "7 s", met=cold <= 7)
 
 
 if __name__ == "__main__":
