@@ -14,6 +14,11 @@ from dask.highlevelgraph import HighLevelGraph
 CHUNK = 1024
 
 
+def is_lazy(data: xr.Variable | xr.DataArray) -> bool:
+    """Whether dask holds the values. Asking for `chunks` takes ten times as long, which a small map feels."""
+    return data.__dask_graph__() is not None
+
+
 def spread(variable: xr.Variable, field: xr.Variable) -> Any:
     """A companion's values with the field's axes, some of length one, and lazy if the field is."""
     own = variable.dims
@@ -21,7 +26,7 @@ def spread(variable: xr.Variable, field: xr.Variable) -> Any:
     # time step shares has run, dask's threads would read that block of all the steps at once.
     if own != field.dims:
         variable = variable.to_base_variable().set_dims(field.dims)
-    if not field.chunks:
+    if not is_lazy(field):
         return variable.values
     if variable.chunksizes != field.chunksizes:
         variable = variable.to_base_variable().chunk({dim: field.chunksizes[dim] for dim in own})

@@ -194,7 +194,8 @@ def dated(data: xr.Dataset, field: xr.Variable) -> tuple[xr.Dataset, float]:
         dating = from_variable(data, field, "the data", lambda name: data.variables[name].values)
     if dating.times is not None:
         return _with_times(data, field, dating), dating.days
-    stacked = [dim for dim in field.dims if field.sizes[dim] > 1 and dim not in map_dims(data, field)]
+    plane = map_dims(data, field)
+    stacked = [dim for dim, size in field.sizes.items() if size > 1 and dim not in plane]
     if len(stacked) == 1 and isinstance(bands := field.attrs.get("long_name"), tuple):  # rioxarray's
         times = [time_in_name(str(band)) for band in bands]
         if len(set(times) - {None}) == field.sizes[stacked[0]]:

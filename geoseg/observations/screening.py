@@ -14,7 +14,7 @@ from geoseg.axes import is_clock, map_dims, pixel_positions, rejoined, role, str
 from geoseg.errors import GeosegError, GeosegWarning, unreadable
 from geoseg.grid import Grid
 from geoseg.observations import overrides
-from geoseg.observations.blocks import CHUNK, mapped, picked, spread
+from geoseg.observations.blocks import CHUNK, is_lazy, mapped, picked, spread
 from geoseg.observations.coastline import land_at, lazy_sea_mask, sea_mask
 from geoseg.observations.dating import dated
 from geoseg.observations.metadata import Stated
@@ -95,7 +95,7 @@ def screen(
         data = data.set_coords(dates)
     data, days = (data, 0.0) if screened and time_dim(data) else dated(data, data.variables[name])
     field = data.variables[name]
-    frame, lazy = _located(data, name), bool(field.chunks)
+    frame, lazy = _located(data, name), is_lazy(field)
     coords = frame.coords
     try:
         # Only a file's values are judged: a field made in a notebook may be of anything.
@@ -149,7 +149,7 @@ def described(scene: xr.Dataset, attrs: dict[str, Any], paths: list[str]) -> xr.
     """Give a new scene's variables their attributes, and record its sources."""
     sst = scene.variables["sst"]
     sst.attrs = attrs
-    sst.encoding = {"screened": sst.data.name} if sst.chunks else {}
+    sst.encoding = {"screened": sst.data.name} if is_lazy(sst) else {}
     if "observation_error" in scene:
         units = {"units": attrs["units"]} if "units" in attrs else {}
         scene.variables["observation_error"].attrs = {"long_name": "standard deviation of the noise", **units}
@@ -223,7 +223,7 @@ def _block(
 def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.Variable]:
     field = whole = data.variables[rules.names["value"]]
     dims = (grid.y, grid.x) if grid else ()
-    if rules.zeros and dims and field.chunks:  # undeclared fill is told by its surroundings
+    if rules.zeros and dims and is_lazy(field):  # undeclared fill is told by its surroundings
         cut = {dim: CHUNK for dim in dims if field.chunksizes[dim][0] < min(CHUNK // 4, field.sizes[dim])}
         whole = field.chunk(cut) if cut else field
     variables = {part: data.variables[key] for part, key in rules.inputs.items()}
@@ -248,7 +248,7 @@ def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.
 
 def _sea_variable(grid: Grid, field: xr.Variable) -> xr.Variable:
     dims = (grid.y, grid.x)
-    if field.chunks:
+    if is_lazy(field):
         return xr.Variable(dims, lazy_sea_mask(grid, tuple(field.chunksizes[dim] for dim in dims)))
     return xr.Variable(dims, sea_mask(grid))
 

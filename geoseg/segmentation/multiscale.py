@@ -8,6 +8,7 @@ import xarray as xr
 from geoseg.errors import GeosegError
 from geoseg.estimators.multiscale import FIELDS, Geometry, Model, Parameters, Settings
 from geoseg.estimators.multiscale.model import daytime_warming
+from geoseg.observations.blocks import is_lazy
 from geoseg.segmentation import per_map
 from geoseg.segmentation.eager import in_memory
 from geoseg.segmentation.result import assemble
@@ -68,7 +69,7 @@ def run(
         windows = plan(outputs, clocks, sharp, window, past_only, as_given)
 
     timed = bool(layout.time) or times is not None or outputs.size > 1
-    lazy = any(scene.sst.chunks for scene in scenes)
+    lazy = any(is_lazy(scene.variables["sst"]) for scene in scenes)
     names = [
         *FIELDS,
         *["observation"] * (lazy or not as_given),

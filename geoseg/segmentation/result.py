@@ -15,19 +15,20 @@ _ANCILLARY = ("uncertainty", "status", "observation_age")
 
 def assemble(scene: xr.Dataset, fields: Mapping[str, Any], settings: Mapping[str, Any]) -> xr.Dataset:
     """Give `fields` their attributes, and the coordinates and sources of the screened `scene`."""
-    variables = {name: getattr(field, "variable", field).copy(deep=False) for name, field in fields.items()}
+    sst, variables = scene.sst, {name: getattr(field, "variable", field) for name, field in fields.items()}
+    attrs = {key: scene.attrs[key] for key in ("source",) if key in scene.attrs}
+    attrs |= {f"geoseg_{key}": str(v).lower() if isinstance(v, bool) else v for key, v in settings.items()}
+    result = xr.Dataset(variables, sst.coords, attrs)
     described, mapping = (
-        _attributes(scene.sst, variables, "foundation" in settings),
-        scene.sst.encoding.get("grid_mapping"),
+        _attributes(sst, variables, "foundation" in settings),
+        sst.encoding.get("grid_mapping"),
     )
-    for name, variable in variables.items():
+    for name in variables:
+        variable = result.variables[name]
         variable.attrs = {key: value for key, value in described[name].items() if value is not None}
         variable.encoding = (
             {"grid_mapping": mapping} if mapping and variable.ndim > 1 and name != "model_variance" else {}
         )
-    attrs = {key: scene.attrs[key] for key in ("source",) if key in scene.attrs}
-    attrs |= {f"geoseg_{key}": str(v).lower() if isinstance(v, bool) else v for key, v in settings.items()}
-    result = xr.Dataset(variables, scene.sst.coords, attrs)
     if "sources" in scene.encoding:
         result.encoding["sources"] = scene.encoding["sources"]
     return result

@@ -1,6 +1,7 @@
 """Stage 3: one output time solved in cells, for every block of pixels to start from."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,7 +102,8 @@ def analyse(
         return Analysis(water, [OwnScene(s.days) for s in sources if s.own], zeros, zeros[0], lakes=lakes)
 
     first, alone = seen[0].scene, len(seen) == 1 and not seen[0].days and seen[0].footprint == 1
-    levels = levels_of(water, geometry.aspect)
+    levels = _pyramid(water.tobytes(), geometry.aspect.tobytes())
+    water = levels[0].water
     covers, cloud = screened(seen)
     flow = None if alone else fitted_flow(_textures(seen), levels, settings)
     slots = Slots.of(seen[0]) if alone else gathered(seen, covers, flow, levels, settings)
@@ -146,12 +148,19 @@ def analyse(
 
 def _water(surface: Source, sources: list[Source]) -> tuple[Water, NDArray[np.uint8] | None]:
     """The surface's water, and any that its sensor saw in the window where the coastline has land."""
-    water, lakes = surface.scene.water.copy(), None
+    water, lakes = surface.scene.water, None
     for source in sources:
         if source.sensor == surface.sensor and source.scene.lakes is not None:
-            water |= source.scene.water
+            water = water | source.scene.water
             lakes = source.scene.lakes if lakes is None else lakes | source.scene.lakes
     return water, lakes
+
+
+@lru_cache(1)
+def _pyramid(water: bytes, aspect: bytes) -> list[Level]:
+    """The levels over some water, which the next map most likely shares."""
+    rows = np.frombuffer(aspect, np.float32).copy()
+    return levels_of(np.frombuffer(water, np.uint8).reshape(len(rows), -1).copy(), rows)
 
 
 def _textures(sources: list[Source]) -> list[tuple[float, list[Field]]]:
