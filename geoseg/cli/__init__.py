@@ -1,5 +1,7 @@
 """The command line. A command imports the heavy libraries only when it runs."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Any
@@ -41,8 +43,26 @@ for _name, _command in COMMANDS.items():
         app.command(_name)(_command)
 
 
+def _spare_modules_the_collector() -> None:
+    """Keep the garbage collector off what imports make, which lasts as long as the program.
+
+    It would go through all of that again and again, and once more at the end: half the time of starting.
+    """
+    modules = 0
+
+    def freeze(phase: str, _: Any) -> None:
+        nonlocal modules
+        if phase == "stop" and modules != (modules := len(sys.modules)):
+            gc.freeze()
+
+    gc.callbacks.append(freeze)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, printing a mendable fault or a warning as one line."""
+    if arguments is None:  # the process is geoseg's own
+        _spare_modules_the_collector()
     usual = warnings.showwarning
 
     def show(message: Any, category: type[Warning], *place: Any) -> None:
