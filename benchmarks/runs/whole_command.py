@@ -49,13 +49,15 @@ def main():
         }
         for suffix in ("nc", "zarr", "tif"):
             commands[f"geoseg, .{suffix}"] = (*GEOSEG, "segment", scene, "-o", Path(name) / f"out.{suffix}")
-        best = {title: min(measured(*command) for _ in range(2)) for title, command in commands.items()}
-    ratio = best["geoseg, .nc"][0] / best["rasterio, one field"][0]
+        turns = [{title: measured(*command) for title, command in commands.items()} for _ in range(3)]
+    best = {title: np.min([turn[title] for turn in turns], axis=0) for title in commands}
+    wall_ratio, cpu_ratio, _ = best["geoseg, .nc"] / best["rasterio, one field"]
     rows = [
         (f"{title}, {side}²", f"{wall:.1f} s ({cpu:.1f} s of CPU)", "", None)
         for title, (wall, cpu, _) in best.items()
     ]
-    report([*rows, ("NetCDF against rasterio", f"{ratio:.2f} times", "at most 1.5", ratio <= 1.5)])
+    result = f"{wall_ratio:.2f} times ({cpu_ratio:.2f} in CPU time)"
+    report([*rows, ("NetCDF against rasterio", result, "at most 0.9", wall_ratio <= 0.9)])
 
 
 if __name__ == "__main__":

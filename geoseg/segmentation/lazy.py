@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
+from math import prod
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
 from geoseg.estimators.multiscale import Analysis, Block, CellMeans, ReducedScene
+from geoseg.parallel import threads
 from geoseg.segmentation.rereading import again
 from geoseg.segmentation.reuse import loaded, saved, shelved
 from geoseg.segmentation.schedule import Window
@@ -22,6 +24,7 @@ from geoseg.segmentation.tiles import Area, Tiling, areas, has_errors, position,
 
 BLOCK = 1024
 _FEW_BLOCKS = 4  # in a scene that may as well wait in memory for its second pass
+_FEW_BLOCKS_ALONE = 16  # the same, if there is only one map
 
 
 @dataclass(frozen=True)
@@ -146,8 +149,8 @@ def in_graph(
         tiling, windows, [s.provisional for s in sensors], [a.name for a in inputs], layout.flips
     )
     graph.tasks[graph.tiling_key] = (partial(replace, tiling),)
-    second = first
-    if len(graph.areas) > _FEW_BLOCKS:
+    second, alone = first, prod(lead) == 1
+    if len(graph.areas) > (_FEW_BLOCKS_ALONE if alone else _FEW_BLOCKS):
         second = [[graph.reread(a, k, windows, lead) for a in arrays] for k, arrays in enumerate(first)]
 
     learnt: dict[Any, Any] = {}
@@ -156,7 +159,11 @@ def in_graph(
         sources = [window.surface, *((use.sensor, use.step) for use in window.uses)]
         scenes = [graph.scene(sensors[k], first[k], (k, *other, step)) for k, step in sources]
         analysis = (f"geoseg-analysis-{token}", *index)
-        graph.tasks[analysis] = (partial(_analyse, window), graph.tiling_key, scenes)
+        graph.tasks[analysis] = (
+            partial(_analyse, window, alone and len(graph.areas) > 1),
+            graph.tiling_key,
+            scenes,
+        )
         learnt[(f"geoseg-learnt-{token}", *index)] = (
             partial(_learnt, len(lead)),
             graph.tiling_key,
@@ -204,8 +211,10 @@ def _prepare(places: list[Area], file: Path | None, tiling: Tiling, parts: list[
     return saved(tiling.prepare(cells), file)
 
 
-def _analyse(window: Window, tiling: Tiling, scenes: list[ReducedScene]) -> Analysis:
-    return tiling.analyse(window, scenes[0], scenes[1:])
+def _analyse(window: Window, alone: bool, tiling: Tiling, scenes: list[ReducedScene]) -> Analysis:
+    """All other tasks wait for the analysis of a map that is `alone`, so it takes their cores."""
+    with threads(alone) as each:
+        return tiling.analyse(window, scenes[0], scenes[1:], each)
 
 
 def _learnt(axes: int, tiling: Tiling, analysis: Analysis) -> NDArray:
