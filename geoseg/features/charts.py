@@ -95,9 +95,9 @@ class TemperatureMaps:
             raise GeosegError(
                 f"walls and eddies are traced in temperature, but the units are {units!r}. Give K, °C or °F."
             )
-        age = fields.get("observation_age", xr.DataArray(np.nan))
+        age = fields.variables.get("observation_age", xr.Variable((), np.nan))
         day = np.timedelta64(1, "D") if age.dtype.kind == "m" else 1
-        fields["recent"] = (fields.status == Status.OBSERVED) | (age < day)
+        fields["recent"] = (fields.variables["status"] == np.int8(Status.OBSERVED)) | (age < day)
         if "draws" in fields and "realization" in fields.dims:
             fields = fields.isel(realization=slice(MOST_DRAWS))
         else:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from geoseg.tracing.lines import running_mean
-from geoseg.tracing.stencils import Field, Points, along_rays, block_mean, sample
+from geoseg.tracing.stencils import Field, Points, along_rays, block_mean, filled, sample
 
 SECTION = 25.0  # km
 FEWEST_DRAWS = 8  # fewer give a worse spread than the uncertainty does
@@ -58,7 +58,7 @@ class Chart:
     @cached_property
     def sections(self) -> NDArray:
         """The number of the slice across the corridor in which each cell lies, or -1."""
-        return np.nan_to_num(self.downstream / SECTION, nan=-1).astype(np.int32)
+        return filled(self.downstream / SECTION, -1).astype(np.int32)
 
     def pixels(self, points: Points) -> Points:
         """The scene's (row, column) at points of the chart."""
@@ -100,7 +100,7 @@ class ChartedMap:
     @cached_property
     def clear_share(self) -> Field:
         """The part of each cell that was seen recently."""
-        return np.nan_to_num(self.chart.averaged(self.recent.astype(np.float32)))
+        return filled(self.chart.averaged(self.recent.astype(np.float32)))
 
     def quality(self, points: Points) -> tuple[Field, NDArray[np.bool_]]:
         """The uncertainty at points of the chart, and whether each was observed."""
@@ -126,7 +126,7 @@ class ChartedMap:
         for draw in self.draws:
             values = self.chart.transects(draw, points, normals, offsets)
             # A draw that is warmer on both sides has not moved its front.
-            flanks = np.nan_to_num((values - mean)[:, [0, -1]]).mean(1, keepdims=True, dtype=float)
+            flanks = filled((values - mean)[:, [0, -1]]).mean(1, keepdims=True, dtype=float)
             bias = running_mean(flanks, np.ones(len(points)), 20)
             shifts.append(np.nansum(np.tanh((values - bias - level) / band) - warm, 1))
         # Moving a profile by x adds x times its whole rise to its integral.

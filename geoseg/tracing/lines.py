@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoseg.compiling import compiled
-from geoseg.tracing.stencils import Field, Points
+from geoseg.tracing.stencils import Field, Points, filled
 
 
 @compiled()
@@ -51,8 +51,8 @@ def running_mean(values: NDArray, weights: NDArray, reach: float) -> NDArray:
 
     The kernel's tails are exponential, so a long stretch without weight takes the values at its ends.
     """
-    known = np.isfinite(values) * np.nan_to_num(weights)[:, None] + 1e-30
-    sums = _spread(np.column_stack([np.nan_to_num(values) * known, known]), np.exp(-2 / reach))
+    known = np.isfinite(values) * filled(weights)[:, None] + 1e-30
+    sums = _spread(np.concatenate([filled(values) * known, known], 1), np.exp(-2 / reach))
     return sums[:, : values.shape[1]] / sums[:, values.shape[1] :]
 
 

@@ -5,13 +5,13 @@ from numpy.typing import NDArray
 
 from geoseg.compiling import compiled
 from geoseg.tracing.lines import right_normals, smoothed
-from geoseg.tracing.stencils import Field, Points, interpolate, sample
+from geoseg.tracing.stencils import Field, Points, interpolate, leaf, sample
 
 STEPS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
 WEAKEST_END = 0.2  # of the step across the stronger parts of the path
 
 
-@compiled()
+@leaf
 def _rise(heap: NDArray, place: NDArray, cost: NDArray, slot: int | np.int64, node: int) -> None:
     while slot and cost[heap[(slot - 1) // 2]] > cost[node]:
         heap[slot] = heap[(slot - 1) // 2]

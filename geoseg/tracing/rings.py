@@ -13,7 +13,7 @@ from scipy.ndimage import maximum_filter
 
 from geoseg.compiling import compiled
 from geoseg.tracing.chart import Chart, ChartedMap
-from geoseg.tracing.stencils import Field, Points, interpolate, sample, slopes
+from geoseg.tracing.stencils import Field, Points, filled, interpolate, leaf, sample, slopes
 from geoseg.tracing.walls import StreamCoordinates, WallLine
 
 SMALLEST_RADIUS, LARGEST_RADIUS = 25.0, 150.0  # km
@@ -101,7 +101,7 @@ class RingFinder:
 
         a is the angle between the gradient and the direction from that cell.
         """
-        gy, gx = (np.nan_to_num(slope) / np.float32(self.chart.cell) for slope in slopes(field))
+        gy, gx = (filled(slope) / np.float32(self.chart.cell) for slope in slopes(field))
         doubled = np.array([gx * gx - gy * gy, 2 * gx * gy]) / (gx * gx + gy * gy + self.faintest**2)
         cos, sin = fft.rfft2(doubled, self.shape)
         return self._back(self.kernels[0] * cos + self.kernels[1] * sin) * self.scale
@@ -114,7 +114,7 @@ class RingFinder:
         if stream is not None:
             across[stream.abreast] = stream.across[stream.abreast]
         side = sample(across, places)
-        seeds = np.column_stack([places, np.nan_to_num(-np.sign(side)), self.radii[guesses] / chart.cell])
+        seeds = np.column_stack([places, filled(-np.sign(side)), self.radii[guesses] / chart.cell])
         radii, drops, slope = _cast_rays(field, chart.inside.astype(np.float32), seeds)
         centres, signs, radii = seeds[:, :2], seeds[:, 2], radii @ LOW_HARMONICS
         contrast, radius = _quantile(drops, 0.5), np.sqrt(np.square(radii).mean(1)) * chart.cell
@@ -223,13 +223,13 @@ def _cast_rays(field: Field, inside: Field, seeds: Points) -> tuple[Points, Poin
     the whole, and that is kept if it stands out much more.
     """
     radii, drops, slope = np.zeros((len(seeds), RAYS)), np.zeros((len(seeds), RAYS)), np.zeros(len(seeds))
-    other_radii, other_drops = np.zeros(RAYS), np.zeros(RAYS)
+    other_radii, other_drops, scratch = np.zeros(RAYS), np.zeros(RAYS), np.empty((2, RAYS, RAY_POINTS))
     for k, seed in enumerate(seeds):
         larger = seed.copy()
         larger[3] *= 1.6
-        slope[k], weakest = _outline(field, inside, seed, radii[k], drops[k])
+        slope[k], weakest = _outline(field, inside, seed, radii[k], drops[k], scratch)
         larger[2] = seed[2]
-        other_slope, other_weakest = _outline(field, inside, larger, other_radii, other_drops)
+        other_slope, other_weakest = _outline(field, inside, larger, other_radii, other_drops, scratch)
         if other_weakest > 1.5 * max(weakest, 0) and other_slope > 0.8 * slope[k]:
             slope[k] = other_slope
             for ray in range(RAYS):
@@ -238,16 +238,16 @@ def _cast_rays(field: Field, inside: Field, seeds: Points) -> tuple[Points, Poin
     return radii, drops, slope
 
 
-@compiled(error_model="numpy")
+@leaf
 def _outline(
-    field: Field, inside: Field, seed: NDArray, radii: NDArray, drops: NDArray
+    field: Field, inside: Field, seed: NDArray, radii: NDArray, drops: NDArray, scratch: NDArray
 ) -> tuple[float, float]:
     """Fill in one seed's rays, and return the edge's slope and the second smallest drop.
 
     A sign of 0 is chosen here, and a patch that is closed all round is centred. A ray that leaves the frame
     has the others' mean length and a drop of NaN, and one that meets land has no drop.
     """
-    profiles, slope, weak = np.empty((RAYS, RAY_POINTS)), 0.0, 0.0
+    profiles, slope, weak = scratch[0], 0.0, 0.0
     for turn in range(4):
         step, rise = seed[3] * (1.8 if turn == 0 else 2.0) / (RAY_POINTS - 1), 0.0
         for ray in range(RAYS):
@@ -261,7 +261,7 @@ def _outline(
         for ray in range(RAYS):
             for n in range(RAY_POINTS):
                 profiles[ray, n] *= seed[2]
-        slope = _edges(profiles, radii, drops, turn == 0) / step
+        slope = _edges(profiles, scratch[1], radii, drops, turn == 0) / step
         total = count = dropped = dy = dx = 0.0
         weakest = weak = np.inf
         for ray in range(RAYS):
@@ -290,16 +290,16 @@ def _outline(
     return slope, weak
 
 
-@compiled(error_model="numpy")
-def _edges(profiles: Points, radii: NDArray, drops: NDArray, first: bool) -> float:
+@leaf
+def _edges(profiles: Points, falls: Points, radii: NDArray, drops: NDArray, first: bool) -> float:
     """Find the steepest fall along each ray, and the drop from the core to just beyond it."""
     last = RAY_POINTS - 1
-    falls = np.zeros(profiles.shape)
     typical, best, core, count, slope = last / 2, 0.0, 0.0, 0, 0.0
     for n in range(2, last):
         # The root favours a fall on all sides over a cliff on one, such as a wall that passes by.
         agreement = 0.0
         for ray in range(RAYS):
+            falls[ray, n] = 0
             if profiles[ray, n - 1] > profiles[ray, n + 1]:
                 falls[ray, n] = 0.5 * (profiles[ray, n - 1] - profiles[ray, n + 1])
                 agreement += np.sqrt(falls[ray, n])

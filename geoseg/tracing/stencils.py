@@ -8,6 +8,9 @@ from geoseg.compiling import compiled
 Field = NDArray[np.float32]
 Points = NDArray[np.float64]
 
+leaf = compiled(error_model="numpy", _nrt=False)
+"""For a function that allocates nothing. Counting references to its arrays would double its time."""
+
 
 @compiled(error_model="numpy")
 def block_mean(field: Field, height: int, width: int) -> Field:
@@ -31,7 +34,12 @@ def block_mean(field: Field, height: int, width: int) -> Field:
     return means
 
 
-@compiled(error_model="numpy")
+def filled(values: NDArray, fill: float = 0) -> NDArray:
+    """The values with `fill` for those that are not finite. On small arrays numpy's own is far slower."""
+    return np.where(np.isfinite(values), values, fill)
+
+
+@leaf
 def interpolate(field: Field, row: float, col: float) -> float:
     """Bilinear interpolation among the known pixels; NaN off the field and well inside its gaps."""
     ny, nx = field.shape
@@ -102,7 +110,7 @@ def _along_columns(field: Field, difference: bool) -> Field:
     return out
 
 
-@compiled(error_model="numpy")
+@leaf
 def _three_point(before: Field, here: Field, after: Field, out: Field, difference: bool) -> None:
     for j in range(len(out)):
         out[j] = _stencil(before[j], here[j], after[j], difference)

@@ -27,7 +27,7 @@ from geoseg.tracing.lines import (
     smoothed,
 )
 from geoseg.tracing.paths import cheapest_path, inner_part, strong_part
-from geoseg.tracing.stencils import Field, Points, sample, slopes, smooth
+from geoseg.tracing.stencils import Field, Points, filled, sample, slopes, smooth
 
 # Which front
 SHORTEST = 100.0
@@ -145,7 +145,7 @@ class Expectation:
         """From a wall's points and errors, `days` ago."""
         cell, near = charted.chart.cell, StreamCoordinates.of(points, charted)
         along = lengths_along(points) * cell
-        cloud = 1 - np.nan_to_num(sample(charted.clear_share, points)).astype(float)
+        cloud = 1 - filled(sample(charted.clear_share, points)).astype(float)
         reach = STRETCH / 3 * len(points) / along[-1]
         hidden = near.spread(running_mean(cloud[:, None], np.ones(len(points)), reach)[:, 0], along)
         spread = np.where(near.abreast, near.spread(np.hypot(error, SHIFT * days), along), np.float32(1e6))
@@ -164,12 +164,12 @@ def north_wall(
     `coolest_core` is the least temperature that the current can have in each cell, if that is known.
     """
     chart, field = charted.chart, charted.coarse
-    slope_y, slope_x = (np.nan_to_num(slope) / chart.cell for slope in slopes(field))
+    slope_y, slope_x = (filled(slope) / chart.cell for slope in slopes(field))
     steepness = np.sqrt(slope_y * slope_y + slope_x * slope_x)
     trailed = np.hypot(expected.trail_y, expected.trail_x) > 0.3
 
     def path(weight: Field) -> Points | None:
-        weight = np.nan_to_num(weight) * expected.weight
+        weight = filled(weight) * expected.weight
         # Beside a sharp wall the sea's texture is steep too, and must not lead the path on.
         steep = steepness * weight
         faintest = np.float32(max(FAINTEST_SLOPE, TEXTURE * np.partition(steep, -20, None)[-20]))
@@ -225,7 +225,7 @@ def south_wall(
     weight = _nearness_to_level(
         field.take(cells) - core + step / 2, np.hypot(slope_y, slope_x) * cell, step / 4
     )
-    weight = np.nan_to_num(weight) * expected.weight.take(cells)
+    weight = filled(weight) * expected.weight.take(cells)
     cooling = weight * (slope_y * stream.away_y.take(cells) + slope_x * stream.away_x.take(cells))
     bins = (across / cell).astype(int)
     counts = np.bincount(bins, known)
@@ -444,9 +444,7 @@ def _measured(
     error = np.hypot(np.hypot(error, BREADTH[sign] * step / (slope + 1e-6)), 0.15 * chart.pixel)
     observed = clear & (slope > FAINTEST_SLOPE)
     # The map has seen the earlier scenes too, so the earlier wall adds only what the map has lost.
-    across, earlier = (
-        np.nan_to_num(sample(v, line), nan=n) for v, n in ((expected.across, 0), (expected.error, 1e6))
-    )
+    across, earlier = (filled(sample(v, line), n) for v, n in ((expected.across, 0), (expected.error, 1e6)))
     lost = np.where(observed, 0, np.clip(1 - np.square(earlier / np.fmax(error, 1e-3)), 0, 1))
     shift = smoothed((lost * np.clip(across, -REACH, REACH))[:, None], 8)
     line = line - sign * normals * shift / chart.cell
