@@ -17,6 +17,7 @@ from geoseg.features.frames import map_frames, result_fields, times_of
 from geoseg.features.geojson import FeatureCollection, attribution, feature, line_geometry
 from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
 from geoseg.observations import is_temperature, kelvin_per_unit
+from geoseg.observations.blocks import picked
 from geoseg.parallel import threads
 from geoseg.status import Status
 from geoseg.times import time_array
@@ -24,6 +25,7 @@ from geoseg.tracing.ridges import ERROR_LENGTH_KM, HALO, front_maps, ridge_lines
 
 THRESHOLD = 0.05  # K/km
 NAMES = ("gradient", "gradient_y", "gradient_x", "probability", "front", "clear")
+_KINDS = {name: bool if name in ("front", "clear") else np.float32 for name in NAMES}
 PIXELS_A_BLOCK = 2**22
 PIXELS_A_STRIP = 2**16
 FEWEST_POINTS = 5
@@ -221,7 +223,7 @@ def labelled_maps(
     )
     lazy = any(isinstance(array, da.Array) for array in arrays)
     with threads() as each:
-        maps = _lazily(work, arrays, steps) if lazy else work(*arrays, *steps, each=each)
+        maps = _lazily(work, arrays, steps) if lazy else [*work(*arrays, *steps, each=each).values()]
     per = f"{units} km-1" if grid.georeferenced else units
     north, east = ("northward", "eastward") if grid.geographic else ("y", "x")
     attrs: list[dict] = [
@@ -246,18 +248,18 @@ def _lazily(work: partial, arrays: list, steps: list[NDArray]) -> list[da.Array]
     bands = tuple(len(band) for band in np.array_split(np.arange(ny), max(ny // rows, 1)))
     leading = da.asarray(arrays[0]).chunks[:-2]
     inputs = [da.asarray(array).rechunk((*leading, bands, -1)) for array in arrays]
-    inputs += [da.broadcast_to(step, (ny, step.shape[1])).rechunk((bands, -1)) for step in steps]
-    depth = HALO if len(bands) > 1 else 0
-    padded = [da.overlap.overlap(array, {array.ndim - 2: depth}, "none") for array in inputs]
-    index = tuple(range(padded[0].ndim))
-    pairs = [part for array in padded for part in (array, index[-array.ndim :])]
-    maps = da.blockwise(work, index, *pairs, align_arrays=False, meta=np.empty((0,) * len(index), object))
-    outputs = []
-    for k, name in enumerate(NAMES):
-        meta = np.empty((0,) * len(index), bool if name in ("front", "clear") else np.float32)
-        picked = maps.map_blocks(lambda parts, k=k: parts[k], meta=meta)
-        outputs.append(da.overlap.trim_internal(picked, {len(index) - 2: depth}, "none"))
-    return outputs
+    inputs += [
+        da.from_array(np.broadcast_to(step, (ny, step.shape[1])), (bands, -1), False) for step in steps
+    ]
+    if split := len(bands) > 1:
+        inputs = [da.overlap.overlap(array, {array.ndim - 2: HALO}, "none") for array in inputs]
+    index = tuple(range(inputs[0].ndim))
+    pairs = [part for array in inputs for part in (array, index[-array.ndim :])]
+    blocks = da.blockwise(work, index, *pairs, align_arrays=False, meta=np.empty((0,) * len(index), object))
+    maps = [picked(blocks, name, kind) for name, kind in _KINDS.items()]
+    return (
+        [da.overlap.trim_internal(each, {len(index) - 2: HALO}, "none") for each in maps] if split else maps
+    )
 
 
 def _block_maps(
@@ -271,10 +273,10 @@ def _block_maps(
     periodic: bool,
     logarithmic: bool,
     each: Callable = map,
-) -> list[NDArray]:
+) -> dict[str, NDArray]:
     """Work in strips that stay in the processor's cache."""
     *others, ny, nx = estimate.shape
-    maps = [np.empty(estimate.shape, bool if name in ("front", "clear") else np.float32) for name in NAMES]
+    maps = {name: np.empty(estimate.shape, kind) for name, kind in _KINDS.items()}
     height, wrap = max(PIXELS_A_STRIP // nx, 8 * HALO), HALO * periodic
 
     def strip(field: NDArray, rows: slice, dtype: type = np.float32) -> NDArray:
@@ -291,7 +293,7 @@ def _block_maps(
                 values, spread = np.log10(values), spread / values / np.float32(np.log(10))
             seen = strip(status[at], rows, np.int8) == np.int8(Status.OBSERVED)
             parts = *front_maps(values, spread, seen, steps, *options), _with_neighbours(seen)
-            for whole, part in zip(maps, parts, strict=True):
+            for whole, part in zip(maps.values(), parts, strict=True):
                 whole[at][top : top + height] = part[inner]
 
     list(each(fill, range(0, ny, height)))

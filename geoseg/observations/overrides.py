@@ -1,14 +1,16 @@
 """A user's own sea mask and observation error, put on the field's axes."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
+from itertools import product
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
+from geoseg.observations.blocks import from_calls, token_of
 from geoseg.observations.flags import masks_of, unusable_codes
 from geoseg.observations.units import conversion, is_temperature
 
@@ -26,7 +28,10 @@ def constant(value: Any, field: xr.Variable, dims: Sequence[Hashable]) -> xr.Var
     """One value over some of the field's axes, lazy if the field is."""
     shape = tuple(field.sizes[dim] for dim in dims)
     if field.chunks:
-        return xr.Variable(dims, da.full(shape, value, chunks=tuple(field.chunksizes[dim] for dim in dims)))
+        chunks = tuple(field.chunksizes[dim] for dim in dims)
+        calls = (partial(np.full, block, value) for block in product(*chunks))
+        name = f"constant-{token_of(value, chunks)}"
+        return xr.Variable(dims, from_calls(name, calls, chunks, np.asarray(value).dtype))
     return xr.Variable(dims, np.full(shape, value))
 
 

@@ -17,11 +17,13 @@ from geoseg.estimators import published
 from geoseg.estimators.published import MOST_EXACT_PIXELS, Chain, Lattice, Parameters, Quadtree, Solver
 from geoseg.grid import Grid
 from geoseg.observations import is_temperature, kelvin_per_unit
+from geoseg.observations.blocks import mapped, picked, spread
 from geoseg.segmentation.rereading import again
 from geoseg.segmentation.result import assemble
 from geoseg.status import Status
 
 _FIELDS = ("estimate", "uncertainty", "edge", "edge_uncertainty", "observation_error")
+_SCREENED = ("sea", "ice", "observation_error")
 _BATCH = 2**18  # samples of separate signals that are solved together
 TILE = 352
 _HALO = 24
@@ -84,26 +86,37 @@ def run(
 
     # An edge lies on the far side of its pixel, so solve with every coordinate rising.
     flips = {axis: slice(None, None, -1) for axis in axes if np.median(_steps(sst, axis)) < 0}
-    values, error, surface = (variable.isel(flips) for variable in _observations(scene, changes))
     # A step over a longer interval is less of a surprise (equation 8).
-    steps = _steps(sst.isel(flips), axes[-1])
+    steps = _steps(sst, axes[-1])
+    steps = -steps[::-1] if axes[-1] in flips else steps
     uneven = len(axes) == 1 and steps.size > 1 and (steps > 0).all()
     closeness = np.append(np.median(steps) / steps, 1.0) if uneven else np.ones(1)
 
     order = (*(other for other in sst.dims if other not in axes), *axes)
-    arrays = [variable.transpose(*order).data for variable in (values, error, surface < Status.LAND)]
+    field = sst.variable.isel(flips).transpose(*order)
+    given = {name: scene.variables[name] for name in _SCREENED if name in scene}
+    if "noise_variance" in changes:
+        given.pop("observation_error", None)
+    arrays = [spread(each.isel(flips, missing_dims="ignore"), field) for each in given.values()]
+    observe = partial(_observations, scene.sea.attrs.get("origin") == "coastline", ("sst", *given))
     solve = partial(_solve, algorithm, parameters, closeness)
-    if algorithm.tiled and max(arrays[0].shape[-2:]) > TILE:
-        stacked = _over_tiles(solve, len(_FIELDS), *arrays)
-    elif sst.chunks:
-        stacked = _over_blocks(solve, *arrays)
+    if algorithm.tiled and max(field.shape[-2:]) > TILE:
+        seen = mapped(observe, object, field.data, *arrays)
+        kinds = {"values": field.dtype, "error": field.dtype, "open": bool, "status": np.int8}
+        *inputs, status = (picked(seen, name, kind) for name, kind in kinds.items())
+        layers = _over_tiles(solve, len(_FIELDS), *inputs)
+        found = dict(zip(_FIELDS, layers, strict=True))
+        status = status.rechunk(layers.chunks[1:]) if sst.chunks else status
+        found["status"] = mapped(_status, np.int8, status, layers[0])
     else:
-        stacked = solve(*arrays)
+        # One task a block does it all, since for a short signal dask's overhead outweighs the work.
+        solved = mapped(partial(_whole, observe, solve), object, field.data, *arrays)
+        found = {name: picked(solved, name, np.float32) for name in _FIELDS}
+        found["status"] = picked(solved, "status", np.int8)
 
-    found = {name: xr.Variable(order, layer) for name, layer in zip(_FIELDS, stacked, strict=True)}
-    status = surface.where((surface >= Status.LAND) | found["estimate"].notnull(), np.int8(Status.NO_DATA))
-    found["status"] = status.astype(np.int8)
-    fields = {name: field.isel(flips).transpose(*sst.dims) for name, field in found.items()}
+    fields = {name: xr.Variable(order, layer) for name, layer in found.items()}
+    if flips or order != sst.dims:
+        fields = {name: each.isel(flips).transpose(*sst.dims) for name, each in fields.items()}
     fields["observation"] = sst.variable.astype(np.float32)
     settings = {"method": algorithm.name, "preset": preset, "dim": None if dim is None else str(dim)}
     settings |= asdict(parameters)
@@ -132,22 +145,35 @@ def _steps(sst: xr.DataArray, axis: Hashable) -> NDArray:
     return np.ones(1)
 
 
-def _observations(scene: xr.Dataset, changes: dict[str, Any]) -> tuple[xr.Variable, ...]:
-    """The values on open water, their errors (NaN if not given), and each pixel's status so far."""
-    sst = scene.sst.variable
-    seen, sea = sst.notnull(), scene.sea.variable
-    water = (seen | sea) if scene.sea.attrs.get("origin") == "coastline" else sea
-    status = (~seen).astype(np.int8).where(water, np.int8(Status.LAND))  # observed is 0 and filled is 1
-    if "ice" in scene:
-        status = status.where(~(scene.ice.variable & water), np.int8(Status.ICE))
-    values = sst.where(status == Status.OBSERVED)
-    if "observation_error" in scene and "noise_variance" not in changes:
-        error = scene.observation_error.variable.to_base_variable()
-    else:
-        error = xr.Variable((), np.float32(np.nan))
-    if sst.chunks:
-        return values, xr.zeros_like(sst) + error, status
-    return values, error.compute().set_dims(dict(sst.sizes)), status.compute()
+def _observations(provisional: bool, names: tuple[str, ...], *arrays: NDArray) -> dict[str, NDArray]:
+    """A block's values on open water, their errors (NaN if not given), that water, and the status so far.
+
+    The `arrays` are its variables of these `names`. Observations overrule a `provisional` mask of the sea.
+    """
+    block = dict(zip(names, arrays, strict=True))
+    seen = ~np.isnan(block["sst"])
+    water = (seen | block["sea"]) if provisional else block["sea"]
+    status = np.where(water, ~seen, np.int8(Status.LAND))  # observed is 0 and filled is 1
+    if "ice" in block:
+        status = np.where(block["ice"] & water, np.int8(Status.ICE), status)
+    error = np.asarray(block.get("observation_error", np.nan), block["sst"].dtype)
+    return {
+        "values": np.where(status == Status.OBSERVED, block["sst"], np.nan),
+        "error": np.broadcast_to(error, status.shape),
+        "open": status < Status.LAND,
+        "status": status,
+    }
+
+
+def _status(so_far: NDArray, estimate: NDArray) -> NDArray:
+    return np.where((so_far < Status.LAND) & np.isnan(estimate), np.int8(Status.NO_DATA), so_far)
+
+
+def _whole(observe: Callable, solve: Callable, *arrays: NDArray) -> dict[str, NDArray]:
+    """The `_FIELDS` and the status of a block that holds whole signals or maps."""
+    *inputs, status = observe(*arrays).values()
+    layers = solve(*inputs)
+    return {**dict(zip(_FIELDS, layers, strict=True)), "status": _status(status, layers[0])}
 
 
 def _in_whole_blocks(scene: xr.Dataset, axes: tuple[Hashable, ...]) -> xr.Dataset:
@@ -155,15 +181,7 @@ def _in_whole_blocks(scene: xr.Dataset, axes: tuple[Hashable, ...]) -> xr.Datase
     sst = scene.sst
     sizes = tuple(-1 if dim in axes else 1 if len(axes) == 2 else "auto" for dim in sst.dims)
     chunks = da.core.normalize_chunks(sizes, sst.shape, 2**23, sst.dtype, sst.data.chunks)
-    return scene.chunk(dict(zip(sst.dims, chunks, strict=True)))
-
-
-def _over_blocks(solve: Any, *arrays: Any) -> Any:
-    """Solve each block lazily."""
-    values = arrays[0]
-    blocks = (array.rechunk(values.chunks) for array in arrays)
-    meta = np.empty((0,) * (values.ndim + 1), np.float32)
-    return da.map_blocks(solve, *blocks, new_axis=0, chunks=(len(_FIELDS), *values.chunks), meta=meta)
+    return scene if chunks == sst.chunks else scene.chunk(dict(zip(sst.dims, chunks, strict=True)))
 
 
 def _solve(
