@@ -14,7 +14,7 @@ sources:                      # one entry for each sensor
 
 # region: [-76, 34, -70, 39]  # west, south, east, north, in degrees
 # grid:
-#   resolution: 0.04          # degrees; without a grid, the files keep their own
+#   resolution: 0.04          # degrees; by default, as fine as the finest files
 
 # period:                     # without a period, one map for each scene
 #   start: 2024-01-01

@@ -68,7 +68,7 @@ def shared_grid(scenes: Sequence[xr.Dataset], bbox: Box | None = None) -> Grid:
         coarse, share = extent.pixel_km > COARSER * finest.pixel_km, _covered(finest.box, extent.box)
         if share < _SURROUNDING or bbox:
             wider = covering([*kept, scene], None, bbox)
-            room = max(_MOST_GROWTH * prod(target.shape), _FREE_CELLS * (not coarse or not share))
+            room = room_for(prod(target.shape), not coarse or not share)
             if bbox or prod(wider.shape) <= room:
                 target, kept = wider, [*kept, scene]
                 continue
@@ -80,6 +80,11 @@ def shared_grid(scenes: Sequence[xr.Dataset], bbox: Box | None = None) -> Grid:
                 stacklevel=2,
             )
     return target
+
+
+def room_for(cells: int, freely: bool = True) -> int:
+    """The most cells that a grid may be widened to unasked. If `freely`, a small one may grow many times."""
+    return max(_MOST_GROWTH * cells, _FREE_CELLS * freely)
 
 
 def on_one_grid(

@@ -7,7 +7,7 @@ import xarray as xr
 
 from geoseg.status import Status
 
-_SIDE = 512  # a larger map is sampled
+_SIDE = 256  # a larger map is sampled
 
 
 def survey(result: xr.Dataset, days: float) -> dict[str, Any]:

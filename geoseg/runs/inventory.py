@@ -18,6 +18,7 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.grid import Grid
+from geoseg.observations.blocks import token_of
 from geoseg.parallel import Workers, batches
 from geoseg.readers import NothingSelected, is_output
 from geoseg.runs import copies
@@ -32,8 +33,8 @@ from geoseg.storage.scratch import scratch_folder
 from geoseg.storage.transfers import Refused, Unavailable
 from geoseg.storage.urls import host_of, is_bucket
 
-# For each time of a file: [time, digest, clear pixels, pixels, units], or just [time] if it has not been
-# needed. A state of version 1 has no units. One of geoseg's own outputs has the single row [].
+# For each time of a file: [time, digest, clear pixels, pixels, units, layout], or just [time] if it has not
+# been needed. Earlier states lack the last one or two. One of geoseg's own outputs has the single row [].
 Contents = list[list[Any]]
 
 _AT_ONCE = 2**22  # pixels
@@ -43,7 +44,10 @@ _MOST_UNAVAILABLE = 2  # files in a row, after which a server is taken to be dow
 
 
 class Scene(NamedTuple):
-    """One time of one input, in `units` if they are known. Its `input` is None if it has gone."""
+    """One time of one input, in `units` if they are known. Its `input` is None if it has gone.
+
+    `layout` is a digest of its grid, if that is known.
+    """
 
     time: int
     digest: str
@@ -52,6 +56,7 @@ class Scene(NamedTuple):
     source: int
     input: Input | None
     units: tuple[Any, ...] = ()
+    layout: str = ""
 
     @property
     def id(self) -> str:
@@ -140,7 +145,9 @@ class Inventory:
         self.summary.left_out = sorted(label_of(file.name) for file in found if found[file] == [[]])
         # Of two copies, the first by name is used. The order never depends on which was read first.
         scenes = {
-            (row[0], row[1]): Scene(row[0], row[1], row[2], row[3], file.source, file, tuple(row[4:]))
+            (row[0], row[1]): Scene(
+                row[0], row[1], row[2], row[3], file.source, file, tuple(row[4:5]), *row[5:]
+            )
             for file in reversed(inputs)
             for row in found.get(file, ())
             if len(row) > 1 and span[0] <= row[0] <= span[1]
@@ -268,13 +275,18 @@ def _examine(job: _Job, span: Span, folder: Location | None) -> Contents:
                     writers[layer].add(fields)
             for layer, step in enumerate(steps):
                 content = job.known[times[step]] if job.known else hashes[layer].hexdigest()[:16]
-                contents[step] += [content, clear[layer], pixels, attrs.get("units")]
+                contents[step] += [content, clear[layer], pixels, attrs.get("units"), grid_digest(grid)]
                 if writers and (name := copies.name_of(times[step], content)) not in job.before:
                     if job.known and not file.remote and change_stamp(file.name) != file.stamp:
                         raise GeosegError("it changed during the run. Run again.")
                     writers[layer].finish()
                     put_in_place(writers[layer].path, places.inside(shelf, name))
     return contents
+
+
+def grid_digest(grid: Grid) -> str:
+    """What the state knows a grid by."""
+    return token_of(grid.y, grid.x, grid.mapping, grid.ys.tobytes(), grid.xs.tobytes())[:12]
 
 
 def _bands(scene: xr.Dataset) -> Iterator[tuple[int, dict[str, np.ndarray]]]:

@@ -30,7 +30,7 @@ from geoseg.runs.cube import seconds_in
 from geoseg.runs.derived import opened_map
 from geoseg.runs.freshness import input_state, survey
 from geoseg.runs.inputs import Input
-from geoseg.runs.inventory import Scene
+from geoseg.runs.inventory import Scene, grid_digest
 from geoseg.runs.plan import Map
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import Output, digest
@@ -54,7 +54,8 @@ class _Layer(NamedTuple):
 
 def is_large(wanted: Map) -> bool:
     """Whether a map's window is too large to hold in memory."""
-    return sum(scene.pixels for scene in wanted.scenes or [wanted.nearest]) > MOST_HELD_PIXELS
+    least = wanted.pixels if wanted.grid else 0
+    return sum(max(scene.pixels, least) for scene in wanted.scenes or [wanted.nearest]) > MOST_HELD_PIXELS
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class MapMaker:
         # Maps can be made together only if none would then use a scene beyond its own window.
         within, _ = input_span(self.recipe.window, False, as_given=False)
         shared = within == self.recipe.window and not any(map(is_large, maps))
-        for some in batches(maps, 1, _SHARED_PIXELS // maps[0].nearest.pixels if shared else 1):
+        for some in batches(maps, 1, _SHARED_PIXELS // maps[0].pixels if shared else 1):
             outcomes += self._attempt(some, window, "synchronous")
         return outcomes
 
@@ -175,11 +176,13 @@ class _Window:
         traits += sorted((str(name), v.dims, v.dtype.str) for name, v in fields.items())
         return _Layer(scene, data, (sensor, repr(traits), grid.mapping, grid.ys.tobytes(), grid.xs.tobytes()))
 
-    def shelf(self, scenes: list[Scene]) -> Shelf | None:
+    def shelf(self, scenes: list[Scene], grid: Grid | None) -> Shelf | None:
         """A reduced scene depends on the scenes of its instant, and on the kinds of those round it."""
         if self.maker.reduced is None:
             return None
-        company = token_of(*(part for kind in self.kinds(scenes) for part in kind))
+        company = token_of(
+            grid and grid_digest(grid), *(part for kind in self.kinds(scenes) for part in kind)
+        )
         instants = groupby(scenes, lambda scene: scene.time)
         return Shelf(self.maker.reduced, {at: digest(company, [s.id for s in some]) for at, some in instants})
 
@@ -203,12 +206,15 @@ def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple
 
     for _, members in groupby(maps, company):
         group = list(members)
+        grid = group[0].grid
         scenes = sorted(
             {scene.id: scene for each in group for scene in each.scenes}.values(),
             key=lambda scene: (scene.time, scene.id),
         )
         sensors = groupby(window.kinds(scenes).items(), lambda item: item[0][0])
-        stacks = [_series([_stacked(layers) for _, layers in kinds], recipe.region) for _, kinds in sensors]
+        stacks = [
+            _series([_stacked(layers) for _, layers in kinds], grid, recipe.region) for _, kinds in sensors
+        ]
         # A scene's own time may have a fraction of a second.
         exact = {
             scene.time: window.layers[scene.id].data.variables["time"].values[0] for scene in reversed(scenes)
@@ -217,8 +223,8 @@ def _results(recipe: Recipe, maps: list[Map], window: _Window) -> Iterator[tuple
         if not stacks:
             blank = window.layers[group[0].nearest.id].data[["sst", "sea"]].assign_coords(time=times)
             stacks = [blank.assign(sst=xr.full_like(blank.sst, np.nan))]
-        with reusing(window.shelf(scenes)):
-            result = _segmented(recipe, stacks, times, [each.readings for each in group])
+        with reusing(window.shelf(scenes, grid)):
+            result = _segmented(recipe, stacks, grid, times, [each.readings for each in group])
         for step, each in enumerate(group):
             inputs = [window.layers[scene.id].data.attrs for scene in each.scenes]
             source = ", ".join(dict.fromkeys(attrs["source"] for attrs in inputs)) or "none"
@@ -231,22 +237,22 @@ def _stacked(layers: list[_Layer]) -> xr.Dataset:
     return described(stack, dict(layers[0].data.sst.attrs), [])
 
 
-def _series(stacks: list[xr.Dataset], region: Box | None) -> xr.Dataset:
-    """One sensor's stacks on a grid that covers them all, as `open_scene` would join its files."""
+def _series(stacks: list[xr.Dataset], grid: Grid | None, region: Box | None) -> xr.Dataset:
+    """One sensor's stacks as `open_scene` would join its files: on `grid`, or one that covers them all."""
     if len(stacks) == 1:
         return stacks[0]
-    grid = Grid.of(stacks[0]) if len(set(map(Grid.of, stacks))) == 1 else covering(stacks, None, region)
+    grid = Grid.of(stacks[0]) if len(set(map(Grid.of, stacks))) == 1 else covering(stacks, grid, region)
     series = in_time_order(joined([regrid(stack, grid) for stack in stacks]))
     return described(series, series.sst.attrs, [])
 
 
 def _segmented(
-    recipe: Recipe, stacks: list[xr.Dataset], times: list[np.datetime64], readings: list
+    recipe: Recipe, stacks: list[xr.Dataset], grid: Grid | None, times: list[np.datetime64], readings: list
 ) -> xr.Dataset:
     method = recipe.method
     options: dict[str, Any] = {"method": method.name, "preset": method.preset, **method.keywords}
-    if len(stacks) > 1:
-        options["grid"] = shared_grid(stacks, recipe.region)
+    if len(stacks) > 1 or (grid and grid != Grid.of(stacks[0])):
+        options["grid"] = grid or shared_grid(stacks, recipe.region)
     if method.background:
         options["background"] = method.background
     if method.chosen.uses_time:

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 import geoseg
+from geoseg.grid import Grid
 from geoseg.runs.derived import published_map
 from geoseg.runs.freshness import input_state
 from geoseg.runs.inputs import Span, change_stamp
-from geoseg.runs.inventory import Inventory, Scene
+from geoseg.runs.inventory import Inventory, Scene, grid_digest
 from geoseg.runs.losses import Loss, Losses
 from geoseg.runs.readings import Corrections, digest_of
 from geoseg.runs.recipe import Recipe
@@ -49,7 +50,7 @@ class Map:
     """One output time. Without any `scenes`, the `nearest` one lends its grid to an empty map.
 
     The scenes that are named in `copied` are read from the run's own copies. `readings` are those that
-    correct it.
+    correct it. Without a `grid`, its scenes choose one.
     """
 
     output: Output
@@ -57,6 +58,12 @@ class Map:
     nearest: Scene
     copied: frozenset[str] = frozenset()
     readings: pd.DataFrame | None = field(default=None, compare=False)
+    grid: Grid | None = None
+
+    @property
+    def pixels(self) -> int:
+        """About how many it has."""
+        return math.prod(self.grid.shape) if self.grid else self.nearest.pixels
 
 
 def path_of(recipe: Recipe, kind: str, time: int) -> str:
@@ -141,7 +148,13 @@ class Plan:
 
 
 def planned(
-    recipe: Recipe, inventory: Inventory, losses: Losses, now: float, base: Path, remake: bool
+    recipe: Recipe,
+    inventory: Inventory,
+    losses: Losses,
+    now: float,
+    base: Path,
+    remake: bool,
+    grid: Grid | None,
 ) -> Plan:
     """Compare the maps that a recipe calls for with those that there are.
 
@@ -154,6 +167,7 @@ def planned(
     state, settings, plan = inventory.state, _settings(recipe), Plan()
     earlier, (start, end) = earlier_maps(recipe, state), recipe.period.bounds(now)
     corrections = Corrections.of(recipe, base, inventory, (before, after))
+    layout = grid and grid_digest(grid)
     called = set(map_times(recipe, times, now) if scenes else ())
     for time in sorted({*called, *(time for time in earlier if start <= time <= end)}):
         first, last = bisect_left(times, time - before), bisect_right(times, time + after)
@@ -180,6 +194,7 @@ def planned(
             "settings": settings,
             "estimator": _estimator(recipe),
             "scenes": named,
+            "grid": layout,
             "input": "missing" if not ages else "stale" if min(ages) > recipe.stale_after_days else "fresh",
             "age_days": round(min(ages), 3) if ages else None,
         }
@@ -208,6 +223,7 @@ def planned(
                     [each for each in used if each not in empty],
                     scenes[max(first - 1, 0)],
                     readings=readings,
+                    grid=grid,
                 )
             )
     return plan
@@ -276,6 +292,8 @@ def _is_current(made: Output | None, notes: dict[str, Any], recipe: Recipe) -> b
     return (
         made is not None
         and all(made.notes.get(key) == notes[key] for key in ("settings", "scenes"))
+        # A map is made again only to go onto the grid that the others share.
+        and (not notes["grid"] or made.notes.get("grid", notes["grid"]) == notes["grid"])
         # A map keeps its readings when they leave their file, as NDBC's do.
         and (
             made.notes.get("insitu") == notes.get("insitu")

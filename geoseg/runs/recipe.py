@@ -430,7 +430,9 @@ class Recipe(Section):
         default=None, description="[west, south, east, north] in degrees. By default the files' own."
     )
     grid: Spacing | None = Field(
-        default=None, description="A regular grid over the region, in place of the files' own."
+        default=None,
+        description="A regular grid over the region. By default all the maps share the one that "
+        "`segment` would choose for the scenes.",
     )
     period: PeriodSection = Field(
         default=PeriodSection(),

@@ -27,7 +27,7 @@ def reduced_folder(
 
     With a background a scene is reduced twice over, in ways that depend on more than the scene.
     """
-    large = any(each.nearest.pixels >= _FEWEST_PIXELS for each in maps)
+    large = any(each.pixels >= _FEWEST_PIXELS for each in maps)
     if not (large and recipe.window) or recipe.method.background or (is_bucket(private) and cluster):
         yield None
     elif is_bucket(private):

@@ -12,6 +12,7 @@ from typing import Any
 from geoseg.errors import GeosegError
 from geoseg.parallel import scheduled
 from geoseg.runs import site
+from geoseg.runs.grids import settle_grid
 from geoseg.runs.inputs import Input, listed, reading_of
 from geoseg.runs.inventory import Inventory
 from geoseg.runs.losses import Losses
@@ -126,7 +127,8 @@ def run(
         inventory.take(inputs, span)
         units, recent = settle_units(checked, inventory), copies_from(checked, inventory, now)
         readings = [reading_of(checked, number, base).key for number in sources]
-        plan = planned(checked, inventory, Losses(inventory, readings, withdraw), now, base, remake)
+        losses, grid = Losses(inventory, readings, withdraw), settle_grid(checked, inventory, withdraw)
+        plan = planned(checked, inventory, losses, now, base, remake, grid)
         wanted = plan.wanted if dry_run else _supplied(plan.wanted, inventory, recent)
         bars.remove_task(with_files)
         stages = Stages(checked, state, pool, summary, bars)

@@ -57,7 +57,7 @@ class Stages:
             ):
                 ended = maker.in_turn(maps)
             else:
-                most = _BATCH_PIXELS // max(each.nearest.pixels for each in maps)
+                most = _BATCH_PIXELS // max(each.pixels for each in maps)
                 ended = workers.each(maker.batch, batches(maps, workers.slots, min(most, 32)))
             self._collect("maps", maps, discarding(ended, maps, reach(self.recipe), reduced))
 
