@@ -17,6 +17,7 @@ from geoseg.readers.containers import Container
 from geoseg.readers.formats import container_of
 from geoseg.readers.windows import window
 from geoseg.storage.locations import Paths, expand
+from geoseg.storage.urls import public
 from geoseg.times import holds_times, in_period, iso
 
 
@@ -24,10 +25,8 @@ def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Data
     """Open results on one grid as one lazy Dataset, or return None if the first file is not a result."""
     results = []
     for source in expand(paths):
-        container = container_of(source)
-        header = container.header() if container else xr.Dataset()
-        if container and {"estimate", "uncertainty"} <= set(header.data_vars):
-            results.append((container, _lazy(container, header)))
+        if opened := _opened(source):
+            results.append(opened)
         elif results:
             raise GeosegError(f"{source} is not a result, but {results[0][0].label} is. Give one kind only.")
         else:
@@ -53,6 +52,23 @@ def open_results(paths: Paths, *, bbox: Any = None, time: Any = None) -> xr.Data
         result = during(result, time)
     result.encoding["sources"] = [container.path for container, _ in results]
     return result
+
+
+def open_result(source: str) -> xr.Dataset:
+    """One file or store that must be a result, lazily. Its name is no pattern."""
+    if not (opened := _opened(source)):
+        raise GeosegError(f"{public(source)} is not a result. Delete it, and make it again.")
+    result = opened[1]
+    bounds = (coordinate.attrs.get("bounds") for coordinate in result.coords.variables.values())
+    return result.set_coords([name for name in bounds if name in result.data_vars])
+
+
+def _opened(source: str) -> tuple[Container, xr.Dataset] | None:
+    container = container_of(source)
+    header = container.header() if container else xr.Dataset()
+    if container and {"estimate", "uncertainty"} <= set(header.data_vars):
+        return container, _lazy(container, header)
+    return None
 
 
 def during(result: xr.Dataset, time: Any) -> xr.Dataset:

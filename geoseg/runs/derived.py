@@ -9,8 +9,7 @@ from pathlib import Path
 import xarray as xr
 
 import geoseg
-from geoseg.parallel import NETCDF_LOCK
-from geoseg.readers.zarr import zarr_store
+from geoseg.readers.results import open_result
 from geoseg.runs.cube import open_day
 from geoseg.runs.freshness import in_words
 from geoseg.runs.matchups import Pairing
@@ -115,26 +114,5 @@ def published_map(folder: Location, main: Output) -> Iterator[xr.Dataset]:
     if main.kind == "cube":
         yield open_day(place, main.time)
     else:
-        with (
-            nullcontext(place) if main.kind == "zarr" else places.reading(place) as path,
-            opened_map(path) as result,
-        ):
-            yield result
-
-
-@contextmanager
-def opened_map(path: Location) -> Iterator[xr.Dataset]:
-    """A store or a local file that a run has written, lazily."""
-    if str(path).endswith(".zarr"):
-        yield xr.open_zarr(zarr_store(path), decode_coords="all", decode_timedelta=False)
-        return
-    # Left to itself, xarray reads a file's header without the lock, while other threads use the library.
-    with NETCDF_LOCK:
-        store = xr.backends.NetCDF4DataStore.open(str(path), lock=False)
-        stored = xr.open_dataset(store, decode_coords="all", decode_timedelta=False)
-    store.lock = NETCDF_LOCK  # not dask's own lock, which it drops from a slice
-    try:
-        yield stored.chunk(1024)
-    finally:
-        with NETCDF_LOCK:
-            stored.close()
+        with nullcontext(place) if main.kind == "zarr" else places.reading(place) as path:
+            yield open_result(str(path))

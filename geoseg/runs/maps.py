@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -25,9 +25,9 @@ from geoseg.observations.series import in_time_order, joined
 from geoseg.observations.units import in_units
 from geoseg.parallel import NETCDF_LOCK, batches
 from geoseg.provenance import inherited
+from geoseg.readers.results import open_result
 from geoseg.runs import copies
 from geoseg.runs.cube import seconds_in
-from geoseg.runs.derived import opened_map
 from geoseg.runs.freshness import input_state, survey
 from geoseg.runs.inputs import Input
 from geoseg.runs.inventory import Scene, grid_digest
@@ -111,8 +111,7 @@ def _written_to(path: Path, recipe: Recipe, planned: Output, result: xr.Dataset,
     attributes, compact = about | recipe.outputs.attributes, recipe.outputs.compact
     geoseg.write(result, path, format=format, attributes=attributes, compact=compact, scheduler=scheduler)
     # A lazy map is computed only as it is written, so what it saw is known only from its file.
-    with opened_map(path) if result.chunks else nullcontext(result) as finished:
-        notes = notes | survey(finished, days)
+    notes = notes | survey(open_result(str(path)) if result.chunks else result, days)
     if (state := input_state(notes["input"], notes, days)) == notes["input"]:
         return planned._replace(notes=notes)
     _amend(path, {"geoseg_input": state})

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import geoseg
+from geoseg.errors import GeosegError
 from geoseg.grid import Grid
 from geoseg.runs.derived import published_map
 from geoseg.runs.freshness import input_state
@@ -26,6 +27,7 @@ from geoseg.storage.locations import expand
 from geoseg.storage.urls import is_url, public
 
 _MAIN_FORMATS = ("netcdf", "zarr", "cube")
+_MONDAY = 4 * 86400  # 5 January 1970
 _LATE_DAYS = 30  # by which a scene may be late, and still find copies of all that its maps need
 # Raise a method's revision in a release that changes its maps. Any other is at 1, as all were in 0.1.0.
 _REVISIONS = {"multiscale": 2}
@@ -90,13 +92,13 @@ def reach(recipe: Recipe) -> Span:
 def map_times(recipe: Recipe, scenes: list[int], now: float) -> list[int]:
     """The times of the maps, given the rising ones of the scenes.
 
-    Means follow one another from the period's start, or else from 1970, so that they stay put as scenes come
-    and go. One is made once the scenes' windows reach both its ends.
+    Means follow one another from the period's start, or else from a Monday in 1970, so that they stay put as
+    scenes come and go. One is made once the scenes' windows reach both its ends.
     """
     period, method = recipe.period, recipe.method
     if period.every or not method.averaging:
         return period.times(scenes, now)
-    first, last, origin = np.array([scenes[0], scenes[-1], period.start or 0], "M8[s]").astype("M8[ns]")
+    first, last, origin = np.array([scenes[0], scenes[-1], period.start or _MONDAY], "M8[s]").astype("M8[ns]")
     bounds = method.averaging.tiling(first, last, origin)
     starts, ends, times = (
         instants.astype("M8[s]").astype(np.int64) for instants in (*bounds.T, dated(bounds, method.past_only))
@@ -236,7 +238,7 @@ def _has_other_sources(output: Output, scenes: list[Scene], state: State) -> boo
     try:
         with published_map(state.folder, output) as found:
             names = set(str(found.attrs.get("source", "none")).split(", ")) - {"none"}
-    except (OSError, ValueError):
+    except (GeosegError, OSError):
         return False
     present = [scene.input.name for scene in scenes if scene.input]
     return not all(any(name in each for each in present) for name in names)

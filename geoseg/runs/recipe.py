@@ -169,7 +169,7 @@ class MethodSection(Section):
     mean_over: Text | None = Field(
         default=None,
         description="Make means over 1D, 7D, MS and so on, or with `period.every` running means. Periods "
-        "count from `period.start`, or else from 1970, so that weeks start on Thursdays.",
+        "count from `period.start`, or else so that weeks start on Mondays.",
     )
     draws: int = Field(default=0, ge=0, le=MOST_DRAWS, description="How many possible seas to add.")
     seed: int = Field(default=0, ge=0, description="Chooses the draws.")

@@ -181,3 +181,16 @@ def test_state_from_a_later_version_is_left_alone(archive):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(GeosegError, match="version 99"):
         archive.run()
+
+
+@pytest.mark.parametrize("method", [{"mean_over": "7D"}, {"draws": 2, "keep_model": True}])
+def test_a_further_format_has_all_of_the_map_even_in_a_folder_named_like_a_pattern(archive, method):
+    archive.deliver(1, 4, 7)
+    folder = archive.folder / "out[1]"
+    summary = archive.run({"folder": folder, "maps": ["netcdf", "zarr"]}, method=method)
+    assert summary.failed == []
+    first, second = (xr.load_dataset(folder / path) for path in summary.made[:2])
+    xr.testing.assert_equal(first, second)
+    assert first.attrs.keys() == second.attrs.keys()
+    assert all(first[name].attrs.keys() == second[name].attrs.keys() for name in first.variables)
+    assert "mean_over" not in method or first.time_bounds.dt.dayofweek.values.tolist() == [[0, 0]]

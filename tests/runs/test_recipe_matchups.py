@@ -1,13 +1,9 @@
-from concurrent.futures import ThreadPoolExecutor, wait
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.testing import assert_allclose
 
 import geoseg
-from geoseg.parallel import NETCDF_LOCK
-from geoseg.runs.derived import opened_map
 
 
 def buoys(archive, days):
@@ -58,13 +54,3 @@ def test_readings_that_cannot_be_read_do_not_stop_the_maps(archive):
     summary = archive.run({"matchup": {"readings": "absent.csv", "positions": {41025: [-75, 35]}}})
     assert archive.days(summary) == [1]
     assert "absent.csv does not exist" in summary.failed[0]["error"]
-
-
-def test_a_slice_of_a_map_is_read_only_under_the_netcdf_lock(archive):
-    archive.deliver(1)
-    with opened_map(archive.path(1)) as data, ThreadPoolExecutor() as pool:
-        data.sst[0, 3:9].compute()
-        with NETCDF_LOCK:
-            reading = pool.submit(data.sst[0, 3:9].compute)
-            assert not wait([reading], timeout=0.2).done
-        assert reading.result().shape == (6, 64)
