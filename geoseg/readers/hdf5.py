@@ -17,7 +17,7 @@ from geoseg.parallel import NETCDF_LOCK
 from geoseg.readers.containers import Container, Request, stamp_of
 from geoseg.readers.netcdf import Described, NetCDF, netcdf_header
 from geoseg.storage.downloads import download
-from geoseg.storage.ranges import LEAST, Missing, RangeReader, RemoteFile
+from geoseg.storage.ranges import LEAST, MOST_AHEAD, Missing, RangeReader, RemoteFile
 
 # How the netCDF library keeps its own model in HDF5.
 _HIDDEN = {"CLASS", "NAME", "DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST", "_NCProperties"}
@@ -104,6 +104,7 @@ class RemoteNetCDF(Container):
             if not reader.missed:
                 return result
             reader.fetch(reader.missed)
+            ahead = min(2 * ahead, MOST_AHEAD)  # so that a long header takes few passes
 
     def _whole(self) -> NetCDF:
         """The netCDF library has more codecs than h5py and forgives more, but needs the whole file."""

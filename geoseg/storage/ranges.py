@@ -16,7 +16,9 @@ from geoseg.storage.transfers import Part, together
 from geoseg.storage.urls import is_bucket, public
 
 LEAST = 2**12  # bytes: a request for fewer costs no less
+MOST_AHEAD = 2**18
 _LARGEST_REQUEST = 2**23
+_TAIL = 4  # reads ahead that come in one request, since what a writer adds last is mostly header and axes
 
 ByteRange = tuple[int, int]
 
@@ -85,7 +87,7 @@ class RangeReader(io.RawIOBase):
 
     def __init__(self, file: RemoteFile, waits: bool = True) -> None:
         self.file, self.waits, self.at = file, waits, 0
-        self.ahead = min(max(file.size // 1000, LEAST), 2**18)
+        self.ahead = min(max(file.size // 1000, LEAST), MOST_AHEAD)
         self.missed: list[ByteRange] = []
         self.fault: Exception | None = None
         self._folder = file.folder
@@ -119,7 +121,10 @@ class RangeReader(io.RawIOBase):
             if count := self._copy(view[self.at - start : end - start]):
                 self.at += count
                 continue
-            wanted = self.at, max(end, self.at + self.ahead)
+            # A header is also read backwards, and a sliver that is left behind costs a request of its own.
+            wanted = max(self.at - LEAST, 0), max(end, self.at + self.ahead)
+            if self.at >= (tail := self.file.size - _TAIL * self.ahead):
+                wanted = max(tail, 0), self.file.size
             if not self.waits:
                 self.missed.append(wanted)
                 raise Missing
