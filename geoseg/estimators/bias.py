@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, ndimage
+from scipy import linalg, ndimage, sparse
 
 from geoseg.estimators.multiscale.draws import knot_weights
 from geoseg.estimators.waters import Indices, Waters, on_lattice
@@ -33,7 +33,7 @@ _SPOT, _WHITE = 0.15, 0.15  # the prior standard deviations of c, and of n beyon
 _PRIOR_SPREAD = 1.5  # of the logarithm of each variance
 _SMOOTH_SHARE = 0.6  # of the variance of e, at the shortest ℓ
 _MOST_FITTED, _STEPS = 250, 12
-_AT_ONCE = 512  # nodes
+_AT_ONCE = 2048  # nodes
 _OUTLYING_SD, _OUTLYING_KELVIN = 4.0, 1.5
 
 
@@ -114,26 +114,29 @@ def correction(data: Differences, waters: Waters) -> Correction:
         data = data.take(~outlying)
         variances = fitted_variances(data, waters)
         inverse = np.linalg.inv(covariance(data, variances, waters))
-    parts, weights = variances[: len(_PARTS)], inverse @ data.values
+    parts = variances[: len(_PARTS)]
     fading = parts[:, None] * np.exp(-np.abs(data.days) / _PARTS[:, 1:2])
     by_length = [fading[_PARTS[:, 0] == length].sum(0) for length in LENGTHS]
     read = [bumps.T.toarray() for bumps in waters.bumps_at(data.rows, data.cols)]
-    moments = np.empty((5, waters.bumps[0].shape[0]), np.float32)
+    # With the inverse as L Lᵀ, a covariance k with the data gives the mean (k L)(Lᵀ d), and explains |k L|².
+    # L is applied to the bumps, which are fewer than the nodes.
+    root = np.linalg.cholesky((inverse + inverse.T) / 2)
+    of_bias = np.concatenate([bumps * share for bumps, share in zip(read, by_length, strict=True)]) @ root
+    of_error = (read[-1] * (_SMOOTH_SHARE * data.deviation)) @ root
+    of_bias, of_error, whitened = (
+        each.astype(np.float32) for each in (of_bias, of_error, data.values @ root)
+    )
+    every, local = (
+        bumps.astype(np.float32) for bumps in (sparse.hstack(waters.bumps, "csr"), waters.bumps[-1])
+    )
+    moments = np.empty((5, every.shape[0]), np.float32)
     for start in range(0, moments.shape[1], _AT_ONCE):
         nodes = slice(start, start + _AT_ONCE)
-        correlations = [bumps[nodes] @ others for bumps, others in zip(waters.bumps, read, strict=True)]
-        bias = np.einsum("ln,lmn->mn", by_length, correlations)
-        error = _SMOOTH_SHARE * data.deviation * correlations[-1]
-        gain = bias @ inverse
-        spreads = (
-            parts.sum() - (gain * bias).sum(1),
-            -(gain * error).sum(1),
-            1 - (error @ inverse * error).sum(1),
-        )
-        moments[:, nodes] = bias @ weights, error @ weights, *spreads
+        bias, error = every[nodes] @ of_bias, local[nodes] @ of_error
+        spreads = parts.sum() - np.vecdot(bias, bias), -np.vecdot(bias, error), 1 - np.vecdot(error, error)
+        moments[:, nodes] = bias @ whitened, error @ whitened, *spreads
     shares = np.array([parts[_PARTS[:, 0] == length].sum() for length in LENGTHS])
-    uniform = read[0] * by_length[0]
-    shares[0] -= np.average((uniform @ inverse * uniform).sum(1), weights=waters.bumps[0].sum(0))
+    shares[0] -= np.average((of_bias[: len(read[0])] ** 2).sum(1), weights=waters.bumps[0].sum(0))
     shares = shares.clip(0) / shares.clip(0).sum()
     return Correction(waters, moments, float(variances[len(_PARTS) :].sum()), shares)
 

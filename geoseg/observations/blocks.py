@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise, product
 from operator import itemgetter
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
@@ -38,6 +39,16 @@ def mapped(function: Callable, dtype: Any, *arrays: Any, **options: Any) -> Any:
     if not isinstance(arrays[0], da.Array):
         return function(*arrays)
     return da.map_blocks(function, *arrays, meta=np.empty((0,) * arrays[0].ndim, dtype), **options)
+
+
+def deferred(call: Callable) -> Callable:
+    """`dask.delayed`, but its arrays keep their keys. Optimised one by one, each would redo shared work."""
+
+    def whole(array: Any) -> Any:
+        lazy = isinstance(array, da.Array)
+        return array.rechunk(-1).to_delayed(optimize_graph=False).item() if lazy else array
+
+    return lambda *arrays: dask.delayed(call, traverse=False)(*map(whole, arrays))
 
 
 def token_of(*parts: Any) -> str:

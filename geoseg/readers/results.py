@@ -2,16 +2,17 @@
 
 import warnings
 from functools import partial
+from itertools import product
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.tokenize import tokenize
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError, NothingSelected
 from geoseg.grid import Grid, checked_box, time_dim
+from geoseg.observations.blocks import from_calls, slices, token_of
 from geoseg.provenance import inherited
 from geoseg.readers.containers import Container
 from geoseg.readers.formats import container_of
@@ -96,19 +97,19 @@ def _lazy(container: Container, header: xr.Dataset) -> xr.Dataset:
         if name not in coords and variable.dtype.kind in "fiu":
             # Small maps are read many to a block, which spares a long series a task for each.
             chunks = da.core.normalize_chunks(
-                ("auto",) * (variable.ndim - 2) + (2048,) * min(variable.ndim, 2),
+                ("auto",) * (variable.ndim - 2) + tuple(min(size, 2048) for size in variable.shape[-2:]),
                 variable.shape,
                 limit=2**20,
                 dtype=np.dtype("f4"),
             )
-            label = f"read-{tokenize(container.path, container.stamp, name)}"
-            meta = np.empty((0,) * variable.ndim, variable.dtype)
-            values = da.map_blocks(partial(_block, container, name), chunks=chunks, name=label, meta=meta)
+            label = f"read-{token_of(container.path, container.stamp, name)}"
+            calls = (partial(_block, container, name, box) for box in product(*map(slices, chunks)))
+            values: Any = from_calls(label, calls, chunks, variable.dtype)
             maps[name] = variable.copy(data=values)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", xr.SerializationWarning)  # that a model's dates need cftime
         return xr.decode_cf(xr.Dataset(maps, coords, header.attrs), decode_timedelta=False)
 
 
-def _block(container: Container, name: Any, block_info: Any = None) -> NDArray:
-    return container.read([(name, tuple(slice(*ends) for ends in block_info[None]["array-location"]))])[0]
+def _block(container: Container, name: Any, box: tuple[slice, ...]) -> NDArray:
+    return container.read([(name, box)])[0]

@@ -24,6 +24,7 @@ from geoseg.errors import GeosegError, GeosegWarning
 from geoseg.estimators import bias
 from geoseg.estimators.waters import Waters
 from geoseg.grid import KM_PER_DEGREE, Grid, time_dim
+from geoseg.observations.blocks import deferred
 from geoseg.observations.blocks import spread as on_axes_of
 from geoseg.observations.coastline import land_at
 from geoseg.observations.extents import grid_extent
@@ -107,7 +108,7 @@ def with_readings(
         return visit, _at(pixels[step], visit)
 
     lazy = isinstance(maps, da.Array)
-    later = partial(dask.delayed, traverse=False) if lazy else lambda call: call
+    later = deferred if lazy else lambda call: call
     sea = scene.variables["sea"]
     changing, sizes = sea.size > prod(grid.shape), {dim: result.sizes[dim] for dim in (grid.y, grid.x)}
 

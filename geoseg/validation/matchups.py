@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from geoseg.errors import GeosegError
 from geoseg.extraction.series import located_result
 from geoseg.grid import Grid, time_dim
+from geoseg.observations.blocks import deferred
 from geoseg.observations.extents import grid_extent
 from geoseg.observations.faults import astray, name_rejected
 from geoseg.observations.quantities import quantity_of
@@ -216,7 +217,7 @@ def _sampled(maps: xr.Dataset, grid: Grid, *places: NDArray) -> NDArray:
         )
         pick = partial(_picked, grid, [side.start for side in box], *own)
         cuts = [maps.variables[name][box].data for name in ("estimate", "uncertainty", "status")]
-        parts.append(dask.delayed(pick, pure=False)(*cuts) if maps.estimate.chunks else pick(*cuts))
+        parts.append(deferred(pick)(*cuts) if maps.estimate.chunks else pick(*cuts))
     found = np.empty((3, order.size))
     found[:, order] = np.concatenate(dask.compute(*parts), axis=1)
     return found

@@ -98,7 +98,7 @@ def write(
 
     chosen, path = output_format(path, format), as_typed(path)
     written = path if is_bucket(path) else Path(path).expanduser()
-    if chosen == "geojson" and hasattr(result, "__geo_interface__"):
+    if chosen == "geojson" and hasattr(type(result), "__geo_interface__"):
         import_module("geoseg.writers.geojson").write_geojson(result, path)
         return written
     writer = import_module(f"geoseg.writers.{FORMATS[chosen].module}")

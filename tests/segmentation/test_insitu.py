@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import geoseg
 from geoseg import GeosegError, GeosegWarning
+from geoseg.segmentation import tiles
 
 
 @pytest.fixture(scope="module")
@@ -174,3 +175,17 @@ def test_with_past_only_a_sensor_that_is_stuck_by_then_is_left_out(biased, buoys
         )
     sound = geoseg.segment(biased, insitu=buoys[buoys.platform != 7], **options)
     assert_allclose(result.estimate, sound.estimate, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda scenes, buoys: geoseg.segment(scenes, insitu=buoys).compute(),
+        lambda scenes, buoys: geoseg.matchup(geoseg.segment(scenes), buoys),
+    ],
+)
+def test_a_lazy_map_is_solved_once_for_its_readings(biased, buoys, monkeypatch, use):
+    solved, analyse = [], tiles.Tiling.analyse
+    monkeypatch.setattr(tiles.Tiling, "analyse", lambda *given: solved.append(1) or analyse(*given))
+    use(biased[:3].chunk(time=1), buoys)
+    assert len(solved) == 3
