@@ -23,11 +23,14 @@ TINY = np.float32(1e-30)
 
 
 _OPTIONS = {"pipeline_class": Pipeline, "_nrt": False, "error_model": "numpy"}
+_FAST = {"contract", "nsz"}
 
-kernel = compiled(**_OPTIONS, fastmath={"contract", "nsz"})
+kernel = compiled(**_OPTIONS, fastmath=_FAST)
 """Compiles a loop so that it vectorises and still honours NaN. `lowering` says what it must promise."""
-summing = compiled(**_OPTIONS, fastmath={"contract", "nsz", "reassoc"})
+summing = compiled(**_OPTIONS, fastmath=_FAST | {"reassoc"})
 """The same for a loop whose sums may be taken in any order."""
+inner = compiled(**_OPTIONS, fastmath=_FAST, no_cpython_wrapper=True)
+"""For a kernel that only other kernels call."""
 inlined = compiled(inline="always")
 """For a few lines that become part of the kernels that call them."""
 

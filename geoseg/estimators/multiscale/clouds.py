@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import HALF, Cover, Field, Mask, Single, Water, kernel
+from geoseg.estimators.multiscale.arrays import HALF, Cover, Field, Mask, Single, Water, inner, kernel
 from geoseg.estimators.multiscale.coast import neighbour
 from geoseg.status import Status
 
@@ -152,7 +152,7 @@ def _search(
             marks[queue[n]] = trial
 
 
-@kernel
+@inner
 def _is_cloud(
     v: Field,
     water: Water,

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import Field, Water, framed, halved, kernel
+from geoseg.estimators.multiscale.arrays import Field, Water, framed, halved, inner, kernel
 
 WET, EAST, SOUTH, ORPHAN = 1, 2, 4, 8
 """A cell's bits: it holds water; is open to the next column; to the next row; has no parent of its own."""
@@ -128,7 +128,7 @@ def _adopt(values: Field, state: NDArray[np.uint8], bits: Water, width: int, que
     return tail
 
 
-@kernel
+@inner
 def neighbour(water: Water, width: int, k: int, way: int) -> int:
     """The cell east, west, south or north of the flat index k, or k itself if the face between is closed."""
     step, face = (1, EAST) if way < 2 else (width, SOUTH)

@@ -19,7 +19,7 @@ from geoseg.estimators.multiscale.arrays import (
     Field,
     Single,
     Water,
-    inlined,
+    inner,
     kernel,
     scratch,
 )
@@ -178,14 +178,14 @@ def _meet(
             j += 1
 
 
-@kernel
+@inner
 def _within(place: Single, first: Single, last: Single) -> Single:
     """Clip a place. NaN, too, lands on the map."""
     place = place if place > first else first
     return place if place < last else last
 
 
-@inlined
+@inner
 def _between(texture: Field, k: int, width: int, down: Single, across: Single) -> Single:
     top = texture[1, k] + across * (texture[1, k + 1] - texture[1, k])
     low = texture[1, k + width] + across * (texture[1, k + width + 1] - texture[1, k + width])

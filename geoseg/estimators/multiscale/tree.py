@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geoseg.estimators.multiscale.arrays import Field, Water, inlined, kernel, scratch
+from geoseg.estimators.multiscale.arrays import Field, Water, inlined, inner, kernel, scratch
 from geoseg.estimators.multiscale.lanes import LANES, each, get, put, read, write
 from geoseg.estimators.multiscale.pyramid import distribute, prolong
 
@@ -123,9 +123,9 @@ def _times(matrix: Field, vectors: Field) -> Field:
     return out
 
 
-@kernel
+@inner
 def _packed(i: int, j: int) -> int:
-    return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
+    return (i * (i + 1) >> 1) + j if i > j else (j * (j + 1) >> 1) + i
 
 
 @kernel
@@ -167,7 +167,7 @@ def _marginalise(
                 put(row, j, get(G, _packed(j, k)))
             pivot = each(1) / get(row, k)
             for i in range(size):
-                factor, start = get(row, i) * pivot, _packed(i, 0)
+                factor, start = get(row, i) * pivot, _packed(i, i) - i
                 for j in range(i + 1):
                     put(G, start + j, get(G, start + j) - factor * get(row, j))
             for j in range(size):
