@@ -16,13 +16,14 @@ from geoseg.segmentation import multiscale
 from geoseg.synthetic import fractal_clouds, meander
 
 PINNED = {
-    "scene": (0.8180, 0.7360, 0.9564),
-    "wide gaps": (1.0714, 1.1158, 0.9564),
-    "partly": (0.2422, 0.2608, 0.9524),
-    "blank": (0.3987, 0.5656, 0.9907),
-    "glimpse": (0.3923, 0.5722, 0.9924),
-    "forecast": (0.6594, 0.7973, 0.9773),
-    "latitudes": (0.2755, 0.7238, 0.9971),
+    "scene": (0.8176, 0.7367, 0.9564),
+    "wide gaps": (1.0733, 1.0989, 0.9554),
+    "partly": (0.2447, 0.2613, 0.9520),
+    "blank": (0.3896, 0.5613, 0.9919),
+    "glimpse": (0.3864, 0.5736, 0.9923),
+    "lone glimpse": (3.5749, 7.9069, 0.9997),
+    "forecast": (0.6549, 0.7901, 0.9782),
+    "latitudes": (0.2781, 0.7316, 0.9971),
 }
 TOLERANCE = dict.fromkeys(PINNED, 0.004) | {"latitudes": 0.03}  # rounding steers its one wide gap
 
@@ -56,6 +57,7 @@ def cases():
         "partly": (days, water, middle, truth[3]),
         "blank": (blank, water, middle, truth[3]),
         "glimpse": (glimpse, water, middle, truth[3]),
+        "lone glimpse": (glimpse[3].where(glimpse.lat < glimpse.lat[50]), water, {}, truth[3]),
         "forecast": (blank, water, {**middle, "past_only": True}, truth[3]),
         "latitudes": (tropics, np.ones(zonal.shape, bool), {}, zonal),
     }

@@ -71,7 +71,7 @@ def fitted_flow(
     for k, (start, first) in enumerate(scenes):
         end, second = next((scene for scene in scenes[k + 1 :] if scene[0] - start > _SHORTEST), (np.inf, []))
         if end - start < _LONGEST:
-            weight = 1 / (1 + ((start + end) / 2 / _LONGEST) ** 2) / (end - start + 0.3)
+            weight = 1 / (1 + ((start + end) / 2 / _LONGEST) ** 2) / (end - start + 1)
             pairs.append((weight, end - start, first, second))
     pairs.sort(key=lambda pair: -pair[0])
     # A pair's weight falls to nothing as it leaves the list, so that the flow changes smoothly with time.

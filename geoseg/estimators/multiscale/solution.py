@@ -74,7 +74,7 @@ def from_window(
     back = temporal.background(slots, C, weights, hierarchy.levels, settings.closure)
     wide = np.flatnonzero((slots.footprint > 1) & (abs(slots.days) < _SAME_DAY))
     maps = slots.release(np.concatenate([nearest, wide]))
-    cells = hierarchy.cells(back.precision, back.mean, growth=2)  # its errors shrink with scale
+    cells = hierarchy.cells(back.precision, back.mean)
     guides: list[Guide] = []
     x = _filled(hierarchy, cells, settings, guides)
     if weight < 0.01:

@@ -54,15 +54,12 @@ class Cells:
         How much of each cell they speak for, from 0 to 1.
     centre : ndarray, optional
         Where in the cell they lie, in cells from its middle along columns and rows.
-    growth : float
-        How many times the precision of its children a parent has.
     """
 
     precision: Field
     value: Field
     cover: Field
     centre: Field | None = None
-    growth: float = 1.0
 
     def centres(self, rows: slice = slice(None)) -> Field:
         """`centre` in some rows or, if the observations lie in the middles, one row of zeros."""
@@ -126,10 +123,10 @@ class Hierarchy:
     closure: Closure
     each: Map = map
 
-    def cells(self, precision: Field, value: Field, growth: float = 1.0) -> Cells:
+    def cells(self, precision: Field, value: Field) -> Cells:
         """Level 0's observations. A cell counts as covered once its error is small beside the finest part."""
         half = np.float32(0.5 / (self.detail[0] + self.noise))
-        return Cells(precision, value, precision / (precision + half), growth=growth)
+        return Cells(precision, value, precision / (precision + half))
 
     def fill(self, cells: Cells, guides: list[Guide] | None = None) -> Field:
         """The map that some observations show. A list of `guides` is given what `departure` needs of it."""
@@ -249,9 +246,9 @@ def gather(cells: Cells, levels: list[Level], closure: Closure) -> list[Cells]:
     found = [cells]
     for level, coarser in pairwise(levels):
         fine, sums = found[-1], framed((5, *coarser.shape))
-        factors, work = (np.float32(closure.crowding), np.float32(fine.growth)), scratch(5, level.shape[1])
-        _gather(fine.precision, fine.value, fine.cover, fine.centres(), level.water, *factors, sums, work)
-        found.append(Cells(sums[4], sums[1], sums[0], sums[2:4], fine.growth))
+        crowding, work = np.float32(closure.crowding), scratch(5, level.shape[1])
+        _gather(fine.precision, fine.value, fine.cover, fine.centres(), level.water, crowding, sums, work)
+        found.append(Cells(sums[4], sums[1], sums[0], sums[2:4]))
     return found
 
 
@@ -284,7 +281,7 @@ def _shifted(
     levels = levels_of(moved(level.water & ~np.uint8(ORPHAN)), aspect, moved(level.shore))
     assert cells.centre is not None
     maps = moved(cells.precision), moved(cells.value), moved(cells.cover), moved(cells.centre)
-    return gather(Cells(*maps, cells.growth), levels, closure), levels
+    return gather(Cells(*maps), levels, closure), levels
 
 
 @summing
@@ -356,7 +353,6 @@ def _gather(
     centre: Field,
     water: Water,
     crowding: Single,
-    growth: Single,
     parent: Field,
     sums: Field,
 ) -> None:
@@ -367,7 +363,7 @@ def _gather(
         for j in range(cover.shape[1]):
             a = (ZERO if water[top, j] & ORPHAN else ONE + crowding) / (cover[top, j] + crowding)
             c = (ZERO if water[low, j] & ORPHAN else ONE + crowding) / (cover[low, j] + crowding)
-            sums[4, j] = QUARTER * growth * (a * precision[top, j] + c * precision[low, j])
+            sums[4, j] = QUARTER * (a * precision[top, j] + c * precision[low, j])
             a, c = a * cover[top, j], c * cover[low, j]
             sums[0, j], sums[1, j] = a + c, a * value[top, j] + c * value[low, j]
             sums[2, j] = HALF * (a * centre[0, upper, j] + c * centre[0, lower, j])

@@ -17,15 +17,14 @@ from geoseg.estimators.multiscale.arrays import (
     ZERO,
     Field,
     Mask,
-    Single,
     Water,
     framed,
     kernel,
     scratch,
 )
 from geoseg.estimators.multiscale.closure import Closure
-from geoseg.estimators.multiscale.coast import EAST, ORPHAN, SOUTH, WET
-from geoseg.estimators.multiscale.lanes import LANES, each, get, put, read, write
+from geoseg.estimators.multiscale.coast import ORPHAN, WET
+from geoseg.estimators.multiscale.kriging import kriged
 from geoseg.estimators.multiscale.model import STEADY, Model
 from geoseg.estimators.multiscale.pyramid import (
     PATCH_LEVEL,
@@ -37,6 +36,7 @@ from geoseg.estimators.multiscale.pyramid import (
     restrict,
     spread,
 )
+from geoseg.estimators.multiscale.roughness import local_scales, roughness
 from geoseg.estimators.multiscale.slots import Slots
 from geoseg.estimators.multiscale.tree import Tree
 
@@ -61,7 +61,7 @@ class Background:
     Attributes
     ----------
     mean, precision : ndarray
-        Each cell's value, and what the observations of that very cell add to its precision.
+        Each cell's value, and how firmly the views of that very cell hold it.
     fine_variance : ndarray
         The error variance of the parts finer than a patch, over the patch's scale.
     change : ndarray
@@ -158,8 +158,8 @@ def background(
     fine = fine_covariance(C, closure)
     fine.flat[: -1 : count + 2] += _SET_ASIDE * fine[-1, -1] * nearest
     J, y = slots.precision.reshape(count, -1), slots.value.reshape(count, -1)
-    mean, variance = kriged(J, y, prior[1:].reshape(2, -1), fine.astype(np.float32)).reshape(2, *change.shape)
-    gained = np.maximum(1 / variance - np.float32((1 + 1e-5) / fine[-1, -1]), 0) / (prior[2] + TINY)
+    posterior = kriged(J, y, prior[1:].reshape(2, -1), fine.astype(np.float32))
+    mean, variance, gained = posterior.reshape(3, *change.shape)
     gained *= np.float32(closure.background_weight)
     for slot in np.flatnonzero(slots.footprint > 1):  # whose precision allows for shared errors already
         gained += slots.precision[slot]
@@ -176,7 +176,7 @@ def operators_for_one_scene(
     np.add(sums[0], np.float32(closure.filled_trust), out=sums[1])
     np.multiply(sums[1], x, out=sums[2])
     sums = coarsened(sums, levels[: PATCH_LEVEL + 1])
-    scales = _scales(sums[1:], None, upper, closure)
+    scales = local_scales(sums[1:], None, upper, closure)
     precision, detail = _in_patches(sums[:1], sums[:1], scales[0], slots, C[:, 1:, 1:], closure)
     return Coarse(Tree(precision, detail, [level.water for level in upper], scales), precision, scales[0])
 
@@ -194,7 +194,7 @@ def _operators(
     upper, seen = levels[PATCH_LEVEL:], np.minimum(cover * slots.coverage[:, None, None], ONE)
     usual = _typical_change(C) + (slots.noise * slots.coverage).max() / 64
     squares = (seen * (departure - _weighted_means(seen, departure)) ** 2).sum(axis=0) / np.float32(usual)
-    scales = _scales(pattern, np.array([seen.sum(axis=0) - seen.max(axis=0), squares]), upper, closure)
+    scales = local_scales(pattern, np.array([seen.sum(axis=0) - seen.max(axis=0), squares]), upper, closure)
     precision = np.zeros((len(cover) + 1, *cover.shape[1:]), np.float32)
     precision[:-1], detail = _in_patches(cover, seen, scales[0], slots, C, closure)
     # The less a scene sees, the less like the rest of the sea is what it sees.
@@ -220,28 +220,6 @@ def _in_patches(
     return cover / ((slots.noise / 64).astype(np.float32)[:, None, None] + cover * sampling), detail
 
 
-def _scales(pattern: Field, activity: Field | None, levels: list[Level], closure: Closure) -> list[Field]:
-    """Each level's factor on the parts: larger where the pattern is rough, and where the sea changes much.
-
-    `activity` holds the slots' degrees of freedom and their sum of squared changes, in units of the model's.
-    """
-    scales, power = [], closure.of_roughness + closure.of_activity * (activity is None)
-    for level in levels:
-        scale, least = (
-            _roughness(pattern, level, closure) ** np.float32(power),
-            np.zeros(level.shape, np.float32),
-        )
-        if activity is not None:
-            local = blur(activity)
-            scale *= _relative(activity, local, closure) ** np.float32(closure.of_activity)
-            # A change that is seen to be large is so, however still the rest of the sea.
-            least, activity = local[1] / (local[0] + ONE), restrict(activity, level.water)
-        _normalise(scale, pattern[0], least, level.water, np.float32(closure.barrier))
-        scales.append(scale)
-        pattern = restrict(pattern, level.water)
-    return scales
-
-
 def _leaks(
     cover: Field,
     departure: Field,
@@ -262,7 +240,7 @@ def _leaks(
     weight, around = blur(blur(np.array([cover, cover * apart])))
     apart -= (around - _CENTRE * cover * apart) / np.maximum(weight - _CENTRE * cover + _CENTRE / 10, TINY)
     compared &= lower[-1].shore < _CENTRE
-    usual = np.float32(closure.leak_deviations**2 * change) * _roughness(pattern, lower[-1], closure)
+    usual = np.float32(closure.leak_deviations**2 * change) * roughness(pattern, lower[-1], closure)
     return compared & (clearness < 1 - closure.leak_cloudiness) & (apart < -np.sqrt(contrast**2 + usual))
 
 
@@ -275,60 +253,6 @@ def _weighted_means(weight: Field, value: Field, prior_weight: float = 1e-30) ->
     """Of each map, shrunk towards zero."""
     total = weight.sum(axis=(1, 2), keepdims=True) + np.float32(prior_weight)
     return (weight * value).sum(axis=(1, 2), keepdims=True) / total
-
-
-def _roughness(pattern: Field, level: Level, closure: Closure) -> Field:
-    steps = np.zeros((2, *level.shape), np.float32)
-    _squared_steps(pattern[0], pattern[1] / (pattern[0] + TINY), level.water, steps)
-    return _relative(steps, blur(steps), closure)
-
-
-def _relative(sums: Field, local: Field, closure: Closure) -> Field:
-    """The local mean over the whole mean, or 1 without any. Both arguments hold a count and a total."""
-    ratio = scratch(*sums.shape[1:])
-    _over_mean(sums.reshape(2, -1), local.reshape(2, -1), np.float32(closure.calm), ratio.ravel())
-    return ratio
-
-
-@kernel
-def _over_mean(sums: Field, local: Field, least: Single, ratio: Field) -> None:
-    count = total = 0.0
-    most = ZERO
-    for k in range(len(ratio)):
-        count, total, most = count + sums[0, k], total + sums[1, k], max(most, sums[0, k])
-    mean, few = np.float32(total / (count + TINY)) + TINY, np.float32(0.1) * most + TINY
-    for k in range(len(ratio)):
-        ratio[k] = (local[1, k] / mean + few) / (local[0, k] + few) + least
-
-
-@kernel
-def _normalise(scale: Field, weight: Field, least: Field, water: Water, barrier: Single) -> None:
-    """Give `scale` a weighted mean of 1, then raise it to `least`, and by `barrier` in orphans."""
-    count = total = 0.0
-    for i in range(water.shape[0]):
-        for j in range(water.shape[1]):
-            count, total = count + weight[i, j], total + weight[i, j] * scale[i, j]
-    factor = np.float32((count + TINY) / (total + TINY))
-    for i in range(water.shape[0]):
-        for j in range(water.shape[1]):
-            scale[i, j] = max(factor * scale[i, j], least[i, j]) * (barrier if water[i, j] & ORPHAN else ONE)
-
-
-@kernel
-def _squared_steps(weight: Field, value: Field, water: Water, steps: Field) -> None:
-    """Each cell's weighted count and sum of the squared steps to its neighbours."""
-    for i in range(1, water.shape[0] - 1):
-        for way in range(4):
-            down, across = (way >> 1) * (1 - 2 * (way & 1)), (1 - (way >> 1)) * (1 - 2 * (way & 1))
-            face, top, left = SOUTH if down else EAST, min(down, 0), min(across, 0)
-            for j in range(1, water.shape[1] - 1):
-                both, step = (
-                    weight[i, j] * weight[i + down, j + across],
-                    value[i + down, j + across] - value[i, j],
-                )
-                both = both if water[i + top, j + left] & face else ZERO
-                steps[0, i, j] += both
-                steps[1, i, j] += both * step * step
 
 
 @kernel
@@ -374,40 +298,3 @@ def _departures(
             for j in range(halves.shape[3] - 2):
                 halves[t, 0, i + 1, j + 1] = sums[pair, 2 * j + 1] + sums[pair, 2 * j + 2]
                 halves[t, 1, i + 1, j + 1] = sums[total, 2 * j + 1] + sums[total, 2 * j + 2]
-
-
-def kriged(J: Field, y: Field, prior: Field, C: Field) -> Field:
-    """In each cell, the last of some values ~ N(mean, scale·C), given (J, y) for the others.
-
-    `prior` holds the mean and the scale. Returns the posterior's mean, and its variance over the scale.
-    """
-    slots, out = len(J), scratch(*prior.shape)
-    _krige(J, y, prior, C, out, scratch((slots + 2) * slots, LANES), *scratch(2, slots, LANES))
-    return out
-
-
-@kernel
-def _krige(
-    J: Field, y: Field, prior: Field, C: Field, out: Field, L: Field, row: Field, pivots: Field
-) -> None:
-    """Both are left by factorising C + 1/(scale·J) as L D Lᵀ, with y as a further row."""
-    slots = len(J)
-    for first in range(0, J.shape[1], LANES):
-        mean, scale, variance = read(prior, 0, first), read(prior, 1, first), each(C[slots, slots])
-        for k in range(slots):
-            diagonal = each(C[k, k])
-            for j in range(k):
-                put(row, j, get(L, k * slots + j) * get(pivots, j))
-                diagonal = diagonal - get(row, j) * get(L, k * slots + j)
-            precision = read(J, k, first) * scale
-            put(pivots, k, precision / (each(1) + precision * diagonal))
-            for i in range(k + 1, slots + 2):
-                total = each(C[i, k]) if i <= slots else read(y, k, first) - read(prior, 0, first)
-                for j in range(k):
-                    total = total - get(row, j) * get(L, i * slots + j)
-                put(L, i * slots + k, total)
-            gain = get(L, slots * slots + k) * get(pivots, k)
-            mean = mean + gain * get(L, (slots + 1) * slots + k)
-            variance = variance - gain * get(L, slots * slots + k)
-        write(out, 0, first, mean)
-        write(out, 1, first, variance)

@@ -55,7 +55,7 @@ def errors(
     P *= np.sqrt(np.sqrt(rough / (scale + TINY)))
     # The fit knows only the water that was seen. If that is little, the rest may well be rougher.
     unseen = 1 - np.count_nonzero(cover[sample]) / (np.count_nonzero(water[sample]) + 1)
-    P *= np.float32(1 + closure.unseen_roughness * max(unseen, 0) ** 10)
+    P *= np.float32(1 + closure.unseen_roughness * max(unseen, 0) ** 18)
     q = np.float32(closure.fine_error * (1 - finest)) * upper[2] / (upper[0] + TINY) * np.sqrt(rough * scale)
     np.multiply(q, np.float32(closure.barrier), out=q, where=halves >= ORPHAN)
     own = np.zeros_like(x) if nearest is None else nearest.precision

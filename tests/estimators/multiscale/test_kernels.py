@@ -9,11 +9,11 @@ from geoseg.estimators.multiscale import bands
 from geoseg.estimators.multiscale.closure import Closure
 from geoseg.estimators.multiscale.coast import ORPHAN, coarsen, connect, open_water
 from geoseg.estimators.multiscale.diffusion import Anisotropy, Steering, gradient
+from geoseg.estimators.multiscale.kriging import kriged
 from geoseg.estimators.multiscale.motion import carry
 from geoseg.estimators.multiscale.pyramid import blur, distribute, levels_of, prolong
 from geoseg.estimators.multiscale.relaxation import _recurrence, relax
 from geoseg.estimators.multiscale.spatial import Cells, gather
-from geoseg.estimators.multiscale.temporal import kriged
 from geoseg.estimators.multiscale.tree import Tree, smoothed
 
 sides, seeds = st.integers(1, 13), st.integers(0, 1000)
@@ -185,11 +185,14 @@ def test_kriging_in_time_equals_dense_conditioning(slots, count, seed):
     rng = np.random.default_rng(seed)
     C, J = covariance(slots + 1, rng), rng.uniform(1, 50, (slots, count)) * (rng.random((slots, count)) < 0.6)
     y, prior, scale = rng.normal(size=J.shape), rng.normal(size=count), rng.uniform(0.2, 5, count)
-    mean, variance = kriged(*(np.float32(part) for part in (J, y, [prior, scale], C)))
+    mean, variance, views = kriged(*(np.float32(part) for part in (J, y, [prior, scale], C)))
     for n in range(count):
         P = np.linalg.inv(np.linalg.inv(scale[n] * C) + np.diag([*J[:, n], 0]))
         expected = prior[n] + P[-1, :-1] @ (J[:, n] * (y[:, n] - prior[n])), P[-1, -1] / scale[n]
         np.testing.assert_allclose([mean[n], variance[n]], expected, atol=2e-3)
+        seen, less_last = J[:, n] > 0, np.c_[np.eye(slots), -np.ones(slots)]
+        errors = 1 / J[seen, n] + scale[n] * (less_last @ C @ less_last.T).diagonal()[seen]
+        assert np.isclose(views[n], (1 / errors).sum(), 1e-3)
 
 
 @given(seeds)
