@@ -70,6 +70,11 @@ class RemoteStore(Store):
     async def get_partial_values(self, prototype: Any, key_ranges: Iterable[tuple[str, Any]]) -> list[Any]:
         return await asyncio.gather(*(self.get(key, prototype, span) for key, span in key_ranges))
 
+    def get_ranges(self, *arguments: Any, **options: Any) -> Any:
+        """Join only neighbours. The versions of zarr that call this would bridge a megabyte of a shard."""
+        store: Any = super()
+        return store.get_ranges(*arguments, **options | {"max_gap_bytes": ranges.LEAST})
+
     async def exists(self, key: str) -> bool:
         try:
             await _waited(ranges.read, below(self.url, key))

@@ -18,9 +18,11 @@ def scene(scenes, tmp_path, monkeypatch):
     return geoseg.write(scenes, "in.nc")
 
 
-def test_the_command_gives_what_the_functions_give(cli, scene):
+def test_the_command_gives_what_the_functions_give(cli, scene, capsys):
+    expected = geoseg.segment(geoseg.open_scene(scene)).compute()  # first, since compiling is announced
+    capsys.readouterr()
     assert cli("segment", scene, "-o", "out.nc") == (0, "Wrote out.nc: 3 time, 48 lat, 64 lon\n", "")
-    expected, made = geoseg.segment(geoseg.open_scene(scene)).compute(), xr.load_dataset("out.nc")
+    made = xr.load_dataset("out.nc")
     for name in expected.data_vars:
         np.testing.assert_array_equal(made[name], expected[name])
     assert made.attrs["source"] == "in.nc"
