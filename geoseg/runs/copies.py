@@ -24,9 +24,9 @@ from geoseg.observations.blocks import from_calls
 from geoseg.observations.screening import described
 from geoseg.observations.sensors import sensor_of
 from geoseg.storage import places, ranges
+from geoseg.storage.deflation import deflate, inflate
 from geoseg.storage.places import Location
 from geoseg.storage.urls import is_bucket, public
-from geoseg.writers.pieces import deflate, inflate
 
 FOLDER = "scenes"
 _HEAD = 2**22  # bytes that are fetched at once from a bucket, which is all of most copies

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import dask
 import numpy as np
 import xarray as xr
 
@@ -20,20 +21,26 @@ def survey(result: xr.Dataset, days: float) -> dict[str, Any]:
         ``median_age_days``, which is None if most was never seen. ``range`` holds the middle 98% of the
         estimate, or of its base-10 logarithm if ``log``.
     """
-    names = [name for name in ("estimate", "status", "observation_age") if name in result]
-    thinning = {dim: slice(None, None, -(-size // _SIDE)) for dim, size in result.estimate.sizes.items()}
-    sample = result[names].isel(thinning).compute(scheduler="synchronous")
-    status, values = sample.status.values, sample.estimate.values
-    age = sample.observation_age.values if "observation_age" in sample else np.where(status, np.nan, 0)
+    fields = {
+        name: result.variables[name] for name in ("estimate", "status", "observation_age") if name in result
+    }
+    thinning = tuple(slice(None, None, -(-size // _SIDE)) for size in fields["estimate"].shape)
+    samples = [field.data[thinning] for field in fields.values()]
+    if fields["estimate"].chunks:
+        samples = list(dask.compute(*samples, scheduler="synchronous"))
+    values, status, *ages = samples
+    age = ages[0] if ages else np.where(status, np.nan, 0)
     age = np.where(np.isnan(age), np.inf, age)[(status != Status.LAND) & (status != Status.ICE)]
-    median = np.quantile(age, 0.5, method="lower") if age.size else np.inf
-    log = result.estimate.attrs.get("scale") == "log"
+    median = np.sort(age)[(age.size - 1) // 2] if age.size else np.inf
+    log = fields["estimate"].attrs.get("scale") == "log"
     values = np.log10(values[values > 0]) if log else values[np.isfinite(values)]
     return {
         "seen_share": round(float(np.mean(age <= days)), 3) if age.size else 0.0,
         "seen_days": days,
         "median_age_days": round(float(median), 3) if np.isfinite(median) else None,
-        "range": np.quantile(values, [0.01, 0.99]).tolist() if values.size else None,
+        "range": np.sort(values)[[values.size // 100, -1 - values.size // 100]].tolist()
+        if values.size
+        else None,
         "log": log,
     }
 

@@ -49,8 +49,10 @@ def conventional(dataset: xr.Dataset, attributes: Mapping[str, Any]) -> xr.Datas
         if bounds := variable.encoding.get("bounds"):  # where xarray puts it with decode_coords="all"
             variable.attrs["bounds"] = bounds
         variable.encoding = {}
+    all_bounds = [variable.attrs.get("bounds") for variable in dataset.variables.values()]
     for name, variable in dataset.variables.items():
-        variable.attrs = _described(str(name), variable, dataset)
+        # CF's bounds take their meaning from their axis.
+        variable.attrs = {} if name in all_bounds else _described(str(name), variable, dataset)
     grid = map_grid(dataset)
     dataset = _in_order(_located(dataset, grid) if grid else dataset, grid)
     dataset.attrs = storable(with_attributes(_discovery(dataset, grid), attributes))
@@ -105,8 +107,6 @@ def _described(name: str, variable: xr.Variable, dataset: xr.Dataset) -> dict[st
         attrs[key] = " ".join(
             other for other in str(attrs.get(key, "")).split() if other in dataset.variables
         )
-    if any(other.attrs.get("bounds") == name for other in dataset.variables.values()):
-        return {}  # CF's bounds take their meaning from their axis
     if holds_times(variable):
         attrs = {key: attrs[key] for key in ("long_name", "comment", "bounds") if key in attrs}
         if name in ("time", time_dim(dataset)):

@@ -14,8 +14,9 @@ import xarray as xr
 
 from geoseg.errors import GeosegError
 from geoseg.parallel import NETCDF_LOCK
+from geoseg.storage.deflation import deflate
 from geoseg.writers.conventions import encoded
-from geoseg.writers.pieces import Index, Pieces, Store, chunk_shape, deflate, is_chunked
+from geoseg.writers.pieces import Index, Pieces, Store, chunk_shape, is_chunked
 
 
 def save(

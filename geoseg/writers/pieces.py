@@ -4,7 +4,6 @@ A worker in another process writes each chunk to a file of its own, so it needs 
 run again after a worker's death does no harm. The formats then only gather finished bytes.
 """
 
-import struct
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +18,6 @@ import dask
 import dask.threaded
 import numpy as np
 import xarray as xr
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
@@ -29,52 +27,12 @@ from geoseg.storage.transfers import together
 from geoseg.storage.urls import below
 
 CHUNK = 512
-_ZLIB_HEADER, _STORED = b"\x78\x01", 2**16 - 1
 _FEW_VALUES = 2**20  # which are compressed sooner than threads would repay their start
 
 Codec = Callable[[NDArray[Any]], Any]
 Index = tuple[int, ...]
 Store = Callable[[str, Index, bytes], None]
 """Takes a variable's name, the first pixel of one of its chunks, and that chunk's bytes, from any thread."""
-
-
-def deflate(chunk: NDArray[Any]) -> bytes:
-    """What HDF5's shuffle and deflate filters would store, made with a faster library."""
-    words = chunk.view(f"<u{chunk.itemsize}").ravel()
-    planes = np.empty((chunk.itemsize, chunk.size), np.uint8)
-    for byte, plane in enumerate(planes):
-        np.right_shift(words, 8 * byte, out=plane, casting="unsafe")
-    noisy = [_is_noise(plane) for plane in planes]
-    if not any(noisy):
-        return isal_zlib.compress(planes.data.cast("B"), 1)
-    # The low bytes of floats cannot be compressed, so they go into the stream as RFC 1951's stored blocks.
-    parts: list[Any] = [_ZLIB_HEADER]
-    compressor = isal_zlib.compressobj(1, wbits=-15)
-    for plane, is_noise in zip(planes, noisy, strict=True):
-        if is_noise:
-            for block in (plane[at : at + _STORED] for at in range(0, plane.size, _STORED)):
-                parts += [struct.pack("<BHH", 0, block.size, block.size ^ 0xFFFF), block.data]
-        else:  # a full flush ends on a byte, and nothing after it refers back
-            parts += [compressor.compress(plane.data), compressor.flush(isal_zlib.Z_FULL_FLUSH)]
-    return b"".join([*parts, compressor.flush(), struct.pack(">I", isal_zlib.adler32(planes.data.cast("B")))])
-
-
-def _is_noise(plane: NDArray[np.uint8]) -> bool:
-    """Whether six stretches of some bytes, each of over two rows of a chunk, cannot be compressed."""
-    if plane.size < 2**16:
-        return False
-    sample = plane[: plane.size // 6 * 6].reshape(6, -1)[:, : 5 * CHUNK // 2].tobytes()
-    return len(isal_zlib.compress(sample, 1)) > 0.98 * len(sample)
-
-
-def inflate(packed: bytes, dtype: str) -> NDArray[Any]:
-    """The values that `deflate` was given, in one row."""
-    planes = np.frombuffer(isal_zlib.decompress(packed), np.uint8).reshape(np.dtype(dtype).itemsize, -1)
-    words = planes[-1].astype(f"<u{len(planes)}")
-    for plane in planes[-2::-1]:
-        words <<= 8
-        words |= plane
-    return words.view(dtype)
 
 
 def chunk_shape(shape: Index) -> Index:

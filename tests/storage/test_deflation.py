@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from isal import isal_zlib
 
-from geoseg.writers.pieces import deflate, inflate
+from geoseg.storage.deflation import deflate, inflate
 
 
 @pytest.mark.parametrize("side", [7, 256, 511])
