@@ -195,3 +195,24 @@ def test_one_clear_pixel_leaves_the_rest_of_the_map_and_its_error_bars_right(sst
 def test_the_flow_does_not_jump_when_a_pair_of_scenes_leaves_its_fit(hatteras):
     maps = geoseg.segment(hatteras, times=["2026-04-07T01:19:09", "2026-04-07T01:19:14"])
     assert rms(maps.estimate.diff("time")) < 0.02
+
+
+@pytest.mark.parametrize("units, level", [("degC", 20), ("m", 2e5)])
+def test_a_constant_field_stays_constant_under_changing_cloud(sst, units, level):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        values = np.where(rng.random((1 + 2 * (seed % 2), 62, 53)) < 0.1, np.nan, level) * np.ones((3, 1, 1))
+        result = geoseg.segment(sst(values, [0.67, 1.08, 1.86]).assign_attrs(units=units))
+        assert np.isfinite(result.uncertainty).all()
+        np.testing.assert_allclose(result.estimate, level, rtol=1e-4)
+
+
+@pytest.mark.parametrize("size", [1e5, 1e10])
+def test_a_few_pixels_of_a_field_of_large_numbers_give_a_whole_map(sst, size):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        values = np.where(rng.random((2, 50, 20)) < 0.004, rng.normal(20, 1, (2, 50, 20)) * size, np.nan)
+        values[:, 25, 10], sea = 20 * size, rng.random((50, 20)) < 0.55
+        result = geoseg.segment(sst(values, [0, 1]).assign_attrs(units="m"), sea=sea | np.isfinite(values[0]))
+        for name in ("estimate", "uncertainty", "edge", "edge_uncertainty"):
+            assert (np.isfinite(result[name]) == (result.status < Status.LAND)).all(), (seed, name)

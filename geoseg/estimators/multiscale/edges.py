@@ -130,7 +130,7 @@ def _edges(
             )
             # Deep in a gap errors are smooth, so the gradient's error levels off at a few times the detail.
             P, q = variance[i + 1, j + 1], detail[i + 1, j + 1]
-            unseen = scale * P * q / (eighth * P + TWO * q + TINY)
+            unseen = scale * P * (q / (eighth * P + TWO * q + TINY))
             flat = ONE / (ONE + evidence)
             # s lies between its values at a gradient one deviation smaller and one larger.
             both, apart = evidence + unseen, TWO * np.sqrt(evidence * unseen)

@@ -86,7 +86,7 @@ class _Lower(lowering.Lower):
         kinds = at.types if isinstance(at, types.Tuple | types.UniTuple) else [at]
         if not (isinstance(kind, types.Array) and kind.layout == "C" and len(kinds) == kind.ndim):
             return None
-        if not all(isinstance(each, types.Integer) for each in kinds):
+        if self.context.enable_boundscheck or not all(isinstance(each, types.Integer) for each in kinds):
             return None
         (data, shape), given, offset = self._members(array, "data", "shape"), self.loadvar(index.name), None
         for axis, each in enumerate(kinds):

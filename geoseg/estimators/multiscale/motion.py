@@ -30,6 +30,7 @@ from geoseg.estimators.multiscale.tree import Tree
 
 _SHORTEST, _LONGEST = 0.02, 3.1  # days between two scenes whose textures are worth comparing
 _MOST_PAIRS = 14
+_STILLEST = 0.03  # cells a day: no match is better than this, even of a scene with its own copy
 _SLIGHT = np.float32(1e-3)  # a weight too small to give a slope
 _ITERATIONS = (3, 2, 1, 1)  # the level of each
 
@@ -97,10 +98,10 @@ def fitted_flow(
             _normal_equations(pair, flow, half, np.float32(weight / pairs[0][0]), sums)
         if solved > number:
             sums = 4 * restrict(sums, levels[number].water)
-        misfit = float(sums[5].sum()) + 1e-30
+        misfit = float(sums[5].sum() + _STILLEST**2 * (sums[0].sum() + sums[2].sum())) + 1e-30
         # Where the textures will not match, as at fronts that change their shape, each pixel says less.
         squares, count = blur(sums[5:])
-        mean = np.float32(sums[5].sum() / (sums[6].sum() + TINY))
+        mean = np.float32(misfit / (float(sums[6].sum()) + 1e-30))
         raw = sums[:3].copy()
         sums *= ONE / ((squares + mean / 5) / (count + 0.2) + mean / 2 + TINY)
         tree = Tree(sums[:3], covariances[solved:], [level.water for level in levels[solved:]])

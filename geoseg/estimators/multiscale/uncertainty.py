@@ -17,6 +17,8 @@ from geoseg.estimators.multiscale.pyramid import Level, blur, prolong, restrict
 from geoseg.estimators.multiscale.solution import Solution
 from geoseg.estimators.multiscale.temporal import Matrices, fine_covariance
 
+_FLATTEST = 1e-6  # the least mean squared gradient, over the greatest
+
 
 class Factors(NamedTuple):
     """The numbers that the kernels need: q over the fine variance, the map's mean squared gradient, the
@@ -44,14 +46,16 @@ def errors(
     sums = framed((3, *x.shape))
     _squared_gradient(gradient(x, water), water, fine, sums)
     sample = np.s_[:: 1 + len(x) // 128]
-    mean = np.float32((sums[1][sample] * cover[sample]).sum() / (cover[sample].sum() + TINY)) + TINY
+    # A few lone pixels may show no gradient at all, although the map between them has one.
+    seen = (sums[1][sample] * cover[sample]).sum() / (cover[sample].sum() + TINY)
+    mean = np.float32(max(seen, _FLATTEST * sums[1].max())) + TINY
     floor = np.float32(closure.calm)
     finest = np.float32(C[0, -1, -1] / fine_covariance(C, closure)[-1, -1])
 
     upper = restrict(sums, water)
     wet, total = blur(upper[:2])
     rough = (total / (wet + TINY) / mean + floor) / (1 + floor)
-    P, scale = prolong(np.array([tree[0][0], coarse.scale]), levels[2].water, halves.shape)
+    P, scale = prolong(np.array([np.maximum(tree[0][0], ZERO), coarse.scale]), levels[2].water, halves.shape)
     P *= np.sqrt(np.sqrt(rough / (scale + TINY)))
     # The fit knows only the water that was seen. If that is little, the rest may well be rougher.
     unseen = 1 - np.count_nonzero(cover[sample]) / (np.count_nonzero(water[sample]) + 1)
