@@ -23,13 +23,15 @@ _FORMER = ".geoseg/scenes"
 
 
 def private_folder(folder: Location, chosen: Location | None, dry_run: bool) -> Location:
-    """The `chosen` place; else ``.NAME.geoseg`` beside the outputs or, if that cannot be, in the cache."""
+    """``.NAME.geoseg`` beside the outputs; or a folder of its own in the `chosen` place or else the cache."""
     if chosen and f"{chosen}/".replace(os.sep, "/").startswith(f"{folder}/".replace(os.sep, "/")):
         raise GeosegError(f"outputs.private is within {public(str(folder))}. Choose a place outside it.")
     if not chosen and (beside := _beside(folder)):
         with suppress(OSError, Refused):
             return _opened(beside, folder, dry_run)
-    private = chosen or cache_place("runs", public(str(folder)))
+    private: Location = cache_place("runs", public(str(folder)))
+    if chosen:  # which other recipes, and the user's own files, may share
+        private = inside(chosen, f"geoseg-{Path(private).name}")
     try:
         return _opened(private, folder, dry_run)
     except OSError as error:
@@ -53,6 +55,7 @@ def _opened(private: Location, folder: Location, dry_run: bool) -> Location:
     if is_bucket(private):
         if places.read(note := inside(private, _NOTE)) is None:
             buckets.put(str(note), _TEXT)
+        buckets.abandon_uploads(str(inside(private, copies.FOLDER)))
     else:
         Path(private).parent.mkdir(parents=True, exist_ok=True)
         # A web server is shut out even if it serves the folder above. A cluster's group is not.

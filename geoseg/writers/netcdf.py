@@ -11,6 +11,7 @@ import h5py
 import netCDF4
 import numpy as np
 import xarray as xr
+from dask import is_dask_collection
 
 from geoseg.errors import GeosegError
 from geoseg.parallel import NETCDF_LOCK
@@ -25,13 +26,13 @@ def save(
     """Write a Dataset that already follows the conventions."""
     variables = encoded(dataset)
     for variable in variables.values():
-        if variable.chunks is None and not is_chunked(variable):
+        if not is_chunked(variable) and not is_dask_collection(variable):
             variable.load()  # if it is still in a file, xarray needs the lock to read it
     with _library():
         _lay_out(dataset, variables, path, unlimited, model)
     with _chunks_of(path, dataset, variables) as store:
         computed = pieces.compute(variables, deflate, store)
-    if late := [name for name, v in variables.items() if v.chunks is not None and not is_chunked(v)]:
+    if late := [name for name, v in variables.items() if is_dask_collection(v) and not is_chunked(v)]:
         with _library(), netCDF4.Dataset(path, "a") as file:
             for name in late:
                 _put(file.variables[name], computed[name])
@@ -96,7 +97,7 @@ def _lay_out(
             )
             stored.setncatts(_as_characters(attrs))
         for name, variable in variables.items():  # last, since each return to defining costs a flush
-            if not is_chunked(variable) and variable.chunks is None:
+            if not is_chunked(variable) and not is_dask_collection(variable):
                 _put(file.variables[name], variable)
 
 

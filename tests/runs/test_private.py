@@ -63,10 +63,11 @@ def test_copies_go_to_the_cache_if_nothing_can_be_put_beside_the_outputs(archive
     assert len(list(archive.folder.glob("cache/runs/*/scenes/*.zip"))) == 1
 
 
-def test_a_recipe_may_name_the_private_folder_but_not_within_the_outputs(archive):
+def test_recipes_may_share_a_private_place_but_not_one_within_the_outputs(archive):
     archive.deliver(1)
     archive.run({"private": archive.folder / "kept"})
-    assert len(names(archive.folder / "kept/scenes")) == 1
+    archive.run({"private": archive.folder / "kept", "folder": archive.folder / "other"})
+    assert len(list(archive.folder.glob("kept/*/scenes/*.zip"))) == 2
     with pytest.raises(GeosegError, match="Choose a place outside it"):
         archive.run({"private": archive.out / "kept"})
 
