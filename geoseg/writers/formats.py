@@ -76,10 +76,10 @@ def write(
 
     Notes
     -----
-    The pieces wait in a hidden ``.geoseg-*.partial`` folder beside the output, which is left behind only if
-    the process is killed outright. For a bucket, NetCDF and GeoTIFF are put together in ``$TMPDIR``. A Zarr
-    store is replaced in one step on Linux's local file systems. Elsewhere a reader may find no store for a
-    moment, but never a mixture of two.
+    The pieces wait in a hidden ``.geoseg-*.partial`` folder beside the output, which a later write there
+    removes if the process was killed. For a bucket, NetCDF and GeoTIFF are put together in ``$TMPDIR``. A
+    Zarr store is replaced in one step on Linux's local file systems. Elsewhere a reader may find no store for
+    a moment, but never a mixture of two.
 
     NIfTI and PNG take a result's ``label`` or ``estimate``, or the one field that is given. NIfTI keeps the
     input's affine. In a PNG, labels are palette indices, with 255 for none, and the estimate of a picture
