@@ -16,14 +16,14 @@ from geoseg.segmentation import multiscale
 from geoseg.synthetic import fractal_clouds, meander
 
 PINNED = {
-    "scene": (0.8176, 0.7367, 0.9564),
-    "wide gaps": (1.0733, 1.0989, 0.9554),
-    "partly": (0.2447, 0.2613, 0.9520),
-    "blank": (0.3896, 0.5613, 0.9919),
-    "glimpse": (0.3864, 0.5736, 0.9923),
-    "lone glimpse": (3.5749, 7.9069, 0.9997),
-    "forecast": (0.6549, 0.7901, 0.9782),
-    "latitudes": (0.2781, 0.7316, 0.9971),
+    "scene": (0.8117, 0.7373, 0.9566),
+    "wide gaps": (1.0789, 1.0987, 0.9561),
+    "partly": (0.2485, 0.2694, 0.9544),
+    "blank": (0.3961, 0.5699, 0.9909),
+    "glimpse": (0.3946, 0.5871, 0.9924),
+    "lone glimpse": (3.5658, 7.9072, 0.9997),
+    "forecast": (0.6564, 0.7961, 0.9781),
+    "latitudes": (0.2763, 0.7320, 0.9971),
 }
 TOLERANCE = dict.fromkeys(PINNED, 0.004) | {"latitudes": 0.03}  # rounding steers its one wide gap
 

@@ -216,3 +216,21 @@ def test_a_few_pixels_of_a_field_of_large_numbers_give_a_whole_map(sst, size):
         result = geoseg.segment(sst(values, [0, 1]).assign_attrs(units="m"), sea=sea | np.isfinite(values[0]))
         for name in ("estimate", "uncertainty", "edge", "edge_uncertainty"):
             assert (np.isfinite(result[name]) == (result.status < Status.LAND)).all(), (seed, name)
+
+
+def test_a_warm_lagoon_keeps_its_own_temperature_on_a_blank_day(sst, rng):
+    sea = np.zeros((32, 32), bool)
+    sea[:, :11] = sea[12:14, 12:14] = True
+    values = np.where(sea, 29 + rng.normal(0, 0.5, (5, 1, 1)) + rng.normal(0, 0.3, (5, 32, 32)), np.nan)
+    values[:, 12:14, 12:14] += 3
+    values[2] = np.nan
+    lagoon = geoseg.segment(sst(values, range(5)), sea=sea).estimate[2, 12:14, 12:14]
+    assert abs(lagoon - 32).max() < 1
+
+
+@pytest.mark.parametrize("days", [1, 3])
+def test_a_sea_of_which_only_a_lagoon_was_seen_is_guessed_from_it(sst, days):
+    sea, values = np.zeros((32, 32), bool), np.full((days, 32, 32), np.nan)
+    sea[:, :11] = sea[12:14, 12:14] = True
+    values[:, 12:14, 12:14] = 30
+    assert abs(geoseg.segment(sst(values, range(days)), sea=sea).estimate - 30).max() < 0.5

@@ -26,7 +26,7 @@ class Closure:
     misfit: float = 0.2  # the relative error of a moment, however many its samples
 
     # The errors of a scene, besides its noise.
-    scene_error: float = 0.1  # the share of the briefest parts' variance that is the scene's own
+    scene_error: float = 0.1  # the share of the briefest parts, and of the fine change, that is a scene's own
     glimpse: float = 0.03  # the share of the sea below which a scene's error is as large as the sea's change
     sensor_bias: float = 0.5
     leak_cloudiness: float = 0.85  # the share of cloud round a patch from which it may be leaked cloud

@@ -28,7 +28,7 @@ from geoseg.estimators.multiscale.arrays import (
 )
 from geoseg.estimators.multiscale.bands import Map, above, in_bands
 from geoseg.estimators.multiscale.closure import Closure
-from geoseg.estimators.multiscale.coast import ORPHAN, adopt, open_water
+from geoseg.estimators.multiscale.coast import EAST, ORPHAN, SOUTH, adopt, open_water
 from geoseg.estimators.multiscale.diffusion import Anisotropy, Steering, gradient
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL, Level, levels_of, prolong
 from geoseg.estimators.multiscale.relaxation import relax
@@ -132,14 +132,13 @@ class Hierarchy:
         """The map that some observations show. A list of `guides` is given what `departure` needs of it."""
         observed, pivot = gather(cells, self.levels, self.closure), PATCH_LEVEL
         if guides is not None or len(self.levels) <= pivot + 2:
-            return self._descend(0, observed, self.levels, guides=guides).fields[_X]
+            return self._descend(0, observed, self.levels, _top(observed.pop(), cells), guides).fields[_X]
 
         # Where the coarse cells' borders fall changes a large gap's fill, so two grids are averaged.
         def upper(shift: tuple[int, int]) -> _State:
             moved = _shifted(observed[pivot], self.levels[pivot], shift, self.closure) if any(shift) else None
-            return replace(self, each=map)._descend(
-                pivot, *(moved or (observed[pivot:], self.levels[pivot:]))
-            )
+            higher, levels = moved or (observed[pivot:], self.levels[pivot:])
+            return replace(self, each=map)._descend(pivot, higher, levels, _top(higher.pop(), cells))
 
         shifts = self.closure.shifts
         state, *others = self.each(upper, ((0, 0), *shifts))
@@ -170,17 +169,13 @@ class Hierarchy:
         first: int,
         observed: list[Cells],
         levels: list[Level],
-        state: _State | None = None,
+        state: _State,
         guides: list[Guide] | None = None,
     ) -> _State:
-        """Solve the levels of `observed`, the finest being level `first`, from the top or from `state`.
+        """Solve the levels of `observed`, the finest being level `first`, from the `state` above them.
 
         `observed` is emptied on the way, so that a large map holds no level for longer than it is needed.
         """
-        if state is None:
-            top = observed.pop()
-            state = _State(np.zeros((5, *top.value.shape), np.float32), (top.cover > 0).view(np.uint8))
-            state.fields[_X] = top.value
         for k in reversed(range(len(observed))):
             number, cells, pair = first + k, observed.pop(), levels[k : k + 2]
             start, known = _start(state, cells, pair, guess=number > 1)
@@ -224,9 +219,9 @@ class Hierarchy:
             x, water, inherited = out[_X], level.water[rows], below(guide.tensor)
             x[...] = start[rows]
             shore = level.shore[rows] if number else below(coarser.shore)
-            steering, (J, y) = Steering(water, shore, level.aspect[rows], anisotropy), scratch(2, *x.shape)
+            steering, (J, y) = Steering(water, shore, level.aspect[rows], anisotropy), framed((2, *x.shape))
             cover, centre = cells.cover[rows], cells.centres(rows)
-            observed = cells.precision[rows], cells.value[rows], cover, centre
+            observed = cells.precision[rows], cells.value[rows], cover, centre, water
             for _ in range(alternations):
                 slopes = gradient(x, water)
                 whole = slopes if guide.field is None else gradient(x + guide.field[rows], water)
@@ -250,6 +245,14 @@ def gather(cells: Cells, levels: list[Level], closure: Closure) -> list[Cells]:
         _gather(fine.precision, fine.value, fine.cover, fine.centres(), level.water, crowding, sums, work)
         found.append(Cells(sums[4], sums[1], sums[0], sums[2:4]))
     return found
+
+
+def _top(top: Cells, finest: Cells) -> _State:
+    """The single cell. If only lakes were seen, which it does not stand for, it takes their mean."""
+    fields, known = np.zeros((5, *top.value.shape), np.float32), top.cover > 0
+    mean = None if known.any() else (finest.cover * finest.value).sum() / (finest.cover.sum() + TINY)
+    fields[_X] = top.value if mean is None else mean
+    return _State(fields, known.view(np.uint8))
 
 
 def _start(parent: _State, cells: Cells, levels: list[Level], guess: bool) -> tuple[Field, NDArray[np.uint8]]:
@@ -319,6 +322,7 @@ def _bind(
     value: Field,
     cover: Field,
     centre: Field,
+    water: Water,
     slopes: Field,
     signal: Field,
     least: Single,
@@ -331,16 +335,19 @@ def _bind(
 ) -> None:
     """Precision relative to the links, 1/J = representation/cover + nugget/(precision·signal), and values.
 
-    A value is moved along the slope from where it was taken to the cell's middle. `reversion` is the
+    A value is moved along the slope from where it was taken to the cell's middle. By a coast the slope holds
+    the cell's own value, which would run away if it were moved more than half as far. `reversion` is the
     precision of a further observation of zero.
     """
-    for i in range(J.shape[0]):
+    for i in range(1, J.shape[0] - 1):
         at = min(i, centre.shape[1] - 1)
-        for j in range(J.shape[1]):
+        for j in range(1, J.shape[1] - 1):
             relative = precision[i, j] * (signal[i, j] + least)
             own = cover[i, j] * relative / (representation * relative + nugget * cover[i, j] + TINY)
             J[i, j] = own + reversion
-            moved = slopes[0, i, j] * centre[0, at, j] + slopes[1, i, j] * centre[1, at, j]
+            across = ONE if water[i, j] & water[i, j - 1] & EAST else HALF
+            down = ONE if water[i, j] & water[i - 1, j] & SOUTH else HALF
+            moved = across * slopes[0, i, j] * centre[0, at, j] + down * slopes[1, i, j] * centre[1, at, j]
             middle = value[i, j] - lever * moved
             y[i, j] = middle - middle * reversion / (J[i, j] + TINY)
 

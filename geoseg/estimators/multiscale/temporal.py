@@ -32,7 +32,6 @@ from geoseg.estimators.multiscale.pyramid import (
     blur,
     coarsened,
     prolong,
-    refined,
     restrict,
     spread,
 )
@@ -132,7 +131,7 @@ def background(
         scratch(5, levels[0].shape[1]),
     )
     cover, total = restrict(halves, levels[1].water).swapaxes(0, 1).copy()
-    departure, patches = total / (cover + TINY), coarsened(pattern, lower)
+    departure, (patches, orphans) = total / (cover + TINY), _in_own_water(pattern, lower)
     del pattern, halves
 
     suspects = slots.members[0][0].scene.suspects
@@ -153,10 +152,15 @@ def background(
     change = prolong(halfway[-1], levels[1].water, levels[0].shape)
     del halfway, own
 
-    prior = refined(np.concatenate([patches, coarse.scale[None]]), lower)
+    prior = np.concatenate([patches, coarse.scale[None]])
+    for level, coarser, (places, sums) in zip(lower[-2::-1], lower[:0:-1], orphans[::-1], strict=True):
+        prior = prolong(prior, coarser.water, level.shape)
+        prior.reshape(3, -1)[:2, places] = sums
     prior[1] /= prior[0] + TINY
     fine = fine_covariance(C, closure)
-    fine.flat[: -1 : count + 2] += _SET_ASIDE * fine[-1, -1] * nearest
+    # With an error of each view's own, one outlier is not taken for a trend and carried on in time.
+    own_error = closure.scene_error * (fine[-1, -1] - fine[-1].min())
+    fine.flat[: -1 : count + 2] += own_error + _SET_ASIDE * fine[-1, -1] * nearest
     J, y = slots.precision.reshape(count, -1), slots.value.reshape(count, -1)
     posterior = kriged(J, y, prior[1:].reshape(2, -1), fine.astype(np.float32))
     mean, variance, gained = posterior.reshape(3, *change.shape)
@@ -165,6 +169,16 @@ def background(
         gained += slots.precision[slot]
     mean += change
     return Background(mean, gained, variance, change, changes[:-1] - changes[-1], leaks, coarse)
+
+
+def _in_own_water(pattern: Field, lower: list[Level]) -> tuple[Field, list[tuple[NDArray[np.intp], Field]]]:
+    """The pattern in patches and, at each level, in the lagoons and inlets that no patch stands for."""
+    orphans = []
+    for level in lower[:-1]:
+        places = (level.water >= ORPHAN).ravel().nonzero()[0]
+        orphans.append((places, pattern.reshape(2, -1).take(places, axis=1)))
+        pattern = restrict(pattern, level.water)
+    return pattern, orphans
 
 
 def operators_for_one_scene(
