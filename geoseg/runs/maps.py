@@ -41,7 +41,7 @@ from geoseg.storage import places
 from geoseg.storage.places import Location, inside
 
 MOST_HELD_PIXELS = 2**25  # of one window. A larger one is read block by block.
-_SHARED_PIXELS = 2**23  # of the maps that one call makes, so that their scenes are prepared once
+_SHARED_PIXELS = 2**22  # of the maps that one call makes, so that their scenes are prepared once
 
 
 class _Layer(NamedTuple):
