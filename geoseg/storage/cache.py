@@ -26,6 +26,8 @@ _SHARE_OF_ROOM = 0.25
 _PRUNINGS = 32  # in the time that it takes to fill the cache
 _BLOCK = 2**12  # bytes that even an empty file is counted as
 _LOCK, _USED, _CLAIM = ".lock", ".used", ".claim-"
+# The folder that the user names may hold other things, so only names of these forms are ever removed.
+_SLOTS, _USERS = "[0-9a-f]" * 24, "[0-9a-f]" * 32
 
 _until_pruning: dict[Path, float] = {}  # bytes
 _held: dict[tuple[Path, int], BaseFileLock] = {}
@@ -115,7 +117,7 @@ def _own_name() -> str:
     key = users, os.getpid()
     if key not in _held or not Path(_held[key].lock_file).exists():
         with _locked(users):  # so that no lock is taken for dead before it is held
-            for other in users.glob("[!.]*"):
+            for other in users.glob(_USERS):
                 if not _is_alive(other.name):
                     other.unlink(missing_ok=True)
             if key not in _held or not Path(_held[key].lock_file).exists():
@@ -145,7 +147,7 @@ def make_room(slot: Path, added: int) -> None:
     if _until_pruning[kind] > 0:
         return
     _until_pruning[kind] = CACHED_BYTES / _PRUNINGS  # other threads need not scan too
-    found = sorted((*_last_use_and_size(other), other) for other in kind.iterdir())
+    found = sorted((*_last_use_and_size(other), other) for other in kind.glob(_SLOTS))
     held = sum(size for _, size, _ in found)
     limit = _limit(held + shutil.disk_usage(kind).free)
     _until_pruning[kind] = limit / _PRUNINGS

@@ -128,3 +128,17 @@ def test_threads_never_lose_an_expanded_copy_that_they_are_reading(tmp_path, mon
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(read, range(240))) == [turn % 6 for turn in range(240)]
+
+
+def test_a_users_own_files_in_the_caches_folder_are_never_removed(monkeypatch):
+    own = [cache.cache_folder() / name for name in ("downloads/cruise/ctd.csv", "users/list.txt")]
+    for path in own:
+        path.parent.mkdir(parents=True)
+        path.write_text("mine")
+    monkeypatch.setenv("GEOSEG_CACHE_GIB", "0")
+    old = fetched("old")
+    a_day_later()
+    fetched("new")
+    assert not old.exists()
+    assert [path.read_text() for path in own] == ["mine", "mine"]
+    assert list(own[0].parent.iterdir()) == own[:1]
