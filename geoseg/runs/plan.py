@@ -17,7 +17,7 @@ from geoseg.runs.freshness import input_state
 from geoseg.runs.inputs import Span, change_stamp
 from geoseg.runs.inventory import Inventory, Scene, grid_digest
 from geoseg.runs.losses import Loss, Losses
-from geoseg.runs.readings import Corrections, digest_of
+from geoseg.runs.readings import Corrections, notes_on
 from geoseg.runs.recipe import Recipe
 from geoseg.runs.state import HIDDEN, Output, State, digest
 from geoseg.runs.summary import DAY, utc_text
@@ -202,12 +202,12 @@ def planned(
         }
         readings = corrections.near(time) if corrections else None
         if readings is not None:
-            notes |= {"insitu": digest_of(readings), "insitu_count": len(readings)}
+            notes |= notes_on(readings)
         path = path_of(recipe, kind, time)
         would_lose = any(each.scene.clear and not each.usable for each in lost)
         if remakeable := bool(old and has_earlier_estimator(old, recipe) and not would_lose):
             plan.remakeable.append(time)
-        if _is_current(state.outputs.get(path), notes, recipe) and not (remake and remakeable):
+        if _is_current(state.outputs.get(path), notes, recipe, corrections) and not (remake and remakeable):
             plan.paths.append(path)
         elif old and would_lose:
             plan.paths.append(old.path)
@@ -290,16 +290,17 @@ def _settings(recipe: Recipe) -> str:
     )
 
 
-def _is_current(made: Output | None, notes: dict[str, Any], recipe: Recipe) -> bool:
+def _is_current(
+    made: Output | None, notes: dict[str, Any], recipe: Recipe, corrections: Corrections | None
+) -> bool:
     return (
         made is not None
         and all(made.notes.get(key) == notes[key] for key in ("settings", "scenes"))
         # A map is made again only to go onto the grid that the others share.
         and (not notes["grid"] or made.notes.get("grid", notes["grid"]) == notes["grid"])
-        # A map keeps its readings when they leave their file, as NDBC's do.
         and (
             made.notes.get("insitu") == notes.get("insitu")
-            or made.notes.get("insitu_count", 0) > notes.get("insitu_count", 0)
+            or (corrections is not None and corrections.have_expired(made.notes, notes))
         )
         and made.notes["input"] == input_state(notes["input"], made.notes, recipe.stale_after_days)
     )

@@ -1,8 +1,11 @@
 """A recipe's in-situ readings, and those of them that correct each map."""
 
 import hashlib
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +19,11 @@ from geoseg.readers.windows import within
 from geoseg.runs.inputs import from_base
 from geoseg.runs.inventory import Inventory
 from geoseg.runs.recipe import ReadingsSection, Recipe
+from geoseg.runs.state import digest
 from geoseg.runs.summary import DAY, utc_text
 from geoseg.storage.urls import is_url
+
+_MOST_NOTED = 50  # platforms in the record of one map
 
 
 def readings_of(
@@ -41,6 +47,19 @@ def digest_of(readings: pd.DataFrame) -> str:
     return hashlib.sha256(pd.util.hash_pandas_object(readings, index=False).to_numpy().tobytes()).hexdigest()[
         :20
     ]
+
+
+def notes_on(readings: pd.DataFrame) -> dict[str, Any]:
+    """What a map's record holds of its readings."""
+    starts = _starts(readings.drop_duplicates("platform").head(_MOST_NOTED))
+    return {"insitu": digest_of(readings), "insitu_count": len(readings), "insitu_starts": starts}
+
+
+def _starts(readings: pd.DataFrame) -> dict[str, int]:
+    """The second of each platform's first reading, by a digest of its name."""
+    first = readings.drop_duplicates("platform")
+    seconds = first["time"].to_numpy().astype("M8[s]").astype(np.int64).tolist()
+    return {digest(name)[:8]: second for name, second in zip(first["platform"], seconds, strict=True)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +96,19 @@ class Corrections:
         times = self.readings["time"].to_numpy()
         start, end = (np.datetime64(round(at), "s") for at in (time - self.reach[0], time + self.reach[1]))
         return self.readings.iloc[times.searchsorted(start) : times.searchsorted(end, "right")]
+
+    def have_expired(self, made: dict[str, Any], now: dict[str, Any]) -> bool:
+        """Whether a map has fewer readings because their records now start later, as NDBC's do every day.
+
+        `made` and `now` are its `notes_on` them. Those that go from a time which is still covered were taken
+        out on purpose.
+        """
+        if made.get("insitu_count", 0) <= now["insitu_count"]:
+            return False
+        earliest = min(self._starts.values(), default=math.inf)
+        starts = made.get("insitu_starts")
+        return not starts or any(self._starts.get(name, earliest) > at for name, at in starts.items())
+
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        return _starts(self.readings)

@@ -26,6 +26,7 @@ from geoseg.yamlfiles import Section, checked, load_yaml
 
 RECIPE_VERSION = 1
 SIDES = ("west", "south", "east", "north")
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d([-_./T:]?\d)*")
 
 
 def _listed(value: Any) -> Any:
@@ -185,7 +186,7 @@ class MethodSection(Section):
     insitu: ReadingsSection | None = Field(
         default=None,
         description="Readings that correct the maps: their files, or the keys below. A map is made again "
-        "when its window gains or changes a reading, but not when it only loses some.",
+        "when the readings of its window change, but not when the oldest expire from their files.",
     )
     parameters: dict[str, Any] = Field(
         default_factory=dict,
@@ -424,7 +425,8 @@ class Recipe(Section):
     name: str = Field(default="map", description="The start of each output's name.")
     title: str | None = Field(default=None, description="For pictures and the index. By default the name.")
     sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)] = Field(
-        description="A list with an entry for each sensor: a path, or the keys below."
+        description="A list with an entry for each sensor: a path, or the keys below. Entries that differ "
+        "only in the dates in their paths are one sensor."
     )
     region: tuple[float, float, float, float] | None = Field(
         default=None, description="[west, south, east, north] in degrees. By default the files' own."
@@ -459,6 +461,21 @@ class Recipe(Section):
         if not re.fullmatch(r"\w[^\x00-\x1f/\\:*?\"<>|]{0,59}", name):
             raise ValueError(f"{name!r} cannot start a file's name. Use up to 60 letters, digits and hyphens")
         return name
+
+    @field_validator("sources")
+    @classmethod
+    def _by_sensor(cls, sources: list[Source]) -> list[Source]:
+        """A plain list of one product's files, or of its years' folders, is one source."""
+        alike: dict[Any, list[Source]] = {}
+        for number, source in enumerate(sources):
+            undated = frozenset(_DATE.sub("*", public(path)) for path in source.path)
+            dated = any(_DATE.search(public(path)) for path in source.path)
+            key = undated, source.variable, source.min_quality, source.stated
+            alike.setdefault(key if dated else number, []).append(source)
+        return [
+            some[0].model_copy(update={"path": [path for source in some for path in source.path]})
+            for some in alike.values()
+        ]
 
     @field_validator("region", mode="before")
     @classmethod

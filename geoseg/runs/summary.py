@@ -107,6 +107,11 @@ class Summary:
             for source in self.sources
             if source["input"] != "fresh"
         ]
+        if (lone := sum(source["files"] == source["scenes"] == 1 for source in self.sources)) > 2:
+            told.append(
+                f"{lone} sources are one scene each, and each counts as another sensor. If they are one "
+                "sensor's, list them together as '- path: [FIRST, SECOND, ...]'."
+            )
         for kind, times in (("stale", self.stale), ("missing", self.missing)):
             if times:
                 told.append(f"Input is {kind} for {len(times)} of the maps, most recently {times[-1]}.")

@@ -194,3 +194,23 @@ def test_a_further_format_has_all_of_the_map_even_in_a_folder_named_like_a_patte
     assert first.attrs.keys() == second.attrs.keys()
     assert all(first[name].attrs.keys() == second[name].attrs.keys() for name in first.variables)
     assert "mean_over" not in method or first.time_bounds.dt.dayofweek.values.tolist() == [[0, 0]]
+
+
+def test_a_plain_list_of_dated_files_is_one_sensor_and_may_grow(archive):
+    archive.deliver(1, 2, 3, 6)
+    files = [archive.path(day).rename(archive.folder / f"sst_2025-04-0{day}.nc") for day in (1, 2, 3, 6)]
+    summary = archive.run(sources=files[:3])
+    assert ([source["files"] for source in summary.sources], summary.warnings) == ([3], [])
+    whole = geoseg.segment(geoseg.open_scene(files[:3]), time_window=1).compute()
+    np.testing.assert_allclose(xr.load_dataset(archive.map(2)).estimate[0], whole.estimate[1], atol=1e-3)
+    assert archive.days(archive.run(sources=files)) == [6]
+
+
+def test_files_that_differ_in_more_than_their_dates_stay_apart_with_a_warning(archive):
+    archive.deliver(1, 2, 3)
+    files = [
+        archive.path(day).rename(archive.folder / f"noaa{17 + day}_2025040{day}.nc") for day in (1, 2, 3)
+    ]
+    summary = archive.run(sources=files, dry_run=True)
+    assert len(summary.sources) == 3
+    assert any("each counts as another sensor" in warning for warning in summary.warnings)

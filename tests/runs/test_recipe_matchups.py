@@ -49,6 +49,26 @@ def test_readings_correct_only_the_maps_near_them_and_a_map_keeps_those_that_hav
     assert (summary.made, summary.failed[0]["file"]) == ([], "method.insitu")
 
 
+def test_a_buoy_deleted_from_days_that_its_file_still_covers_leaves_the_maps(archive):
+    archive.deliver(1, 2)
+    method = {"time_window": 1, "insitu": buoys(archive, [1, 2])["matchup"]}
+    archive.run(method=method)
+    table = pd.read_csv(method["insitu"], dtype=str)
+    table[table.platform != "007"].to_csv(method["insitu"], index=False)
+    assert archive.days(archive.run(method=method)) == [1, 2]
+    direct = geoseg.segment(geoseg.open_scene(archive.folder / "in"), **method)
+    assert_allclose(xr.load_dataset(archive.map(1)).estimate[0], direct.estimate[0], atol=1e-4)
+
+
+def test_a_buoys_oldest_readings_may_expire_while_another_record_stays_whole(archive):
+    archive.deliver(1, 2)
+    method = {"time_window": 1, "insitu": buoys(archive, [1, 2])["matchup"]}
+    archive.run(method=method)
+    table = pd.read_csv(method["insitu"], dtype=str)
+    table.drop(table.index[table.platform == "007"][0]).to_csv(method["insitu"], index=False)
+    assert not archive.run(method=method).made
+
+
 def test_readings_that_cannot_be_read_do_not_stop_the_maps(archive):
     archive.deliver(1)
     summary = archive.run({"matchup": {"readings": "absent.csv", "positions": {41025: [-75, 35]}}})
