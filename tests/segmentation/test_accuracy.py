@@ -87,7 +87,7 @@ OFF = {
     "doubt of rejection": {"wrongly_rejected": 0},
     "barriers": {"barrier": 1},
     "sampling errors": {"sampling": 0},
-    "smoothing the background": {"background_weight": 1e3},
+    "smoothing the background": {"shared_error_km": 0.1},
     "reversion": {"reversion": 0},
     "steering along fronts": {"roundness": 1e3},
     "steering along coasts": {"coast": 0},

@@ -1,6 +1,6 @@
 """Stage 3: one output time solved in cells, for every block of pixels to start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -20,7 +20,7 @@ from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.slots import Slots, Source, gathered, screened
 from geoseg.estimators.multiscale.solution import Nearest, from_one_scene, from_window
 from geoseg.estimators.multiscale.spatial import Hierarchy
-from geoseg.estimators.multiscale.uncertainty import errors
+from geoseg.estimators.multiscale.uncertainty import write_errors
 
 ESTIMATE, VARIANCE, DETAIL, SHARED = range(4)
 """The maps of an analysis: its mean; the error variance that the output's own pixels can still reduce; the
@@ -120,29 +120,33 @@ def analyse(
 
     maps = np.empty((SHARED + 1, *water.shape), np.float32)
     maps[ESTIMATE] = found.x
-    variances = errors(found, C, levels, closure, maps[VARIANCE:])
+    found = replace(found, x=maps[ESTIMATE])
+    threshold = edge_threshold(found.x, found.cover, first, settings)
+    variances = write_errors(found, C, hierarchy, maps[VARIANCE:], whole=settings.draws)
     if geometry.kelvin:
         np.minimum(maps[VARIANCE], (extrapolation.WIDEST * geometry.kelvin) ** 2, out=maps[VARIANCE])
     if geometry.margin:
         _close_the_globe(maps, geometry.margin // 2)
+    own = [_own(source, seen, cloud, found.nearest) for source in sources if source.own]
+    unknown = extrapolation.unknown(maps[VARIANCE], found.cover, levels, geometry)
+    freshness = found.nearest.freshness if found.nearest else 0.0
+    del found
     return Analysis(
         water,
-        [_own(source, seen, cloud, found.nearest) for source in sources if source.own],
+        own,
         maps,
         enlarge(first.noise, water.shape),
         model,
         first.white_noise,
         first.white_share,
         scene_error=0.0 if alone else closure.scene_error * float(model.variance[:, 0].sum()),
-        freshness=found.nearest.freshness if found.nearest else 0.0,
-        edge_threshold=edge_threshold(found.x, found.cover, first, settings),
+        freshness=freshness,
+        edge_threshold=threshold,
         lowest=extrapolation.lowest([source.scene for source in seen], geometry),
         age=None if alone else _ages(seen, covers),
         lakes=lakes,
-        unknown=extrapolation.unknown(maps[VARIANCE], found.cover, levels, geometry),
-        spectrum=ErrorSpectrum.of(variances, maps[VARIANCE] + maps[SHARED], levels)
-        if settings.draws
-        else None,
+        unknown=unknown,
+        spectrum=ErrorSpectrum.of(variances, maps[VARIANCE] + maps[SHARED], levels) if variances else None,
     )
 
 

@@ -3,22 +3,26 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from geoseg.estimators.multiscale.arrays import Field
+from geoseg.estimators.multiscale.arrays import Field, scratch
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """The built-in `map`, or a pool's."""
 
-_CELLS = 2**17
+_CELLS, _MOST_CELLS = 2**17, 2**19
+"""In a band: what fits the cache, and what it may grow to so that its halo is a small share of it."""
 
 
-def in_bands(operation: Callable[[slice, Field], None], fields: Field, reach: int, each: Map) -> None:
+def in_bands(operation: Callable[[slice, Field], object], fields: Field, reach: int, each: Map) -> None:
     """Fill `fields` by `operation(rows, out)`, whose answer in a row needs only the rows in `reach`.
 
-    `out` starts as those rows of `fields`; only the values in its own cell may affect an answer.
     Each band starts on an even row, so that with its frame it lies over whole rows of the coarser level.
     """
     rows, columns = fields.shape[1:]
-    count = int(min(rows * columns / _CELLS, rows / (4 * reach))) // 2 * 2
+    count = (
+        int(min(rows * columns / _CELLS, rows / min(4 * reach, max(2 * reach, _MOST_CELLS / columns))))
+        // 2
+        * 2
+    )
     if count < 2:
         operation(slice(0, rows), fields)
         return
@@ -26,7 +30,7 @@ def in_bands(operation: Callable[[slice, Field], None], fields: Field, reach: in
     def band(number: int) -> None:
         first, last = (rows * k // count for k in (number, number + 1))
         low, high = max(first - reach, 0) // 2 * 2, min((last + reach + 1) // 2 * 2, rows)
-        out = fields[:, low:high].copy()
+        out = scratch(len(fields), high - low, columns)
         operation(slice(low, high), out)
         fields[:, first:last] = out[:, first - low : last - low]
 

@@ -47,7 +47,7 @@ class Closure:
     barrier: float = 10.0  # the factor on the detail of a cell whose parent lies across land
     finer_share: float = 0.3  # of a part's variance, which interpolation leaves to the next finer level
     sampling: float = 0.05  # of the fine variance, in the mean of a patch that is half seen
-    background_weight: float = 0.07  # a cell's neighbours share most of the error of its views
+    shared_error_km: float = 8.0  # the pixels within a square of this side count as one view
     fine_error: float = 1.2  # the factor on the variance that kriging in time leaves
     unseen_roughness: float = 30.0  # the variance that is added, as a multiple, when almost no water was seen
     neighbours: float = 0.2  # the weight, in a cell's variance, of the observations beside it

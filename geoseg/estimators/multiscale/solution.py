@@ -56,7 +56,7 @@ def from_one_scene(slots: Slots, C: temporal.Matrices, hierarchy: Hierarchy, set
     cells = hierarchy.cells(slots.precision[0], slots.value[0])
     x = _filled(hierarchy, cells, settings)
     coarse = temporal.operators_for_one_scene(slots, x, C, hierarchy.levels, settings.closure)
-    fine = np.full(x.shape, temporal.fine_covariance(C, settings.closure)[-1, -1], np.float32)
+    fine = np.broadcast_to(np.float32(temporal.fine_covariance(C, settings.closure)[-1, -1]), x.shape)
     return Solution(x, cells.cover, coarse, fine, Nearest(cells.precision, 1.0, 1.0, _change(C, 0)))
 
 
@@ -71,7 +71,7 @@ def from_window(
     taper = 1 - soonest / min(np.delete(apart, nearest), default=np.inf) if nearest.size else 0.0
     weight = float(taper * np.exp(-soonest / _BRIEF))
     weights = weight * np.bincount(nearest, minlength=len(apart))
-    back = temporal.background(slots, C, weights, hierarchy.levels, settings.closure)
+    back = temporal.background(slots, C, weights, hierarchy.levels, settings)
     wide = np.flatnonzero((slots.footprint > 1) & (abs(slots.days) < _SAME_DAY))
     maps = slots.release(np.concatenate([nearest, wide]))
     cells = hierarchy.cells(back.precision, back.mean)

@@ -36,11 +36,13 @@ from geoseg.estimators.multiscale.pyramid import (
     spread,
 )
 from geoseg.estimators.multiscale.roughness import local_scales, roughness
+from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.slots import Slots
 from geoseg.estimators.multiscale.tree import Tree
 
 Matrices = NDArray[np.float64]
 _CENTRE = np.float32((70 / 256) ** 2)  # a patch's own weight after two blurs
+_FINEST_KM = 2.0  # finer pixels share their errors over as many cells as these do
 _SET_ASIDE = 3.0  # fine variances that are added to the noise of the output's own scene
 
 
@@ -108,14 +110,14 @@ def background(
     C: Matrices,
     nearest: NDArray[np.floating],
     levels: list[Level],
-    closure: Closure,
+    settings: Settings,
 ) -> Background:
     """Solve for the output's time. Leaves in `slots` what is neither leaked cloud nor the tree's change.
 
     `nearest` is how far each slot will also count as the output's own scene, whose fine parts are left for
     that.
     """
-    lower, count = levels[: PATCH_LEVEL + 1], len(nearest)
+    lower, count, closure = levels[: PATCH_LEVEL + 1], len(nearest), settings.closure
     pattern, halves = framed((2, *levels[0].shape)), framed((count, 2, *levels[1].shape))
     to_cover = (slots.noise / 4).astype(np.float32)
     _departures(
@@ -164,7 +166,7 @@ def background(
     J, y = slots.precision.reshape(count, -1), slots.value.reshape(count, -1)
     posterior = kriged(J, y, prior[1:].reshape(2, -1), fine.astype(np.float32))
     mean, variance, gained = posterior.reshape(3, *change.shape)
-    gained *= np.float32(closure.background_weight)
+    gained *= np.float32((max(settings.geometry.pixel_km, _FINEST_KM) / closure.shared_error_km) ** 2)
     for slot in np.flatnonzero(slots.footprint > 1):  # whose precision allows for shared errors already
         gained += slots.precision[slot]
     mean += change

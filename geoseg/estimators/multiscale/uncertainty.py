@@ -9,15 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Water, framed, kernel
+from geoseg.estimators.multiscale.arrays import ONE, TINY, ZERO, Field, Water, kernel, scratch
+from geoseg.estimators.multiscale.bands import above, in_bands
 from geoseg.estimators.multiscale.closure import Closure
 from geoseg.estimators.multiscale.coast import ORPHAN
 from geoseg.estimators.multiscale.diffusion import gradient
 from geoseg.estimators.multiscale.pyramid import Level, blur, prolong, restrict
 from geoseg.estimators.multiscale.solution import Solution
+from geoseg.estimators.multiscale.spatial import Hierarchy
 from geoseg.estimators.multiscale.temporal import Matrices, fine_covariance
 
-_FLATTEST = 1e-6  # the least mean squared gradient, over the greatest
+_REACH = 16  # the rows of cells round a band that its variance depends on
+_FLATTEST = 1e-5  # the least mean gradient, over the range of the map
 
 
 class Factors(NamedTuple):
@@ -34,53 +37,80 @@ class Factors(NamedTuple):
     change: np.float32
 
 
-def errors(
-    solution: Solution, C: Matrices, levels: list[Level], closure: Closure, out: Field
-) -> list[tuple[Field, Field]]:
+def write_errors(
+    solution: Solution, C: Matrices, hierarchy: Hierarchy, out: Field, whole: bool
+) -> list[tuple[Field, Field]] | None:
     """Write the cells' variance, their pixels' detail, and the error shared with the scene into `out`.
 
-    Returns, for every level, the variance and the part of it that arises there.
+    With `whole`, which takes more memory, returns each level's variance and the part that arises there.
     """
-    x, cover, coarse, fine, nearest = vars(solution).values()
-    water, halves, tree = levels[0].water, levels[1].water, coarse.tree.variances()
-    sums = framed((3, *x.shape))
-    _squared_gradient(gradient(x, water), water, fine, sums)
-    sample = np.s_[:: 1 + len(x) // 128]
+    errors = _Errors(solution, C, hierarchy.levels, hierarchy.closure)
+    if whole:
+        return errors.write(slice(0, out.shape[1]), out)
+    in_bands(errors.write, out, _REACH, hierarchy.each)
+    return None
+
+
+class _Errors:
+    """What a solution's variance is made from, and the means to make it for any band of rows."""
+
+    def __init__(self, solution: Solution, C: Matrices, levels: list[Level], closure: Closure) -> None:
+        self._solution, self._levels, self._closure = solution, levels, closure
+        x, cover, coarse, _, nearest = vars(solution).values()
+        water, self._tree = levels[0].water, coarse.tree.variances()
+        patches = np.array([np.maximum(self._tree[0][0], ZERO), coarse.scale])
+        self._halves = prolong(patches, levels[2].water, levels[1].shape)
+        # The fit knows only the water that was seen. If that is little, the rest may well be rougher.
+        skip = 1 + len(x) // 128
+        unseen = 1 - np.count_nonzero(cover[::skip]) / (np.count_nonzero(water[::skip]) + 1)
+        self._halves[0] *= np.float32(1 + closure.unseen_roughness * max(unseen, 0) ** 18)
+        finest = C[0, -1, -1] / fine_covariance(C, closure)[-1, -1]
+        self._coarser = np.float32(closure.fine_error * (1 - finest))
+        weight, change = (nearest.weight, nearest.change) if nearest else (0, 0)
+        numbers = (
+            closure.barrier,
+            _mean_squared_gradient(x, water, cover, skip),
+            closure.calm,
+            closure.pixel_detail,
+        )
+        self._factors = Factors(
+            *np.array([closure.fine_error * finest, *numbers, closure.neighbours, weight, change], np.float32)
+        )
+
+    def write(self, rows: slice, out: Field) -> list[tuple[Field, Field]]:
+        solution, factors, floor = self._solution, self._factors, self._factors.calm
+        x, fine = solution.x[rows], solution.fine_variance[rows].copy()
+        water, halves = self._levels[0].water[rows], self._levels[1].water[above(rows)]
+        sums, (P, scale) = scratch(3, *x.shape), self._halves[:, above(rows)]
+        _squared_gradient(gradient(x, water), water, fine, sums)
+
+        upper = restrict(sums, water)
+        wet, total = blur(upper[:2])
+        rough = (total / (wet + TINY) / factors.mean_gradient + floor) / (1 + floor)
+        P = P * np.sqrt(np.sqrt(rough / (scale + TINY)))
+        q = self._coarser * upper[2] / (upper[0] + TINY) * np.sqrt(rough * scale)
+        np.multiply(q, factors.barrier, out=q, where=halves >= ORPHAN)
+        own = np.zeros_like(x) if solution.nearest is None else solution.nearest.precision[rows]
+        message = np.empty_like(x)
+        _finest_detail(
+            blur(sums[:2]), fine, prolong(scale, halves, x.shape), own, water, factors, out, message
+        )
+
+        J = 4 * restrict(message, water)
+        a = 1 / (1 + q * (J + factors.neighbours * blur(J)))
+        parents = np.array([a * (a * P + q), P + q])
+        _last_step(prolong(parents, halves, x.shape), own, blur(message), factors, out, message)
+        return [(out[0], message), (parents[0], a * q), *self._tree]
+
+
+def _mean_squared_gradient(x: Field, water: Water, cover: Field, skip: int) -> float:
+    """Where the map was seen, in one row of every `skip`."""
+    rows = (np.arange(skip, len(x) - 1, skip)[:, None] + (-1, 0, 1)).ravel()
+    squares = np.square(gradient(x[rows], water[rows])[:, 1::3]).sum(axis=0)
+    seen = cover[rows[1::3]]
     # A few lone pixels may show no gradient at all, although the map between them has one.
-    seen = (sums[1][sample] * cover[sample]).sum() / (cover[sample].sum() + TINY)
-    mean = np.float32(max(seen, _FLATTEST * sums[1].max())) + TINY
-    floor = np.float32(closure.calm)
-    finest = np.float32(C[0, -1, -1] / fine_covariance(C, closure)[-1, -1])
-
-    upper = restrict(sums, water)
-    wet, total = blur(upper[:2])
-    rough = (total / (wet + TINY) / mean + floor) / (1 + floor)
-    P, scale = prolong(np.array([np.maximum(tree[0][0], ZERO), coarse.scale]), levels[2].water, halves.shape)
-    P *= np.sqrt(np.sqrt(rough / (scale + TINY)))
-    # The fit knows only the water that was seen. If that is little, the rest may well be rougher.
-    unseen = 1 - np.count_nonzero(cover[sample]) / (np.count_nonzero(water[sample]) + 1)
-    P *= np.float32(1 + closure.unseen_roughness * max(unseen, 0) ** 18)
-    q = np.float32(closure.fine_error * (1 - finest)) * upper[2] / (upper[0] + TINY) * np.sqrt(rough * scale)
-    np.multiply(q, np.float32(closure.barrier), out=q, where=halves >= ORPHAN)
-    own = np.zeros_like(x) if nearest is None else nearest.precision
-    message = np.empty_like(x)
-    weight, change = (nearest.weight, nearest.change) if nearest else (0, 0)
-    numbers = [
-        closure.fine_error * finest,
-        closure.barrier,
-        mean,
-        floor,
-        closure.pixel_detail,
-        closure.neighbours,
-    ]
-    factors = Factors(*np.array([*numbers, weight, change], np.float32))
-    _finest_detail(blur(sums[:2]), fine, prolong(scale, halves, x.shape), own, water, factors, out, message)
-
-    J = 4 * restrict(message, water)
-    a = 1 / (1 + q * (J + np.float32(closure.neighbours) * blur(J)))
-    parents = np.array([a * (a * P + q), P + q])
-    _last_step(prolong(parents, halves, x.shape), own, blur(message), factors, out, message)
-    return [(out[0], message), (parents[0], a * q), *tree]
+    least = (_FLATTEST * float(x.max() - x.min())) ** 2
+    return max(float((squares * seen).sum()) / (float(seen.sum()) + 1e-30), least) + 1e-30
 
 
 @kernel
