@@ -205,7 +205,7 @@ def _reduce(
 
 
 def _prepare(places: list[Area], file: Path | None, tiling: Tiling, parts: list[CellMeans]) -> ReducedScene:
-    cells = CellMeans.blank(tiling.geometry.shape, parts[0].variance is not None)
+    cells = CellMeans.blank(tiling.geometry.shape, parts[0].variance is not None, tiling.geometry.coarse)
     for part, place in zip(parts, places, strict=True):
         cells.paste(part, *place)
     return saved(tiling.prepare(cells), file)

@@ -15,7 +15,7 @@ from geoseg.errors import GeosegError, GeosegWarning
 from geoseg.estimators.multiscale.draws import knot_weights
 from geoseg.grid import time_dim
 from geoseg.segmentation.schedule import Times, epoch_days, input_span, output_times
-from geoseg.segmentation.sensors import Layout, clock_of
+from geoseg.segmentation.sensors import clock_of
 from geoseg.status import Status
 from geoseg.times import DAY, duration, iso
 
@@ -111,7 +111,6 @@ def over_periods(
         for (start, end), count in zip(bounds, counts, strict=True)
     ]
     _warn_of_gaps(samples, seen, input_span(window, past_only, as_given=False))
-    pixel_km = Layout.of(scenes[0].sst).geometry(scenes[0].sst).pixel_km
     in_memory = not any(scene.sst.chunks for scene in scenes)
     if in_memory and sum(counts) * scenes[0].sst.size > _HELD_PIXELS * clocks[0].size:
         scenes = [scene.chunk({dim: 1} if (dim := time_dim(scene)) else {}) for scene in scenes]
@@ -121,9 +120,7 @@ def over_periods(
         periods = [
             maps.isel({time: slice(end - count, end)}) for end, count in zip(ends, counts, strict=True)
         ]
-        means = [
-            _mean(period, time, _knots(at, pixel_km)) for period, at in zip(periods, samples, strict=True)
-        ]
+        means = [_mean(period, time, _knots(at)) for period, at in zip(periods, samples, strict=True)]
         result = maps.drop_dims(time).assign_attrs(geoseg_mean_over=str(mean_over))
         for name in means[0]:
             model = maps.variables[name if name in maps else "edge"]
@@ -202,11 +199,11 @@ def _known_mean(field: xr.Variable, time: str) -> xr.Variable:
     )
 
 
-def _knots(at: Times, pixel_km: float) -> Knots:
+def _knots(at: Times) -> Knots:
     """For each independent noise, the maps that it reaches and its weights in them."""
     knots: dict[int, dict[int, float]] = {}
     for step, time in enumerate(at):
-        for knot, weight in knot_weights(epoch_days(time), pixel_km).items():
+        for knot, weight in knot_weights(epoch_days(time)).items():
             knots.setdefault(knot, {})[step] = weight
     return [(slice(min(k), max(k) + 1), np.array([*k.values()], np.float32)) for k in knots.values()]
 

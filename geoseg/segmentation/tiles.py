@@ -90,10 +90,10 @@ class Tiling:
     def reduce(self, read: Reader, area: Area, errors: bool, each: Map = map) -> CellMeans:
         """The first pass over an area."""
         reuse_freed_memory()
-        cells = CellMeans.blank((area[0].stop - area[0].start, area[1].stop - area[1].start), errors)
+        cells = CellMeans.blank(tuple(side.stop - side.start for side in area), errors, self.geometry.coarse)
 
         def one(tile: Area) -> None:
-            part = multiscale.reduce(read(*self.widened(tile, 0, 2)), self.geometry.origin)
+            part = multiscale.reduce(read(*self.widened(tile, 0, 2)), self.geometry)
             cells.paste(part, *within(tile, area))
 
         list(each(one, areas(area, self.tile)))

@@ -18,11 +18,11 @@ from geoseg.synthetic import fractal_clouds, meander
 PINNED = {
     "scene": (0.8117, 0.7373, 0.9566),
     "wide gaps": (1.0789, 1.0987, 0.9561),
-    "partly": (0.2485, 0.2694, 0.9544),
-    "blank": (0.3961, 0.5699, 0.9909),
-    "glimpse": (0.3946, 0.5871, 0.9924),
+    "partly": (0.1963, 0.2697, 0.9768),
+    "blank": (0.3301, 0.5626, 0.9964),
+    "glimpse": (0.3285, 0.5775, 0.9974),
     "lone glimpse": (3.5658, 7.9072, 0.9997),
-    "forecast": (0.6564, 0.7961, 0.9781),
+    "forecast": (0.6221, 0.7625, 0.9826),
     "latitudes": (0.2763, 0.7320, 0.9971),
 }
 TOLERANCE = dict.fromkeys(PINNED, 0.004) | {"latitudes": 0.03}  # rounding steers its one wide gap

@@ -234,3 +234,14 @@ def test_a_sea_of_which_only_a_lagoon_was_seen_is_guessed_from_it(sst, days):
     sea[:, :11] = sea[12:14, 12:14] = True
     values[:, 12:14, 12:14] = 30
     assert abs(geoseg.segment(sst(values, range(days)), sea=sea).estimate - 30).max() < 0.5
+
+
+@pytest.mark.parametrize("texture, noise, most", [(0.5, 0.02, 0.25), (0, 0.3, 0.15)])
+def test_coarse_pixels_borrow_a_steady_texture_from_other_days_but_not_their_noise(rng, texture, noise, most):
+    rows, columns = np.indices((48, 64))
+    truth = 20 + 0.05 * rows + texture * np.sin(2 * np.pi * columns / 3.3)
+    coords = {"time": xr.date_range("2020-01-01", periods=7), "lat": rows[:, 0] / 4, "lon": columns[0] / 4}
+    stack = xr.DataArray(truth + rng.normal(0, noise, (7, 48, 64)), coords, attrs={"units": "degC"})
+    stack[3] = np.nan
+    estimate = geoseg.segment(stack, sea=np.ones(truth.shape, bool)).estimate[3]
+    assert np.sqrt(((estimate - truth) ** 2).mean()) < most * max(texture, 2 * noise)

@@ -20,6 +20,7 @@ from geoseg.estimators.multiscale.settings import Settings
 from geoseg.estimators.multiscale.slots import Slots, Source, gathered, screened
 from geoseg.estimators.multiscale.solution import Nearest, from_one_scene, from_window
 from geoseg.estimators.multiscale.spatial import Hierarchy
+from geoseg.estimators.multiscale.subgrid import borrowed
 from geoseg.estimators.multiscale.uncertainty import write_errors
 
 ESTIMATE, VARIANCE, DETAIL, SHARED = range(4)
@@ -71,6 +72,8 @@ class Analysis:
         The bits of pixels that the window shows to be water; the cells that are too far from any data.
     lowest : float
         The least value that a fill may have.
+    subgrid : ndarray, optional
+        On a coarse grid, in framed pixels, what other times show below the cells.
     """
 
     water: Water
@@ -88,6 +91,7 @@ class Analysis:
     lakes: NDArray[np.uint8] | None = None
     unknown: Mask | None = None
     spectrum: ErrorSpectrum | None = None
+    subgrid: Field | None = None
 
 
 def analyse(
@@ -147,6 +151,7 @@ def analyse(
         lakes=lakes,
         unknown=unknown,
         spectrum=ErrorSpectrum.of(variances, maps[VARIANCE] + maps[SHARED], levels) if variances else None,
+        subgrid=None if alone else _subgrid(seen, freshness, settings),
     )
 
 
@@ -215,6 +220,16 @@ def _own(
     return OwnScene(
         days, True, mask, contrast, offset, None if source is seen[0] else enlarge(scene.noise, shape)
     )
+
+
+def _subgrid(sources: list[Source], freshness: float, settings: Settings) -> Field | None:
+    """The nearest scenes lend only as far as the last stage does not take their pixels for the output's."""
+    scenes = [
+        (source.scene.subgrid, source.days, 1 - freshness * (abs(source.days) == abs(sources[0].days)))
+        for source in sources
+        if source.scene.subgrid and source.footprint == 1
+    ]
+    return borrowed(scenes, settings) if scenes else None
 
 
 def _ages(sources: list[Source], covers: list[Cover]) -> Field:

@@ -14,7 +14,6 @@ from geoseg.estimators.multiscale.settings import Geometry
 
 KNOT_DAYS = 1.25
 """The spacing in time of the independent noises. Errors a day apart then have a correlation of about 0.6."""
-_KNOT_KM, _SLOWEST = 6.0, 4.0  # a front takes longer to cross a wider pixel, so its error lasts longer
 _KEPT = 0.93  # the share of a smooth field's standard deviation that survives interpolation
 
 
@@ -49,7 +48,7 @@ def draw_error(
     spectrum: ErrorSpectrum, uncertainty: Field, geometry: Geometry, days: float, keys: tuple[int, ...]
 ) -> Field:
     """One possible error of a map whose pixels have this `uncertainty`, at `days` since 1970."""
-    unit, knots = None, knot_weights(days, geometry.pixel_km)
+    unit, knots = None, knot_weights(days)
     for number in reversed(range(len(spectrum.shares))):
         share = spectrum.shares[number]
         fresh = _smooth_noise(share.shape, knots, (*keys, number))
@@ -72,9 +71,9 @@ def draw_error(
     return uncertainty * (np.sqrt(share) * (smooth / np.float32(_KEPT)) + np.sqrt(1 - share) * white)
 
 
-def knot_weights(days: float, pixel_km: float = _KNOT_KM) -> dict[int, float]:
+def knot_weights(days: float) -> dict[int, float]:
     """The weight of each of the independent noises at a time. Their squares sum to one."""
-    place = days / (KNOT_DAYS * min(max(pixel_km / _KNOT_KM, 1), _SLOWEST))
+    place = days / KNOT_DAYS
     knot = round(place)
     f = place - knot
     spline = np.array([(0.5 - f) ** 2 / 2, 0.75 - f**2, (0.5 + f) ** 2 / 2])

@@ -107,6 +107,9 @@ def refine(
     steps = np.array([geometry.dx.take(rows, mode="clip"), geometry.dy.take(rows, mode="clip")])
     steps *= np.float32(analysis.edge_threshold)
     relax(x, J, y, edge_links(x, water, steps), 1.0, closure.pixel_plate, STEPS)
+    if analysis.subgrid is not None:
+        borrowed = analysis.subgrid[tile.row :, tile.column + geometry.margin :][: shape[0], : shape[1]]
+        x += borrowed / (1 + J)
     variance += shared
     edge, edge_variance = edges(x, variance, detail, water, steps)
 

@@ -22,6 +22,7 @@ from geoseg.estimators.multiscale.arrays import (
 )
 from geoseg.estimators.multiscale.coast import EAST, ORPHAN, WET, coarsen, connect
 from geoseg.estimators.multiscale.pyramid import PATCH
+from geoseg.estimators.multiscale.settings import Geometry
 
 _ICE, _NAN = 2, np.float32(np.nan)
 _NEGLIGIBLE = 1e4  # times the variance of the mean of its cell
@@ -80,6 +81,8 @@ class CellMeans:
         A bit for each of the cell's pixels that was observed although the mask calls it land.
     twist : ndarray
         For each patch, the number of wholly observed cells, and their sum of √|a - b - c + d|.
+    pixels : ndarray, optional
+        On a coarse grid, the framed pixels that the cells are the means of.
     """
 
     cover: Field
@@ -88,9 +91,10 @@ class CellMeans:
     water: Water
     lakes: NDArray[np.uint8]
     twist: Field
+    pixels: Field | None
 
     @classmethod
-    def blank(cls, shape: tuple[int, int], errors: bool) -> "CellMeans":
+    def blank(cls, shape: tuple[int, ...], errors: bool, pixels: bool) -> "CellMeans":
         """Room for the cells of a scene of `shape` pixels."""
         cells = halved((shape[0] + 2, shape[1] + 2))
         variance = framed(cells) if errors else None
@@ -101,13 +105,14 @@ class CellMeans:
             framed(cells, np.uint8),
             framed(cells, np.uint8),
             framed((2, *halved(halved(cells)))),
+            framed((shape[0] + 2, shape[1] + 2)) if pixels else None,
         )
 
     def paste(self, part: "CellMeans", rows: slice, columns: slice) -> None:
         """Take these pixels' cells from the cells of a block that starts where they do."""
         for name, whole in vars(self).items():
             if whole is not None:
-                side = PATCH if name == "twist" else 2
+                side = {"twist": PATCH, "pixels": 1}.get(name, 2)
                 place = whole[
                     (..., *(slice(1 + s.start // side, 1 - -s.stop // side) for s in (rows, columns)))
                 ]
@@ -124,14 +129,14 @@ class CellMeans:
         water[:, -2] &= ~np.uint8(EAST)
         variance = None if self.variance is None else wrap(self.variance, margin // 2)
         cover, value = wrap(self.cover, margin // 2), wrap(self.value, margin // 2)
-        return CellMeans(
-            cover, value, variance, water, wrap(self.lakes, margin // 2), wrap(self.twist, margin // PATCH)
-        )
+        lakes, twist = wrap(self.lakes, margin // 2), wrap(self.twist, margin // PATCH)
+        pixels = None if self.pixels is None else wrap(self.pixels, margin)
+        return CellMeans(cover, value, variance, water, lakes, twist, pixels)
 
 
-def reduce(block: Block, origin: float) -> CellMeans:
+def reduce(block: Block, geometry: Geometry) -> CellMeans:
     """Reduce a block. Its last two rows and columns are right only where they end the scene."""
-    y, variance, wet = block.load(origin)
+    y, variance, wet = block.load(geometry.origin)
     water = connect(wet)
     parent = coarsen(water)
     cover, value = framed(parent.shape), framed(parent.shape)
@@ -142,15 +147,16 @@ def reduce(block: Block, origin: float) -> CellMeans:
         bits = (1 << 2 * (rows % 2) + columns % 2).astype(np.uint8)
         np.bitwise_or.at(lakes, (rows // 2 + 1, columns // 2 + 1), bits)
     work = np.zeros((5, y.shape[1]), np.float32)
+    pixels = np.where(water < ORPHAN, y, _NAN) if geometry.coarse else None
     if variance is None:
         _reduce(y, water, cover, value, twist, work)
-        return CellMeans(cover, value, None, parent, lakes, twist)
+        return CellMeans(cover, value, None, parent, lakes, twist, pixels)
     weighed = np.full((3, *parent.shape), np.nan, np.float32)
     _weigh(y, variance, water, weighed)
     _reduce(y, water, cover, value, twist, work)
     for plain, better in zip((cover, value), weighed, strict=False):
         np.copyto(plain, better, where=better == better)
-    return CellMeans(cover, value, weighed[2], parent, lakes, twist)
+    return CellMeans(cover, value, weighed[2], parent, lakes, twist, pixels)
 
 
 def flood(wet: NDArray[np.uint8], lakes: NDArray[np.uint8]) -> None:

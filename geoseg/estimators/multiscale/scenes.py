@@ -14,6 +14,7 @@ from geoseg.estimators.multiscale.motion import textures
 from geoseg.estimators.multiscale.pyramid import enlarge, restrict
 from geoseg.estimators.multiscale.reduction import CellMeans
 from geoseg.estimators.multiscale.settings import Settings
+from geoseg.estimators.multiscale.subgrid import Subgrid
 from geoseg.estimators.multiscale.tree import smoothed
 
 FULL, SUSPECT = 252, 255
@@ -46,6 +47,8 @@ class ReducedScene:
         The variance that shows from pixel to pixel, which a given error may exceed.
     unit : float
         One kelvin or, in a field of another kind, what stands for it.
+    subgrid : Subgrid, optional
+        On a coarse grid, what it shows below its cells.
     """
 
     cover: NDArray[np.uint8]
@@ -58,6 +61,7 @@ class ReducedScene:
     measured_noise: float
     unit: float
     empty: bool
+    subgrid: Subgrid | None
 
     @property
     def white_share(self) -> float:
@@ -111,7 +115,10 @@ def prepare(cells: CellMeans, settings: Settings) -> ReducedScene:
         cover.put(suspects.cells, SUSPECT)
     lakes = cells.lakes if cells.lakes.any() else None
     empty = np.count_nonzero(cover) == (suspects.cells.size if suspects else 0)
-    return ReducedScene(cover, value, water, lakes, suspects, noise, typical, measured, unit, empty)
+    subgrid = None
+    if cells.pixels is not None:
+        subgrid = Subgrid.of(cells.pixels, value, _SHARES.take(cover) > 0, water, measured)
+    return ReducedScene(cover, value, water, lakes, suspects, noise, typical, measured, unit, empty, subgrid)
 
 
 def _white_share(measured: float, typical: float) -> float:

@@ -12,6 +12,7 @@ from geoseg.estimators.multiscale.model import Model
 from geoseg.estimators.multiscale.pyramid import PATCH_LEVEL
 
 _USUAL_MEMORY = 0.75
+_COARSE_KM = 7.0
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,11 @@ class Geometry:
         return (
             min(max(columns // 128 * 8, 32), columns // 16 * 8) if self.periodic and columns % 2 == 0 else 0
         )
+
+    @property
+    def coarse(self) -> bool:
+        """Whether the pixels are so wide that what lies below the cells lasts from day to day."""
+        return self.pixel_km >= _COARSE_KM
 
     @cached_property
     def cell_rows(self) -> np.ndarray:
