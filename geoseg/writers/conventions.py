@@ -229,13 +229,14 @@ def _discovery(dataset: xr.Dataset, grid: Grid | None) -> dict[str, Any]:
 
 def time_coverage(instants: Any) -> dict[str, str]:
     """The attributes of a period that runs from the first of some times to the last."""
-    times = pd.DatetimeIndex(np.ravel(instants)).dropna()
-    if times.empty:
+    times = np.ravel(instants)
+    times = times[~np.isnat(times)]
+    if not times.size:
         return {}
     return {
         "time_coverage_start": timestamp(times.min()),
         "time_coverage_end": timestamp(times.max()),
-        "time_coverage_duration": (times.max() - times.min()).isoformat(),
+        "time_coverage_duration": pd.Timedelta(times.max() - times.min()).isoformat(),
     }
 
 

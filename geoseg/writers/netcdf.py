@@ -1,23 +1,42 @@
-"""NetCDF-4. The netCDF library lays out the file, and h5py drops the finished chunks into it."""
+"""NetCDF-4. The netCDF library lays out the file, and h5py drops the finished chunks into it.
+
+Laying out takes longer than all else for a small map, and the maps of a series differ in only a few values.
+So a file with the form of the last starts as a copy of that layout, in which h5py overwrites those values.
+"""
 
 import errno
 import os
+import pickle
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import netCDF4
 import numpy as np
 import xarray as xr
 from dask import is_dask_collection
+from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
 from geoseg.parallel import NETCDF_LOCK
 from geoseg.storage.deflation import deflate
 from geoseg.writers.conventions import encoded
 from geoseg.writers.pieces import Index, Pieces, Store, chunk_shape, is_chunked
+
+_LARGEST_KEPT = 2**22  # bytes of a layout
+
+
+class _Values(NamedTuple):
+    """What may differ between files of one form: global text and floats, and the small variables' numbers."""
+
+    attrs: dict[str, NDArray]
+    numbers: dict[str, NDArray]
+
+
+_last_layout: dict[bytes, tuple[bytes, _Values]] = {}
 
 
 def save(
@@ -29,13 +48,13 @@ def save(
         if not is_chunked(variable) and not is_dask_collection(variable):
             variable.load()  # if it is still in a file, xarray needs the lock to read it
     with _library():
-        _lay_out(dataset, variables, path, unlimited, model)
-    with _chunks_of(path, dataset, variables) as store:
+        changed = _begin(dataset, variables, path, unlimited, model)
+    with _chunks_of(path, variables, changed) as store:
         computed = pieces.compute(variables, deflate, store)
     if late := [name for name, v in variables.items() if is_dask_collection(v) and not is_chunked(v)]:
         with _library(), netCDF4.Dataset(path, "a") as file:
             for name in late:
-                _put(file.variables[name], computed[name])
+                _put(file.variables[_spelt(name).decode()], computed[name])
 
 
 @contextmanager
@@ -54,8 +73,8 @@ def _library() -> Iterator[None]:
 
 
 @contextmanager
-def _chunks_of(path: Path, dataset: xr.Dataset, variables: dict[str, xr.Variable]) -> Iterator[Store]:
-    """A function that puts a compressed chunk into a file that has been laid out."""
+def _chunks_of(path: Path, variables: dict[str, xr.Variable], changed: _Values) -> Iterator[Store]:
+    """A function that puts a compressed chunk into a file that has been laid out, but for `changed`."""
 
     def store(name: str, origin: Index, packed: bytes) -> None:
         with _library():
@@ -65,15 +84,63 @@ def _chunks_of(path: Path, dataset: xr.Dataset, variables: dict[str, xr.Variable
         file, stored = h5py.File(path, "r+", locking=False), {}
     try:
         with _library():
+            for name, values in changed.attrs.items():
+                attribute = h5py.h5a.open(file.id, _spelt(name))
+                # Converted to the library's type, text would lose its last character to a terminator.
+                attribute.write(values, attribute.get_type() if values.dtype.kind == "S" else None)
+            for name, values in changed.numbers.items():
+                _opened(file, name).write(h5py.h5s.ALL, h5py.h5s.ALL, values)
             for name, variable in variables.items():
                 if is_chunked(variable):
-                    known_as = name if name not in dataset.dims else f"_nc4_non_coord_{name}"
-                    stored[name] = h5py.h5d.open(file.id, known_as.encode())
+                    stored[name] = _opened(file, name)
                     stored[name].set_extent(variable.shape)
         yield store
     finally:
         with _library():
             file.close()
+
+
+def _spelt(name: str) -> bytes:
+    """A name as the netCDF library stores it."""
+    return unicodedata.normalize("NFC", name).encode()
+
+
+def _opened(file: h5py.File, name: str) -> Any:
+    """A variable that has the name of an axis, but is not its coordinate, is stored under another."""
+    other = _spelt(f"_nc4_non_coord_{name}")
+    return h5py.h5d.open(file.id, other if file.id.links.exists(other) else _spelt(name))
+
+
+def _begin(
+    dataset: xr.Dataset, variables: dict[str, xr.Variable], path: Path, unlimited: str | None, model: Any
+) -> _Values:
+    """Make a file with all but its chunks and lazy variables, and return the values that are still wrong."""
+    attrs = _as_characters(dataset.attrs)
+    small = {name: v for name, v in variables.items() if not is_chunked(v) and not is_dask_collection(v)}
+    own = _Values(
+        {key: np.array(value) for key, value in attrs.items() if isinstance(value, bytes | float)},
+        {name: np.array(v.values, order="C") for name, v in small.items() if v.dtype.kind in "fiu"},
+    )
+    form = pickle.dumps(
+        [
+            (unlimited, model, dict(dataset.sizes)),
+            [(key, own.attrs[key].dtype.str if key in own.attrs else value) for key, value in attrs.items()],
+            [(name, v.dims, v.dtype.str, v.attrs, name in small) for name, v in variables.items()],
+            [v.values for name, v in small.items() if name not in own.numbers],
+        ]
+    )
+    if form not in _last_layout:
+        _lay_out(dataset, variables, path, unlimited, model)
+        if path.stat().st_size <= _LARGEST_KEPT:
+            _last_layout.clear()
+            _last_layout[form] = path.read_bytes(), own
+        return _Values({}, {})
+    layout, held = _last_layout[form]
+    path.write_bytes(layout)
+    return _Values._make(
+        {name: values for name, values in new.items() if values.tobytes() != old[name].tobytes()}
+        for new, old in zip(own, held, strict=True)
+    )
 
 
 def _lay_out(
