@@ -13,10 +13,10 @@ _STRETCH = 1280  # bytes: over two rows of a chunk, so that rows which repeat ar
 
 def deflate(chunk: NDArray[Any]) -> bytes:
     """What the two filters would store."""
-    words = chunk.view(f"<u{chunk.itemsize}").ravel()
-    planes = np.empty((chunk.itemsize, chunk.size), np.uint8)
-    for byte, plane in enumerate(planes):
-        np.right_shift(words, 8 * byte, out=plane, casting="unsafe")
+    size, content = chunk.itemsize, chunk.ravel().view(np.uint8)
+    planes = np.empty((size, chunk.size), np.uint8)
+    for byte, plane in enumerate(planes):  # a cast keeps a word's first byte, far sooner than a stride would
+        plane[:-1], plane[-1] = content[byte : byte - size].view(f"<u{size}"), content[byte - size]
     noisy = [_is_noise(plane) for plane in planes]
     if not any(noisy):
         return isal_zlib.compress(planes.data.cast("B"), 1)
