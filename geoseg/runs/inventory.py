@@ -4,10 +4,10 @@ import hashlib
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -212,17 +212,27 @@ class Inventory:
 
 def _examine_all(span: Span, folder: Location | None, jobs: list[_Job]) -> list[Contents | _Fault]:
     outcomes: list[Contents | _Fault] = []
-    for job in jobs:
-        try:
-            outcomes.append(_examine(job, span, folder))
-        except NothingSelected:  # a pass over another sea
-            outcomes.append([])
-        except (Refused, Unavailable) as error:
-            outcomes.append(_Fault(reason(error), type(error)))
-            if isinstance(error, Refused):
-                break
-        except Exception as error:
-            outcomes.append([[]] if _is_ours(job.file) else _Fault(reason(error)))
+    shelf = folder and places.inside(folder, copies.FOLDER)
+    with ExitStack() as stack:
+
+        @cache
+        def home() -> Path:
+            """Where the copies of all the jobs are written, before they are moved to the shelf."""
+            if local := None if is_bucket(str(shelf)) else Path(str(shelf)):
+                local.mkdir(parents=True, exist_ok=True)
+            return stack.enter_context(scratch_folder(local))
+
+        for job in jobs:
+            try:
+                outcomes.append(_examine(job, span, shelf, home))
+            except NothingSelected:  # a pass over another sea
+                outcomes.append([])
+            except (Refused, Unavailable) as error:
+                outcomes.append(_Fault(reason(error), type(error)))
+                if isinstance(error, Refused):
+                    break
+            except Exception as error:
+                outcomes.append([[]] if _is_ours(job.file) else _Fault(reason(error)))
     return outcomes
 
 
@@ -232,10 +242,10 @@ def _is_ours(file: Input) -> bool:
     return False
 
 
-def _examine(job: _Job, span: Span, folder: Location | None) -> Contents:
+def _examine(job: _Job, span: Span, shelf: Location | None, home: Callable[[], Path]) -> Contents:
     """Read every pixel that will be used, so that damage shows here and not in the maps round it.
 
-    The scenes are copied into any private `folder` on the way, so that the file is opened only once. Those of
+    The scenes are copied onto any `shelf` on the way, so that the file is opened only once. Those of
     a local file are not, if they would take more than its room.
     """
     file, scene = job.file, job.file.open()
@@ -259,14 +269,10 @@ def _examine(job: _Job, span: Span, folder: Location | None) -> Contents:
         hashes, clear = [hashlib.sha256(common) for _ in steps], Counter[int]()
         with ExitStack() as stack:
             writers = []
-            if folder and copying:
-                shelf = places.inside(folder, copies.FOLDER)
-                if not is_bucket(shelf):
-                    Path(shelf).mkdir(parents=True, exist_ok=True)
-                home = stack.enter_context(scratch_folder(None if is_bucket(shelf) else Path(shelf)))
-                for k in steps:
-                    one = scene if len(times) == 1 else scene.isel(time=[k])
-                    writers.append(stack.enter_context(closing(copies.Writer(one, home / str(k)))))
+            if shelf and copying:
+                for layer, step in enumerate(steps):
+                    one = scene if len(times) == 1 else scene.isel(time=[step])
+                    writers.append(stack.enter_context(closing(copies.Writer(one, home() / str(layer)))))
             for layer, fields in _bands(scene if len(times) == 1 else scene.isel(time=steps)):
                 clear[layer] += int(np.isfinite(fields["sst"]).sum())
                 for values in fields.values():
@@ -276,7 +282,7 @@ def _examine(job: _Job, span: Span, folder: Location | None) -> Contents:
             for layer, step in enumerate(steps):
                 content = job.known[times[step]] if job.known else hashes[layer].hexdigest()[:16]
                 contents[step] += [content, clear[layer], pixels, attrs.get("units"), grid_digest(grid)]
-                if writers and (name := copies.name_of(times[step], content)) not in job.before:
+                if shelf and writers and (name := copies.name_of(times[step], content)) not in job.before:
                     if job.known and not file.remote and change_stamp(file.name) != file.stamp:
                         raise GeosegError("it changed during the run. Run again.")
                     writers[layer].finish()
