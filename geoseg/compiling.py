@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from numba import njit
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,11 +22,27 @@ def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Func
     def decorate(function: Function) -> Function:
         jit: Any = partial(njit, signature, nogil=True, no_cfunc_wrapper=True, **options)
         try:
-            return jit(cache=True)(function)
+            if options.get("_nrt", True):
+                return jit(cache=True)(function)
+            dispatcher = jit()(function)
+            dispatcher._cache = _BareCache(function)
+            return dispatcher
         except RuntimeError:  # neither folder is writable, as in some containers
             return jit()(function)
 
     return decorate
+
+
+class _BareCache(caching.FunctionCache):
+    """Loads a kernel that makes no arrays, and so calls on none of numba's library but its runtime.
+
+    numba would first import the whole of its compiler, which takes longer than loading all the kernels.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # which a kernel may be linked to, by what was compiled before it
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _Announcer(event.Listener):

@@ -38,3 +38,10 @@ def test_the_garbage_collector_runs_again_after_compiling(body):
     with suppress(numba.TypingError):
         numba.njit(body)(1)
     assert gc.isenabled()
+
+
+def test_a_map_from_cached_kernels_needs_none_of_numbas_compiler():
+    code = "import sys, geoseg, numpy; scene = numpy.random.default_rng(0).random((40, 40)); "
+    code += "print(geoseg.segment(scene).estimate.shape, 'numba.np.arraymath' in sys.modules)"
+    output("-c", code)  # which compiles whatever is not yet cached
+    assert output("-c", code) == ["(40,", "40)", "False"]

@@ -4,6 +4,7 @@ import atexit
 import gc
 import sys
 import warnings
+from types import MappingProxyType
 from typing import Any
 
 import typer
@@ -59,10 +60,27 @@ def _spare_modules_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
+class _Unneeded:
+    """Tells a library, while it is loading, that an option which no command uses is not installed.
+
+    These two would take a fifth of the time of starting. Any other import of them goes ahead.
+    """
+
+    ASKED_BY = MappingProxyType({"scipy.fftpack": "dask.array.fft", "boto3": "rasterio.session"})
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        asker = self.ASKED_BY.get(name, "")
+        package, _dot, module = asker.rpartition(".")
+        # A module becomes an attribute of its package only when it has loaded.
+        if asker in sys.modules and module not in vars(sys.modules[package]):
+            raise ModuleNotFoundError(name=name)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, printing a mendable fault or a warning as one line."""
     if arguments is None:  # the process is geoseg's own
         _spare_modules_the_collector()
+        sys.meta_path.insert(0, _Unneeded())
     usual = warnings.showwarning
 
     def show(message: Any, category: type[Warning], *place: Any) -> None:
