@@ -85,8 +85,8 @@ class Cube:
         model = self._data if self._data is not None else next(iter(self._days.values()), day)
         if what := _difference(model, day):
             raise GeosegError(
-                f"this map differs from the others of {self.path} in its {what}. Give the recipe a region "
-                "and a grid, or for a new cube another name."
+                f"this map differs from the others of {self.path} in its {what}. Undo the change to the "
+                "recipe, or for a new cube give it another name, with a region and a grid."
             )
         self._days[staged] = day
 

@@ -37,10 +37,11 @@ def settle_grid(recipe: Recipe, inventory: Inventory, afresh: bool) -> Grid | No
     if recipe.grid:
         return None
     state, key = inventory.state, digest(inventory.origins, recipe.region)
-    known = state.fact("grid") or {}
+    known, region = state.fact("grid") or {}, digest(recipe.region)
     fixed = _has_cube(recipe, state)
     if known.get("key") != key or (afresh and not fixed):
-        known = {"key": key, "met": [], "sensors": {}, "grid": None}
+        kept = known["grid"] if fixed and known.get("region") == region else None
+        known = {"key": key, "met": [], "sensors": {}, "grid": kept}
     if known.get("apart"):
         return None
     grid = known["grid"] and _grid(known["grid"])
@@ -68,7 +69,7 @@ def settle_grid(recipe: Recipe, inventory: Inventory, afresh: bool) -> Grid | No
     ):
         grid = chosen
     met = sorted(name for name in layouts if new.get(name, True))
-    state.settle("grid", {"key": key, "met": met, "sensors": sensors, "grid": _plain(grid)})
+    state.settle("grid", {"key": key, "region": region, "met": met, "sensors": sensors, "grid": _plain(grid)})
     return grid
 
 

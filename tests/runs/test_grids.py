@@ -83,3 +83,14 @@ def test_a_cube_keeps_its_grid_and_a_pass_beyond_it_is_named(archive):
     summary = archive.run({"maps": "cube"}, **ALONE)
     assert summary.made == ["map.zarr/20250403T000000.zarr"]
     assert "reach beyond the cube's grid" in summary.failed[0]["error"]
+
+
+def test_a_cube_keeps_its_grid_when_its_inputs_move_and_the_oldest_have_gone(archive):
+    deliver_swath(archive, 1, -150)
+    deliver_swath(archive, 2, -149)
+    archive.run({"maps": "cube"}, **ALONE)
+    archive.path(1).unlink()
+    deliver_swath(archive, 3, -149.5)
+    moved = (archive.folder / "in").rename(archive.folder / "moved")
+    summary = archive.run({"maps": "cube"}, sources=[moved], **ALONE)
+    assert (summary.made, summary.failed) == (["map.zarr/20250403T000000.zarr"], [])
