@@ -385,7 +385,7 @@ class Selection:
             )
         return (
             f"nothing falls in that period: the input runs from {min(self._times)} to {max(self._times)}. "
-            "Choose a time within that."
+            "Choose one that holds a scene. For a map between scenes, `segment` takes its date in --times."
         )
 
 

@@ -127,7 +127,7 @@ def segment(
         raise GeosegError("a background needs real dates, and the scenes' are a model's. Leave it out.")
     if period is not None and not (times is None or is_step(times)):
         raise GeosegError("period and a list of times both choose the maps. Give one of them.")
-    within = None if period is None else times_within(scenes, period, in_calendar)
+    within = None if period is None else times_within(scenes, period, in_calendar, times, bool(past_only))
     sst = scenes[0].sst
     maps = sst.ndim - bool(time_dim(sst)) > 1 and "dim" not in parameters
     footprints = [1.0]

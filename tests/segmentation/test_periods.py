@@ -23,7 +23,16 @@ def files(scenes, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--past-only", "--times 1D", "--mean-over 1D", "--time-window 1", "--time-window 0"]
+    "options",
+    [
+        "",
+        "--past-only",
+        "--times 1D",
+        "--times 1D --past-only",
+        "--mean-over 1D",
+        "--time-window 1",
+        "--time-window 0",
+    ],
 )
 def test_a_day_is_mapped_as_the_whole_series_maps_it(cli, files, options):
     assert cli("segment", files, "-o", "all.nc", *options.split())[0] == 0
@@ -89,3 +98,13 @@ def test_passes_of_other_days_do_not_widen_the_grid(cli, tmp_path):
     day = xr.load_dataset(tmp_path / "day.nc")
     np.testing.assert_array_equal(day.lon, geoseg.open_scene(passes, time=DAY).lon)
     assert day.attrs["source"] == "pass_20250402.nc, pass_20250403.nc"
+
+
+@pytest.mark.parametrize("options", [{}, {"past_only": True}, {"mean_over": "2D"}])
+def test_periods_that_end_on_days_without_a_scene_still_share_out_all_the_daily_maps(scenes, options):
+    gappy = scenes.isel(time=[0, 1, 4, 5])
+    gappy = gappy.assign_coords(time=gappy.time + np.timedelta64(6, "h"))
+    parts = [geoseg.segment(gappy, times="1D", period=p, **options) for p in (f"/{DAY}", "2025-04-04/")]
+    whole = geoseg.segment(gappy, times="1D", **options)
+    assert [part.sizes["time"] for part in parts] == [3, 3]
+    xr.testing.assert_allclose(xr.concat([part.estimate for part in parts], "time"), whole.estimate)
