@@ -1,6 +1,7 @@
 """Error and error bars at real pixels that geoseg was not shown, with its default settings.
 
     python -m benchmarks.accuracy DATA scenes|stacks|days [--seeds COUNT] [--first-seed N] [--only NAME ...]
+                                  [--pixel-km KM]
 
 scenes  each partly cloudy scene alone, beside GDAL's fillnodata
 stacks  the same in short stacks, whose other times may be used
@@ -20,6 +21,8 @@ import pandas as pd
 import geoseg
 from benchmarks.datasets import ANALYSES, LONG_RECORDS, SHORT_STACKS, opened
 from benchmarks.tables import Table
+from geoseg.grid import Grid
+from geoseg.observations import screen
 from geoseg.validation.scores import averaged
 
 SAMPLES = 4  # of each data set, for each seed
@@ -77,6 +80,14 @@ def kinds_of_day(records, seeds):
             )
 
 
+def coarsened(scenes, km):
+    """Means over squares of about `km`, where at least half is clear: what a coarser sensor would give."""
+    side = max(round(km / Grid.of(scenes).pixel_km), 1)
+    squares = scenes.sst.coarsen(lat=side, lon=side, boundary="trim")
+    sst = squares.mean().where(2 * squares.count() >= side**2).assign_attrs(scenes.sst.attrs)
+    return screen(sst, sea=sst.notnull().any("time"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -84,16 +95,20 @@ def main():
     parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="files or folders in DATA")
+    parser.add_argument("--pixel-km", type=float, help="first average the scenes to pixels of this size")
     arguments = parser.parse_args()
+
+    def records(names):
+        for title, scenes in opened(arguments.data, names, arguments.only):
+            yield title, coarsened(scenes, arguments.pixel_km) if arguments.pixel_km else scenes
+
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     if arguments.what == "scenes":
-        beside_gdal(
-            opened(arguments.data, SHORT_STACKS | ANALYSES, arguments.only), seeds, 0.85, time_window=0
-        )
+        beside_gdal(records(SHORT_STACKS | ANALYSES), seeds, 0.85, time_window=0)
     elif arguments.what == "stacks":
-        beside_gdal(opened(arguments.data, SHORT_STACKS, arguments.only), seeds, 0.55)
+        beside_gdal(records(SHORT_STACKS), seeds, 0.55)
     else:
-        kinds_of_day(opened(arguments.data, SHORT_STACKS | LONG_RECORDS, arguments.only), seeds)
+        kinds_of_day(records(SHORT_STACKS | LONG_RECORDS), seeds)
     sys.exit(Table.missed)
 
 
