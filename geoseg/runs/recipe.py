@@ -120,9 +120,8 @@ class Source(Section):
     def label(self) -> str:
         """What to call the source on a page that may be public, so without the folders above it."""
         paths = [Path(public(path)) for path in self.path or [self.catalog or "synthetic"]]
-        return ", ".join(
-            str(Path(*path.parts[-2:])) if "*" in path.name else path.name or "." for path in paths
-        )
+        names = [str(Path(*path.parts[-2:])) if "*" in path.name else path.name or "." for path in paths]
+        return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
 
 
 class Spacing(Section):

@@ -203,7 +203,8 @@ def test_a_plain_list_of_dated_files_is_one_sensor_and_may_grow(archive):
     assert ([source["files"] for source in summary.sources], summary.warnings) == ([3], [])
     whole = geoseg.segment(geoseg.open_scene(files[:3]), time_window=1).compute()
     np.testing.assert_allclose(xr.load_dataset(archive.map(2)).estimate[0], whole.estimate[1], atol=1e-3)
-    assert archive.days(archive.run(sources=files)) == [6]
+    summary = archive.run(sources=files)
+    assert (archive.days(summary), summary.sources[0]["source"]) == ([6], "sst_2025-04-01.nc and 3 more")
 
 
 def test_files_that_differ_in_more_than_their_dates_stay_apart_with_a_warning(archive):
