@@ -1,7 +1,7 @@
 """NetCDF-4. The netCDF library lays out the file, and h5py drops the finished chunks into it.
 
 Laying out takes longer than all else for a small map, and the maps of a series differ in only a few values.
-So a file with the form of the last starts as a copy of that layout, in which h5py overwrites those values.
+So a file of a recent one's form starts as a copy of that layout, in which h5py overwrites those values.
 """
 
 import errno
@@ -26,7 +26,8 @@ from geoseg.storage.deflation import deflate
 from geoseg.writers.conventions import encoded
 from geoseg.writers.pieces import Index, Pieces, Store, chunk_shape, is_chunked
 
-_LARGEST_KEPT = 2**22  # bytes of a layout
+_LARGEST_KEPT = 2**20  # bytes of a layout
+_MOST_KEPT = 16  # since a map's list of sources is as long as its window is full
 
 
 class _Values(NamedTuple):
@@ -36,7 +37,7 @@ class _Values(NamedTuple):
     numbers: dict[str, NDArray]
 
 
-_last_layout: dict[bytes, tuple[bytes, _Values]] = {}
+_layouts: dict[bytes, tuple[bytes, _Values]] = {}
 
 
 def save(
@@ -126,16 +127,17 @@ def _begin(
             (unlimited, model, dict(dataset.sizes)),
             [(key, own.attrs[key].dtype.str if key in own.attrs else value) for key, value in attrs.items()],
             [(name, v.dims, v.dtype.str, v.attrs, name in small) for name, v in variables.items()],
-            [v.values for name, v in small.items() if name not in own.numbers],
+            [v.values.astype(str) for name, v in small.items() if name not in own.numbers],
         ]
     )
-    if form not in _last_layout:
+    if form not in _layouts:
         _lay_out(dataset, variables, path, unlimited, model)
         if path.stat().st_size <= _LARGEST_KEPT:
-            _last_layout.clear()
-            _last_layout[form] = path.read_bytes(), own
+            _layouts[form] = path.read_bytes(), own
+        if len(_layouts) > _MOST_KEPT:
+            del _layouts[next(iter(_layouts))]
         return _Values({}, {})
-    layout, held = _last_layout[form]
+    layout, held = _layouts[form]
     path.write_bytes(layout)
     return _Values._make(
         {name: values for name, values in new.items() if values.tobytes() != old[name].tobytes()}

@@ -47,9 +47,9 @@ def contents(path):
     ],
 )
 def test_a_file_keeps_nothing_of_the_one_written_before_it(second, tmp_path, monkeypatch):
-    monkeypatch.setattr(netcdf, "_last_layout", {})
+    monkeypatch.setattr(netcdf, "_layouts", {})
     alone = geoseg.write(second, tmp_path / "alone.nc")
-    netcdf._last_layout.clear()
+    netcdf._layouts.clear()
     geoseg.write(day(1), tmp_path / "first.nc")
     assert contents(geoseg.write(second, tmp_path / "second.nc")) == contents(alone)
     assert "é1".encode() not in (tmp_path / "second.nc").read_bytes()
