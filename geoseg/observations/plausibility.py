@@ -42,10 +42,10 @@ def undeclared_fill(
         Whether the field is known to be continuous. If not, one that is flat outside the patches keeps them.
     """
     flat = seen & (values == suspect)
-    beside = np.pad(seen & ~flat, 1)
-    rows, cols = np.nonzero(
-        flat & (beside[:-2, 1:-1] | beside[2:, 1:-1] | beside[1:-1, :-2] | beside[1:-1, 2:])
-    )
+    beside = np.zeros(np.add(flat.shape, 2), bool)
+    beside[1:-1, 1:-1] = seen & ~flat
+    edge = flat & (beside[:-2, 1:-1] | beside[2:, 1:-1] | beside[1:-1, :-2] | beside[1:-1, 2:])
+    rows, cols = np.divmod(np.flatnonzero(edge), edge.shape[1])  # far quicker than `nonzero` in two axes
     size = np.count_nonzero(flat)
 
     def outside(distance: int) -> NDArray:
