@@ -67,15 +67,13 @@ class _Errors:
         finest = C[0, -1, -1] / fine_covariance(C, closure)[-1, -1]
         self._coarser = np.float32(closure.fine_error * (1 - finest))
         weight, change = (nearest.weight, nearest.change) if nearest else (0, 0)
-        numbers = (
-            closure.barrier,
-            _mean_squared_gradient(x, water, cover, skip),
-            closure.calm,
-            closure.pixel_detail,
-        )
-        self._factors = Factors(
-            *np.array([closure.fine_error * finest, *numbers, closure.neighbours, weight, change], np.float32)
-        )
+        numbers = vars(closure) | {
+            "finest": closure.fine_error * finest,
+            "mean_gradient": _mean_squared_gradient(x, water, cover, skip),
+            "weight": weight,
+            "change": change,
+        }
+        self._factors = Factors(*(np.float32(numbers[name]) for name in Factors._fields))
 
     def write(self, rows: slice, out: Field) -> list[tuple[Field, Field]]:
         solution, factors, floor = self._solution, self._factors, self._factors.calm
