@@ -14,12 +14,17 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def no_stragglers():
-    """After an error, dask's other threads go on reading, while a fixture may enter netCDF4 unlocked."""
+    """Leave nothing that could enter netCDF4 beside the next test, without its lock.
+
+    After an error dask's other threads go on reading, and a file left open is closed by whichever thread
+    next collects garbage.
+    """
     yield
     pool, dask.threaded.default_pool = dask.threaded.default_pool, None
     if pool:
         pool.shutdown()
-    FILE_CACHE.clear()
+    while FILE_CACHE:
+        FILE_CACHE.popitem()[1].close()
 
 
 @pytest.fixture(scope="session")

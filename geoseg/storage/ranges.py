@@ -18,7 +18,7 @@ from geoseg.storage.urls import is_bucket, public
 LEAST = 2**12  # bytes: a request for fewer costs no less
 MOST_AHEAD = 2**18
 _LARGEST_REQUEST = 2**23
-_TAIL = 4  # reads ahead that come in one request, since what a writer adds last is mostly header and axes
+_TAIL = 3  # reads ahead that come in one request, since what a writer adds last is mostly header and axes
 
 ByteRange = tuple[int, int]
 
