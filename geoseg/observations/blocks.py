@@ -22,15 +22,15 @@ def is_lazy(data: xr.Variable | xr.DataArray) -> bool:
 
 def spread(variable: xr.Variable, field: xr.Variable) -> Any:
     """A companion's values with the field's axes, some of length one, and lazy if the field is."""
-    own = variable.dims
     # Axes are added before chunks, so that values in memory stay data in the graph. Once a task that every
     # time step shares has run, dask's threads would read that block of all the steps at once.
-    if own != field.dims:
+    if variable.dims != field.dims:
         variable = variable.to_base_variable().set_dims(field.dims)
     if not is_lazy(field):
         return variable.values
     if variable.chunksizes != field.chunksizes:
-        variable = variable.to_base_variable().chunk({dim: field.chunksizes[dim] for dim in own})
+        spanned = {dim: field.chunksizes[dim] for dim, size in variable.sizes.items() if size > 1}
+        variable = variable.to_base_variable().chunk(spanned)
     return variable.data
 
 

@@ -229,7 +229,12 @@ def _applied(data: xr.Dataset, rules: Rules, grid: Grid | None) -> dict[str, xr.
     variables = {part: data.variables[key] for part, key in rules.inputs.items()}
     if rules.mask_levels:
         variables["flags"] = variables["flags"].isel(rules.mask_levels)
-    places = [xr.Variable(dim, np.arange(field.sizes[dim])) for dim in dims]
+    places = [
+        xr.Variable(
+            field.dims, np.arange(field.sizes[dim]).reshape([-1 if d == dim else 1 for d in field.dims])
+        )
+        for dim in dims
+    ]
     plane = (field.dims.index(dims[0]), field.dims.index(dims[1])) if dims else None
     arrays = (spread(variable, whole) for variable in (*variables.values(), *places))
     blocks = mapped(partial(_block, rules, grid, plane, list(variables)), object, *arrays)

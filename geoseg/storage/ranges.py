@@ -18,7 +18,7 @@ from geoseg.storage.urls import is_bucket, public
 LEAST = 2**12  # bytes: a request for fewer costs no less
 MOST_AHEAD = 2**18
 _LARGEST_REQUEST = 2**23
-_TAIL = 3  # reads ahead that come in one request, since what a writer adds last is mostly header and axes
+_TAIL = 4  # reads ahead that come in one request, since what a writer adds last is mostly header and axes
 
 ByteRange = tuple[int, int]
 
@@ -122,7 +122,7 @@ class RangeReader(io.RawIOBase):
                 self.at += count
                 continue
             # A header is also read backwards, and a sliver that is left behind costs a request of its own.
-            wanted = max(self.at - LEAST, 0), max(end, self.at + self.ahead)
+            wanted = max(self.at - LEAST // 2, 0), max(end, self.at + self.ahead)
             if self.at >= (tail := self.file.size - _TAIL * self.ahead):
                 wanted = max(tail, 0), self.file.size
             if not self.waits:

@@ -31,7 +31,7 @@ _SIX, _PER_TAP = np.float32(6), np.float32(1 / 256)
 _NOT_KEPT = np.zeros((0, 0), np.float32)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Level:
     """The water at one level.
 

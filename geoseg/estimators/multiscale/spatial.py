@@ -6,6 +6,7 @@ solving with them (`relaxation`) alternate, as edges and field do in the paper.
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -272,19 +273,22 @@ def _shifted(
     cells: Cells, level: Level, shift: tuple[int, int], closure: Closure
 ) -> tuple[list[Cells], list[Level]]:
     """A level's cells with dry rows and columns before them, and the levels above those."""
-
-    def moved(field: np.ndarray) -> np.ndarray:
-        wider = np.zeros(
-            (*field.shape[:-2], level.shape[0] + shift[0], level.shape[1] + shift[1]), field.dtype
-        )
-        wider[..., shift[0] :, shift[1] :] = field
-        return wider
-
-    aspect = level.aspect.take(np.arange(-shift[0], len(level.aspect)), mode="clip")
-    levels = levels_of(moved(level.water & ~np.uint8(ORPHAN)), aspect, moved(level.shore))
-    assert cells.centre is not None
-    maps = moved(cells.precision), moved(cells.value), moved(cells.cover), moved(cells.centre)
+    maps = (_moved(field, shift) for field in (cells.precision, cells.value, cells.cover, cells.centres()))
+    levels = _shifted_levels(level, shift)
     return gather(Cells(*maps), levels, closure), levels
+
+
+@lru_cache(1)
+def _shifted_levels(level: Level, shift: tuple[int, int]) -> list[Level]:
+    aspect = level.aspect.take(np.arange(-shift[0], len(level.aspect)), mode="clip")
+    return levels_of(_moved(level.water & ~np.uint8(ORPHAN), shift), aspect, _moved(level.shore, shift))
+
+
+def _moved(field: np.ndarray, shift: tuple[int, int]) -> np.ndarray:
+    *others, rows, columns = field.shape
+    wider = np.zeros((*others, rows + shift[0], columns + shift[1]), field.dtype)
+    wider[..., shift[0] :, shift[1] :] = field
+    return wider
 
 
 @summing
