@@ -76,11 +76,11 @@ def estimators(side, folder):
         )
     signal = xr.DataArray(scene.values[: side // 4].ravel(), dims="x")
     yield "1-D", signal, four_ways("segment", signal, None, None), "", None
-    report = folder / "report.json"
+    report, few = folder / "report.json", stack[:, :384, :384]  # on larger maps its GDAL fills take minutes
     yield (
         "validate",
-        stack,
-        four_ways("validate", stack, stack_file, report, flags=("--samples", 2), samples=2),
+        few,
+        four_ways("validate", few, saved(few, folder / "few.nc"), report, flags=("--samples", 2), samples=2),
         "",
         None,
     )

@@ -17,7 +17,8 @@ def gdal_fill(image: NDArray, smoothing: int = 0) -> NDArray:
     """Fill every NaN with GDAL's inverse-distance weighting."""
     seen = np.isfinite(image)
     filled = np.where(seen, image, 0).astype(np.float32)
-    return fillnodata(filled, seen.astype(np.uint8), sum(image.shape), smoothing)
+    # Its time grows with the distance that it may search, and the diagonal reaches every pixel.
+    return fillnodata(filled, seen.astype(np.uint8), np.hypot(*image.shape) + 1, smoothing)
 
 
 class NearestViews:
