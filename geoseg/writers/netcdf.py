@@ -17,10 +17,10 @@ import h5py
 import netCDF4
 import numpy as np
 import xarray as xr
-from dask import is_dask_collection
 from numpy.typing import NDArray
 
 from geoseg.errors import GeosegError
+from geoseg.observations.blocks import is_lazy
 from geoseg.parallel import NETCDF_LOCK
 from geoseg.storage.deflation import deflate
 from geoseg.writers.conventions import encoded
@@ -46,16 +46,21 @@ def save(
     """Write a Dataset that already follows the conventions."""
     variables = encoded(dataset)
     for variable in variables.values():
-        if not is_chunked(variable) and not is_dask_collection(variable):
+        if _is_small(variable):
             variable.load()  # if it is still in a file, xarray needs the lock to read it
     with _library():
         changed = _begin(dataset, variables, path, unlimited, model)
     with _chunks_of(path, variables, changed) as store:
         computed = pieces.compute(variables, deflate, store)
-    if late := [name for name, v in variables.items() if is_dask_collection(v) and not is_chunked(v)]:
+    if late := [name for name, v in variables.items() if is_lazy(v) and not is_chunked(v)]:
         with _library(), netCDF4.Dataset(path, "a") as file:
             for name in late:
                 _put(file.variables[_spelt(name).decode()], computed[name])
+
+
+def _is_small(variable: xr.Variable) -> bool:
+    """Whether a variable's values are written with the layout, and not computed afterwards."""
+    return not is_chunked(variable) and not is_lazy(variable)
 
 
 @contextmanager
@@ -117,7 +122,7 @@ def _begin(
 ) -> _Values:
     """Make a file with all but its chunks and lazy variables, and return the values that are still wrong."""
     attrs = _as_characters(dataset.attrs)
-    small = {name: v for name, v in variables.items() if not is_chunked(v) and not is_dask_collection(v)}
+    small = {name: v for name, v in variables.items() if _is_small(v)}
     own = _Values(
         {key: np.array(value) for key, value in attrs.items() if isinstance(value, bytes | float)},
         {name: np.array(v.values, order="C") for name, v in small.items() if v.dtype.kind in "fiu"},
@@ -166,7 +171,7 @@ def _lay_out(
             )
             stored.setncatts(_as_characters(attrs))
         for name, variable in variables.items():  # last, since each return to defining costs a flush
-            if not is_chunked(variable) and not is_dask_collection(variable):
+            if _is_small(variable):
                 _put(file.variables[name], variable)
 
 

@@ -18,11 +18,8 @@ def in_bands(operation: Callable[[slice, Field], object], fields: Field, reach: 
     Each band starts on an even row, so that with its frame it lies over whole rows of the coarser level.
     """
     rows, columns = fields.shape[1:]
-    count = (
-        int(min(rows * columns / _CELLS, rows / min(4 * reach, max(2 * reach, _MOST_CELLS / columns))))
-        // 2
-        * 2
-    )
+    least_rows = min(4 * reach, max(2 * reach, _MOST_CELLS / columns))
+    count = int(min(rows * columns / _CELLS, rows / least_rows)) // 2 * 2
     if count < 2:
         operation(slice(0, rows), fields)
         return

@@ -68,8 +68,9 @@ class Steering:
     def __init__(self, water: Water, shore: Field, aspect: Field, anisotropy: Anisotropy) -> None:
         maps = framed((13, *water.shape))
         self.tensor, self.signal, self.links, self._work = maps[:4], maps[4], maps[5:9], maps[9:]
-        self._water, self._place = water, (shore, aspect, *anisotropy[:-1])
-        self._trust, self._sides = anisotropy.filled_trust, np.zeros((3, water.shape[1] + 1), np.float32)
+        energy, floor, roundness, coast, self._trust = anisotropy
+        self._water, self._place = water, (shore, aspect, energy, floor, roundness, coast)
+        self._sides = np.zeros((3, water.shape[1] + 1), np.float32)
 
     def follow(self, slopes: Field, cover: Field, inherited: Field) -> None:
         """Steer by a gradient, which counts most where it has `cover`, and by an `inherited` tensor."""

@@ -1,11 +1,6 @@
 """Kriging in time: each cell's own views give its value at the output's time, many cells at once."""
 
-from geoseg.estimators.multiscale.arrays import (
-    TWO,
-    Field,
-    kernel,
-    scratch,
-)
+from geoseg.estimators.multiscale.arrays import TWO, Field, kernel, scratch
 from geoseg.estimators.multiscale.lanes import LANES, each, get, put, read, write
 
 
@@ -24,7 +19,7 @@ def kriged(J: Field, y: Field, prior: Field, C: Field) -> Field:
 def _krige(
     J: Field, y: Field, prior: Field, C: Field, out: Field, L: Field, row: Field, pivots: Field
 ) -> None:
-    """Both are left by factorising C + 1/(scale·J) as L D Lᵀ, with y as a further row."""
+    """The mean and the variance are left by factorising C + 1/(scale·J) as L D Lᵀ, with y as a last row."""
     slots = len(J)
     for first in range(0, J.shape[1], LANES):
         mean, scale, variance = read(prior, 0, first), read(prior, 1, first), each(C[slots, slots])

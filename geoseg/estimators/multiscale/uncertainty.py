@@ -69,7 +69,7 @@ class _Errors:
         weight, change = (nearest.weight, nearest.change) if nearest else (0, 0)
         numbers = vars(closure) | {
             "finest": closure.fine_error * finest,
-            "mean_gradient": _mean_squared_gradient(x, water, cover, skip),
+            "mean_gradient": _seen_squared_gradient(x, water, cover, skip),
             "weight": weight,
             "change": change,
         }
@@ -101,8 +101,8 @@ class _Errors:
         return [(out[0], message), (parents[0], a * q), *self._tree]
 
 
-def _mean_squared_gradient(x: Field, water: Water, cover: Field, skip: int) -> float:
-    """Where the map was seen, in one row of every `skip`."""
+def _seen_squared_gradient(x: Field, water: Water, cover: Field, skip: int) -> float:
+    """Its mean where the map was seen, in one row of every `skip`."""
     rows = (np.arange(skip, len(x) - 1, skip)[:, None] + (-1, 0, 1)).ravel()
     squares = np.square(gradient(x[rows], water[rows])[:, 1::3]).sum(axis=0)
     seen = cover[rows[1::3]]
