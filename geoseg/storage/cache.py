@@ -47,12 +47,23 @@ def cache_place(kind: str, key: str) -> Path:
 def writing_to(place: Path) -> Iterator[None]:
     """Make a folder in the cache, and explain a failure to write there."""
     try:
-        place.mkdir(parents=True, exist_ok=True)
+        with _despite_pruning(place):
+            place.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
         raise GeosegError(
             f"cannot write to {place.parent} ({error.strerror}). Set GEOSEG_CACHE to a folder with room."
         ) from None
+
+
+@contextmanager
+def _despite_pruning(slot: Path) -> Iterator[None]:
+    """`mkdir` fails, even with ``exist_ok``, if the folder that it found is removed before it looks again."""
+    try:
+        yield
+    except FileExistsError as error:
+        if error.filename != str(slot) or slot.is_file() or slot.is_symlink():
+            raise
 
 
 @contextmanager
@@ -70,9 +81,10 @@ def cache_slot(kind: str, key: str) -> Iterator[Path]:
 def _locked(slot: Path) -> Iterator[None]:
     lock = FileLock(slot / _LOCK)
     while True:  # the slot may be pruned, lock and all, while this waits
-        slot.mkdir(parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):
-            lock.acquire()
+        with _despite_pruning(slot):
+            slot.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                lock.acquire()
         if lock.is_locked and slot.exists():
             break
         lock.release()

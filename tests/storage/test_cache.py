@@ -1,9 +1,13 @@
+import errno
 import gzip
 import os
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -142,3 +146,20 @@ def test_a_users_own_files_in_the_caches_folder_are_never_removed(monkeypatch):
     assert not old.exists()
     assert [path.read_text() for path in own] == ["mine", "mine"]
     assert list(own[0].parent.iterdir()) == own[:1]
+
+
+@pytest.mark.parametrize("turn", range(3))
+def test_a_slot_that_is_pruned_while_it_is_being_made_is_made_again(tmp_path, monkeypatch, turn):
+    (path := tmp_path / "one.gz").write_bytes(gzip.compress(b"x"))
+    make, calls = os.mkdir, count()
+
+    def pruned_at_once(folder, *options):
+        """The folder is there when it is to be made, and gone when Python checks that."""
+        if Path(folder).parent.name == "expanded" and Path(folder).parent.exists() and next(calls) == turn:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise FileExistsError(errno.EEXIST, "File exists", os.fspath(folder))
+        make(folder, *options)
+
+    monkeypatch.setattr(os, "mkdir", pruned_at_once)
+    with expanded(path, (), int) as copy:
+        assert copy.read_bytes() == b"x"
